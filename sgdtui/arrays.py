@@ -1,0 +1,11 @@
+"""Names for the array types that every layer passes around."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Curve = Callable[[Array], Array]

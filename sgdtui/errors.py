@@ -1,0 +1,23 @@
+"""The one error that stands for a fault in what the user typed."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input: `key` says where (it may be empty), and `cause` what is wrong."""
+
+    def __init__(self, key: str, cause: str) -> None:
+        super().__init__(key, cause)
+        self.key = key
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.cause}" if self.key else self.cause
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The end of a message that offers the nearest of `choices`, or nothing if none is near."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    nearest = get_close_matches(word.lower(), by_lower_case, n=1)
+    return f"; did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""

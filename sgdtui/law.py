@@ -1,0 +1,194 @@
+"""Probability laws as cells and atoms, and the distances between them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from sgdtui.arrays import Array, Mask
+
+Side = Literal["left", "right"]
+_SAME_POINT = 1e-9  # atoms this close, relative to the laws' extent, differ only by rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Marginal:
+    """The law of one variable: `mass[j]` lies evenly between `edges[j]` and `edges[j + 1]`.
+
+    Edges are finite and never decrease. A cell of no width is an atom.
+    """
+
+    edges: Array
+    mass: Array
+
+    @property
+    def left(self) -> Array:
+        return self.edges[:-1]
+
+    @property
+    def right(self) -> Array:
+        return self.edges[1:]
+
+    @cached_property
+    def widths(self) -> Array:
+        return np.diff(self.edges)
+
+    @property
+    def centres(self) -> Array:
+        return self.left + self.widths / 2
+
+    @property
+    def is_atom(self) -> Mask:
+        return (self.widths == 0) & (self.mass > 0)
+
+    @property
+    def density(self) -> Array:
+        """Mass per unit length: infinite at an atom."""
+        at_atoms = np.where(self.is_atom, np.inf, 0.0)
+        return np.divide(self.mass, self.widths, out=at_atoms, where=self.widths > 0)
+
+    @cached_property
+    def cumulative(self) -> Array:
+        """The mass to the left of each edge."""
+        return np.concatenate([[0.0], np.cumsum(self.mass)])
+
+    def cdf(self, x: Array, side: Side = "right") -> Array:
+        """P(X ≤ x), or with side="left" P(X < x)."""
+        if side == "left":
+            return np.asarray(np.interp(-x, -self.edges[::-1], self.cumulative[::-1]))
+        return np.asarray(np.interp(x, self.edges, self.cumulative))
+
+    def survival(self, x: Array) -> Array:
+        """P(X > x), summed from the right so that a far tail keeps its digits."""
+        beyond = np.concatenate([np.cumsum(self.mass[::-1])[::-1], [0.0]])
+        return np.asarray(np.interp(x, self.edges, beyond))
+
+    def quantile(self, share: Array) -> Array:
+        return np.asarray(np.interp(share * self.cumulative[-1], self.cumulative, self.edges))
+
+    def mass_between(self, edges: Array) -> Array:
+        """The mass in each (edges[j], edges[j + 1]], to full relative accuracy however small."""
+        points = np.union1d(self.edges, edges)
+        cell = np.searchsorted(self.edges, points[:-1], "right") - 1
+        inside = (cell >= 0) & (cell < len(self.mass))
+        cell, atoms = cell[inside], self.is_atom
+        pieces = self.mass[cell] * (np.diff(points)[inside] / self.widths[cell])
+        place = np.searchsorted(edges, np.concatenate([points[1:][inside], self.left[atoms]]))
+        return np.bincount(place, np.concatenate([pieces, self.mass[atoms]]), len(edges) + 1)[1:-1]
+
+
+class Estimate(NamedTuple):
+    """A figure and an upper estimate of its error: five standard errors, for a sample.
+
+    The value is NaN where the figure does not exist, and the error where it has no bound.
+    """
+
+    value: float
+    error: float
+
+
+class Statistic(Enum):
+    """The expectations that the checks need of every law. `checks.statistics` defines them."""
+
+    GRADIENT = auto()
+    BALANCE = auto()
+    DISTANCE = auto()
+    OUTSIDE = auto()
+    SECOND = auto()
+    THIRD = auto()
+    FOURTH = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Law:
+    """One law of a solver. A figure that does not exist is NaN, and an unbounded end infinite."""
+
+    marginals: tuple[Marginal, ...]
+    mean: Array  # (d,)
+    covariance: Array  # (d, d)
+    support: Array  # (d, 2)
+    error: float  # upper estimate of the Wasserstein-1 distance from the method's true law
+    cdf_error: float  # the same for the largest difference between CDFs
+    expectations: Mapping[str | Statistic, Estimate] = field(default_factory=dict)
+    weight: float = 1.0  # the chance of ending in this law, from the start
+    tail_index: float = math.inf  # moments below this order exist
+    period: int = 1
+    wells: tuple[float, ...] = ()  # the mass of each of the theory's wells, left to right
+
+    @property
+    def observables(self) -> dict[str, Estimate]:
+        return {key: value for key, value in self.expectations.items() if isinstance(key, str)}
+
+
+class Distances(NamedTuple):
+    """`l1` and `linf` compare densities (NaN with atoms); `ks` and `w1` compare CDFs."""
+
+    l1: float
+    linf: float
+    ks: float
+    w1: float
+
+
+def mixture(laws: Sequence[Law], variable: int = 0) -> Marginal:
+    """The laws mixed by weight: where a run from the start ends, if it does not diverge."""
+    weights = np.array([law.weight for law in laws])
+    if not weights.sum() > 0:
+        weights = np.ones(len(laws))
+    return mix([law.marginals[variable] for law in laws], weights / weights.sum())
+
+
+def mix(marginals: Sequence[Marginal], weights: Array) -> Marginal:
+    if len(marginals) == 1:
+        return marginals[0]
+    atoms = np.unique(np.concatenate([each.left[each.is_atom] for each in marginals]))
+    points = np.unique(np.concatenate([each.edges for each in marginals]))
+    edges = np.sort(np.concatenate([points, atoms]))
+    mass = np.zeros(len(edges) - 1)
+    for each, weight in zip(marginals, weights, strict=True):
+        spread = Marginal(each.edges, np.where(each.is_atom, 0.0, each.mass))
+        mass[np.diff(edges) > 0] += weight * spread.mass_between(points)
+        places = np.searchsorted(edges, each.left[each.is_atom])
+        np.add.at(mass, places, weight * each.mass[each.is_atom])
+    return Marginal(edges, mass)
+
+
+def cdf_gap(a: Marginal, b: Marginal) -> tuple[Array, Array, Array]:
+    """The two grids merged, and a's CDF less b's at the left and right end of each merged cell."""
+    points = np.union1d(a.edges, b.edges)
+    gaps = []
+    for side in ("right", "left"):
+        gap = a.cdf(points, side) - b.cdf(points, side)
+        # In the upper tail both CDFs round to 1, and far out that rounding would add up.
+        upper = points > a.quantile(np.array(0.5))
+        flipped: Side = "left" if side == "right" else "right"
+        mirrored = [_mirror(each).cdf(-points[upper], flipped) for each in (a, b)]
+        gap[upper] = mirrored[1] - mirrored[0]
+        gaps.append(gap)
+    return points, gaps[0][:-1], gaps[1][1:]
+
+
+def distances(a: Marginal, b: Marginal) -> Distances:
+    points, start, end = cdf_gap(a, b)
+    widths, size = np.diff(points), np.abs(start) + np.abs(end)
+    # The gap is linear on each cell, so its area is a trapezium or two triangles.
+    crossing = np.divide(start**2 + end**2, size, out=size.copy(), where=start * end < 0)
+    w1 = float(np.sum(widths * crossing) / 2)
+    has_atoms = a.is_atom.any() or b.is_atom.any()
+    bulk = np.abs(a.quantile(np.array([0.01, 0.99]))).max()
+    seen = widths > (_SAME_POINT * max(bulk, 1e-3 * np.ptp(b.centres)) if has_atoms else 0)
+    ks = float(np.maximum(np.abs(start), np.abs(end))[seen].max(initial=0.0))
+    if has_atoms:
+        return Distances(math.nan, math.nan, ks, w1)
+    coarser = max(a, b, key=lambda each: each.mass @ np.log(np.maximum(each.widths, 1e-300)))
+    beyond = (points < coarser.edges[0]) | (points > coarser.edges[-1])
+    grid = np.union1d(coarser.edges, points[beyond])
+    difference = np.abs(a.mass_between(grid) - b.mass_between(grid))
+    return Distances(float(difference.sum()), float((difference / np.diff(grid)).max()), ks, w1)
+
+
+def _mirror(marginal: Marginal) -> Marginal:
+    return Marginal(-marginal.edges[::-1], marginal.mass[::-1])

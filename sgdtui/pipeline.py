@@ -1,0 +1,146 @@
+"""A session becomes a stream of ever better results. The app, exports and the API all use it."""
+
+import importlib
+import math
+import os
+import sys
+import time
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from sgdtui import checks
+from sgdtui.result import Progress, Result, Solution
+from sgdtui.session import Session
+from sgdtui.solvers.history import with_frames
+from sgdtui.solvers.table import METHODS
+from sgdtui.solvers.task import Solving, Task
+from sgdtui.theory.survey import Survey, survey
+
+_PATIENCE = 0.04  # seconds of refining before an interim result is worth its checks
+
+
+def run(session: Session, *, threads: int | None = None) -> Result:
+    """Run every enabled solver to its end, and check the answers."""
+    *_, result = stream(session, threads=threads, interim=False)
+    assert isinstance(result, Result)
+    return result
+
+
+def stream(
+    session: Session, *, threads: int | None = None, interim: bool = True
+) -> Generator[Result | Progress, None, None]:
+    """Progress, and results that end with a final one. Close the generator to cancel.
+
+    The first result holds a first answer from every grid solver. They then finish in turn, and
+    the sampled solvers follow. Without `interim`, the final result is the only one.
+    """
+    base = survey(session.problem)
+    jobs = dict(_jobs(session, base, threads or default_threads()))
+    on_grid = [job for job in jobs.values() if not METHODS[job.task.settings.method].sampled]
+    sampled = [job for job in jobs.values() if job not in on_grid]
+    for job in on_grid:
+        while job.solution is None:
+            if progress := job.advance():
+                yield progress
+    shown, unshown = -math.inf, bool(on_grid)
+    for job in on_grid + sampled:
+        while not job.finished:
+            before_slow_start = job.solution is None
+            if interim and unshown and (before_slow_start or time.monotonic() > shown + _PATIENCE):
+                yield _result(base, jobs, final=False)
+                shown, unshown = time.monotonic(), False
+            if progress := job.advance():
+                yield progress
+            else:
+                unshown = True
+    yield _result(base, jobs, final=True)
+
+
+def default_threads() -> int:
+    """The cores that this process may use, within what SLURM granted."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    granted = os.environ.get("SLURM_CPUS_PER_TASK", "")
+    return max(1, min(cores, int(granted))) if granted.isdecimal() else cores
+
+
+@dataclass(eq=False)
+class _Job:
+    """One solver at work, with its clock and its latest answer."""
+
+    label: str
+    task: Task
+    solution: Solution | None = None
+    seconds: float = 0.0
+    compiling: bool = False
+    work: Solving = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.work = self._start()
+
+    @property
+    def finished(self) -> bool:
+        return self.solution is not None and self.solution.final
+
+    def advance(self) -> Progress | None:
+        """Work until the solver next yields. None means that `solution` has changed."""
+        limit = self.task.settings.max_seconds or math.inf
+        began = time.perf_counter()
+        try:
+            item = next(self.work, None)
+        except Exception as error:  # one solver's fault must not cost the user the others
+            cause = f"{type(error).__name__}: {error}"
+            return self._publish(Solution("failed", f"{cause}. Please report this session."), True)
+        if not self.compiling:
+            self.seconds += time.perf_counter() - began
+        self.compiling = isinstance(item, Progress) and item.compiling
+        latest = item if isinstance(item, Solution) else self.solution or Solution()
+        if item is None:
+            return self._publish(latest, True)
+        if self.seconds > limit and latest.status in ("ok", "unconverged"):
+            message = f"Stopped at max_seconds = {limit:g}. Raise it for a finished answer."
+            return self._publish(replace(latest, status="unconverged", message=message), True)
+        if isinstance(item, Progress):
+            return item._replace(text=f"{self.label}: {item.text}")
+        return self._publish(item, False)
+
+    def _start(self) -> Solving:
+        name = METHODS[self.task.settings.method].module
+        if name not in sys.modules:
+            yield Progress("loading kernels (the first launch compiles them)", compiling=True)
+            importlib.import_module(name)
+            yield Progress("solving")
+        yield from with_frames(sys.modules[name], self.task)
+
+    def _publish(self, solution: Solution, final: bool) -> None:
+        self.solution = replace(
+            solution,
+            method=self.task.settings.method,
+            theory=self.task.survey.theory,
+            moment=self.task.moment,
+            seconds=self.seconds,
+            final=final,
+        )
+
+
+def _jobs(session: Session, base: Survey, threads: int) -> Iterator[tuple[str, _Job]]:
+    for label, solver in session.solvers.items():
+        if solver.settings.enabled:
+            own = base if solver.problem.parameters == base.problem.parameters else None
+            surveyed = own or survey(solver.problem)
+            functions = checks.statistics(surveyed) | {
+                name: solver.problem.curve(text) for name, text in session.observables.items()
+            }
+            yield label, _Job(label, Task(surveyed, solver.settings, functions, threads))
+
+
+def _result(base: Survey, jobs: Mapping[str, _Job], final: bool) -> Result:
+    answered = {label: (job.task, job.solution) for label, job in jobs.items() if job.solution}
+    reference, distances = checks.compare({label: pair[1] for label, pair in answered.items()})
+    return Result(
+        theory=base.theory,
+        solvers={label: solution for label, (_, solution) in answered.items()},
+        checks=checks.check_all(answered, reference, distances),
+        reference=reference,
+        distances=distances,
+        final=final,
+    )

@@ -1,0 +1,1 @@
+"""From typed formulas to losses, gradients and step maps. Needs NumPy only."""

@@ -1,0 +1,175 @@
+"""The formula parser. It builds trees from the function table, and never runs the text."""
+
+import math
+import re
+from collections.abc import Collection
+from functools import lru_cache, reduce
+
+from sgdtui.errors import suggestion
+from sgdtui.problem.expr import ONE, ZERO, Expr, apply, fold, name, number
+from sgdtui.problem.functions import FUNCTIONS
+
+MAX_LENGTH = 20_000
+MAX_DEPTH = 60
+MAX_HERMITE = 50
+
+TYPED_FUNCTIONS = frozenset({"hermite"} | {op for op, entry in FUNCTIONS.items() if entry.typed})
+RESERVED = TYPED_FUNCTIONS | {"pi"}
+
+_NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_TOKEN = re.compile(rf"{_NUMBER.pattern}|[^\W\d]\w*|\*\*|\S")
+_PASTED = str.maketrans("−–×·⋅÷", "--***/")
+_SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
+_SPELLINGS = {"η": "eta", "π": "pi", "**": "^"}
+
+
+class FormulaError(ValueError):
+    """The text is not a formula; the message says where and why."""
+
+
+@lru_cache(maxsize=1 << 15)
+def parse(text: str, functions: Collection[str] = TYPED_FUNCTIONS) -> Expr:
+    if len(text) > MAX_LENGTH:
+        raise FormulaError(f"a formula may have at most {MAX_LENGTH:,} characters")
+    parser = _Parser(text, functions)
+    tree = parser.sum()
+    if parser.peek():
+        raise parser.unexpected()
+    if fold(tree, _depth) > 2 * MAX_DEPTH:
+        raise FormulaError(f"the formula is nested more than {MAX_DEPTH} deep")
+    return tree
+
+
+def spelling(word: str) -> str:
+    """The name that the program uses for a pasted symbol such as η."""
+    return _SPELLINGS.get(word, word)
+
+
+def _depth(_: Expr, depths: list[int]) -> int:
+    return 1 + max(depths, default=0)
+
+
+def _total(terms: list[tuple[str, Expr]]) -> Expr:
+    """The sum of signed terms, the first positive. Long sums are halved, to stay shallow."""
+    if len(terms) <= 16:
+        return reduce(lambda total, term: apply(term[0], total, term[1]), terms, ZERO)
+    half = len(terms) // 2
+    return apply("add", _total(terms[:half]), _total(terms[half:]))
+
+
+def _hermite(order: Expr, x: Expr) -> Expr:
+    if order.op != "number" or order.value not in range(MAX_HERMITE + 1):
+        raise FormulaError(f"hermite(k, x) needs a whole number k from 0 to {MAX_HERMITE}")
+    before, now = ZERO, ONE
+    for k in range(int(order.value)):
+        before, now = now, apply("sub", apply("mul", x, now), apply("mul", number(k), before))
+    return now
+
+
+class _Parser:
+    """Recursive descent: each method reads one level of precedence."""
+
+    def __init__(self, text: str, functions: Collection[str]) -> None:
+        text = re.sub(
+            "[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+", lambda run: f"^({run[0].translate(_SUPERSCRIPTS)})", text
+        ).translate(_PASTED)
+        self.tokens = [(spelling(token[0]), token.start()) for token in _TOKEN.finditer(text)]
+        self.tokens.append(("", len(text)))
+        self.functions = functions
+        self.position = 0
+        self.depth = 0
+
+    def peek(self) -> str:
+        return self.tokens[self.position][0]
+
+    def take(self, *choices: str) -> str:
+        token = self.peek()
+        if token not in choices:
+            return ""
+        self.position += 1
+        return token
+
+    def unexpected(self) -> FormulaError:
+        token, column = self.tokens[self.position]
+        if not token:
+            empty = self.position == 0
+            return FormulaError("the formula is empty" if empty else "the formula ends too soon")
+        hint = "; write decimals with a point" if token == "," else ""
+        return FormulaError(f"unexpected {token!r} at character {column + 1}{hint}")
+
+    def sum(self) -> Expr:
+        terms = [("add", self.product())]
+        while sign := self.take("+", "-"):
+            terms.append(("add" if sign == "+" else "sub", self.product()))
+        return _total(terms)
+
+    def product(self) -> Expr:
+        tree, last = self.signed(), "*"
+        while True:
+            if sign := self.take("*", "/"):
+                tree, last = apply("mul" if sign == "*" else "div", tree, self.signed()), sign
+            elif self.peek() != "(" and not self.peek().isidentifier():
+                return tree
+            elif last == "/":
+                raise FormulaError("a/bx could mean (a/b)*x or a/(b*x); add * or brackets")
+            elif self.position > 1 and self.tokens[self.position - 2][0] == "^":
+                raise FormulaError("a^bx could mean (a^b)*x or a^(b*x); add * or brackets")
+            else:
+                tree = apply("mul", tree, self.signed())
+
+    def signed(self) -> Expr:
+        self.depth += 1
+        if self.depth > MAX_DEPTH:
+            raise FormulaError(f"the formula is nested more than {MAX_DEPTH} deep")
+        if sign := self.take("+", "-"):
+            tree = self.signed() if sign == "+" else apply("neg", self.signed())
+        else:
+            tree = self.atom()
+            if self.take("^"):
+                tree = apply("pow", tree, self.signed())
+        self.depth -= 1
+        return tree
+
+    def atom(self) -> Expr:
+        token = self.peek()
+        if self.take("("):
+            tree = self.sum()
+            self.close()
+            return tree
+        if _NUMBER.fullmatch(token):
+            self.take(token)
+            if math.isinf(float(token)):
+                raise FormulaError(f"{token[:20]} is too large a number")
+            return number(float(token))
+        if not token.isidentifier():
+            raise self.unexpected()
+        self.take(token)
+        if token == "pi":
+            return number(math.pi)
+        if self.take("("):
+            return self.call(token)
+        if token in TYPED_FUNCTIONS:
+            raise FormulaError(f"{token} is a function; write {token}(...)")
+        return name(token)
+
+    def call(self, written: str) -> Expr:
+        function = written.lower()
+        if function not in self.functions:
+            nearest = suggestion("log" if function == "ln" else function, self.functions)
+            hint = nearest or f"; to multiply, write {written}*(...)"
+            raise FormulaError(f"unknown function {written!r}{hint}")
+        args = [self.sum()]
+        while self.take(","):
+            args.append(self.sum())
+        self.close()
+        if function in ("min", "max") and len(args) > 2:
+            return reduce(lambda left, right: apply(function, left, right), args)
+        wanted = 2 if function == "hermite" else len(FUNCTIONS[function].partials)
+        if len(args) != wanted:
+            count = "one argument" if wanted == 1 else "two arguments"
+            raise FormulaError(f"{function} takes {count}, not {len(args)}")
+        return _hermite(*args) if function == "hermite" else apply(function, *args)
+
+    def close(self) -> None:
+        if not self.take(")"):
+            raise self.unexpected() if self.peek() else FormulaError("a bracket is never closed")

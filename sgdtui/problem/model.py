@@ -1,0 +1,152 @@
+"""A problem at given parameter values, evaluated on arrays."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sgdtui.arrays import Array, Curve, Indices
+from sgdtui.problem.evaluate import evaluate
+from sgdtui.problem.expr import Expr
+from sgdtui.problem.formula import parse
+from sgdtui.problem.lowering import Shape, column_name, lower
+from sgdtui.problem.spec import ProblemSpec
+
+_BLOCK = 1 << 15  # values worked on at once, so that intermediate arrays stay in cache
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Losses f_i drawn with probabilities p_i, and the step x ← x − η g_i(x), g_i = f_i′.
+
+    A loss of probability zero is left out, so row i need not be the user's i-th formula:
+    `drawn[i]` is. Methods that take `rows` give one row of values per loss, for x of shape (m,)
+    or, with its own points for each row, (len(rows), m).
+    """
+
+    spec: ProblemSpec
+    parameters: Mapping[str, float]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only the definition crosses between processes: the rest is cached on either side."""
+        return Problem, (self.spec, self.parameters)
+
+    @property
+    def eta(self) -> float:
+        return self.parameters["eta"]
+
+    @property
+    def size(self) -> int:
+        return len(self.drawn)
+
+    @cached_property
+    def drawn(self) -> Indices:
+        return np.flatnonzero(self.spec.probabilities or np.ones(len(self.spec.formulas)))
+
+    @cached_property
+    def probabilities(self) -> Array:
+        weights = np.array(self.spec.probabilities or np.ones(self.size))[self.drawn]
+        weights = weights / weights.max()
+        return np.asarray(weights / weights.sum())
+
+    @cached_property
+    def shapes(self) -> tuple[Shape, ...]:
+        formulas = tuple(self.spec.formulas[row] for row in self.drawn)
+        return lower(formulas, self.spec.variables, bool(self.spec.maps))
+
+    @cached_property
+    def tables(self) -> tuple[Array, ...]:
+        """For each shape, its columns' values: a row per loss of that shape."""
+        return tuple(
+            np.array([[self._constant(cell) for cell in row] for row in shape.columns])
+            for shape in self.shapes
+        )
+
+    def losses(self, x: Array, rows: Indices | None = None) -> Array:
+        """f_i(x). NaN where the problem was given as maps."""
+        return self._by_row(lambda shape: shape.loss or parse("0/0"), x, rows)
+
+    def gradients(self, x: Array, rows: Indices | None = None) -> Array:
+        """g_i(x). NaN where the loss is undefined."""
+        return self._by_row(lambda shape: shape.gradient[0], x, rows)
+
+    def curvatures(self, x: Array, rows: Indices | None = None) -> Array:
+        """g_i′(x)."""
+        return self._by_row(lambda shape: shape.curvature, x, rows)
+
+    def mean_loss(self, x: Array) -> Array:
+        """F(x), for x of any shape, like the next four."""
+        return self._reduce(self.losses, self._mean, x)
+
+    def mean_gradient(self, x: Array) -> Array:
+        """F′(x)."""
+        return self._reduce(self.gradients, self._mean, x)
+
+    def mean_curvature(self, x: Array) -> Array:
+        """F″(x)."""
+        return self._reduce(self.curvatures, self._mean, x)
+
+    def noise(self, x: Array) -> Array:
+        """D(x), the variance of the gradient of one batch."""
+        return self._reduce(self.gradients, self._variance, x)
+
+    def mean_square_gradient(self, x: Array) -> Array:
+        """F′(x)² + D(x)."""
+        return self._reduce(self.gradients, lambda g: self._mean(g) ** 2 + self._variance(g), x)
+
+    def curve(self, formula: str) -> Curve:
+        """A formula in the variable and the parameters, as a function on arrays."""
+        tree, variable = parse(formula), self.spec.variables[0]
+        return lambda x: evaluate(tree, {**self.parameters, variable: x}) + np.zeros_like(x)
+
+    def on_shape(self, index: int, tree: Expr, x: Array, members: Indices | slice) -> Any:
+        """An expression of one shape, for some of its losses. It broadcasts against x."""
+        table = self.tables[index][members]
+        scope = {column_name(j): table[:, j, None] for j in range(table.shape[1])}
+        return evaluate(tree, {**scope, self.spec.variables[0]: x})
+
+    @cached_property
+    def _places(self) -> Indices:
+        """For each row, its shape and its position within that shape."""
+        places = np.empty((2, self.size), np.intp)
+        for index, shape in enumerate(self.shapes):
+            places[0, shape.rows] = index
+            places[1, shape.rows] = range(len(shape.rows))
+        return places
+
+    def _constant(self, tree: Expr) -> float:
+        return tree.value if tree.op == "number" else float(evaluate(tree, self.parameters))
+
+    def _by_row(self, pick: Callable[[Shape], Expr], x: Array, rows: Indices | None) -> Array:
+        shapes, members = self._places if rows is None else self._places[:, rows]
+        values = np.empty((len(shapes), x.shape[-1]))
+        for index, shape in enumerate(self.shapes):
+            chosen = np.flatnonzero(shapes == index)
+            for part in blocks(len(chosen), x.shape[-1]):
+                some = chosen[part]
+                points = x if x.ndim == 1 else x[some]
+                values[some] = self.on_shape(index, pick(shape), points, members[some])
+        return values
+
+    def _mean(self, values: Array) -> Array:
+        return np.asarray(np.einsum("i,ij->j", self.probabilities, values))
+
+    def _variance(self, values: Array) -> Array:
+        relative = values - values[0]  # exactly zero where all the losses agree
+        return self._mean((relative - self._mean(relative)) ** 2) / self.spec.batch
+
+    def _reduce(self, per_loss: Curve, combine: Curve, x: Array) -> Array:
+        flat = np.ravel(x)
+        result = np.empty(len(flat))
+        with np.errstate(all="ignore"):
+            for part in blocks(len(flat), min(self.size, 64)):
+                result[part] = combine(per_loss(flat[part]))
+        return result.reshape(np.shape(x))
+
+
+def blocks(count: int, width: int) -> Iterator[slice]:
+    """Slices of range(count), such that a slice of items of `width` values stays in cache."""
+    length = max(1, _BLOCK // max(width, 1))
+    return (slice(first, first + length) for first in range(0, count, length))

@@ -1,0 +1,58 @@
+"""The [problem] table of a session."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from sgdtui.problem.fields import Formula, Interval, Real, Table, Whole
+
+MAX_LOSSES = 10_000
+MAX_BATCH = 10_000
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _start(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return {"points": [value]}
+    if len(value) != 1:
+        raise ValueError("must be a point, { points = [...] } or { uniform = [low, high] }")
+    return value
+
+
+Listed = BeforeValidator(_listed)
+Point = Annotated[tuple[Real, ...], Listed]
+Formulas = Annotated[tuple[Formula, ...], Listed, Field(max_length=MAX_LOSSES)]
+
+
+class StartSpec(Table):
+    points: Annotated[tuple[Point, ...], Listed, Field(min_length=1)] = ()
+    uniform: Interval | None = None
+
+
+class ProblemSpec(Table):
+    losses: Formulas = Field((), description="One formula per loss.")
+    maps: Formulas = Field((), description="The step maps themselves, in place of losses.")
+    probabilities: Annotated[tuple[Annotated[Real, Field(ge=0)], ...], Listed] | None = Field(
+        None, description="The weight of each loss. Weights are normalised; equal by default."
+    )
+    variables: Annotated[tuple[str, ...], Listed] = Field(
+        ("x",), description="The name of the unknown."
+    )
+    batch: Whole = Field(
+        1, ge=1, le=MAX_BATCH, description="How many independent draws each step averages."
+    )
+    start: Annotated[StartSpec, BeforeValidator(_start)] | None = Field(
+        None,
+        description="A point, { points = [...] } or { uniform = [low, high] }. "
+        "By default, spread over every bounded trap, or else at the minimisers.",
+    )
+    domain: Interval | None = Field(
+        None, description="[low, high]: where to look for laws. By default, everywhere."
+    )
+
+    @property
+    def formulas(self) -> tuple[str, ...]:
+        return self.losses or self.maps

@@ -1,0 +1,6 @@
+"""Sessions: what the user typed, checked against the schema."""
+
+from sgdtui.session.files import examples, load, to_toml
+from sgdtui.session.schema import Session, Solver
+
+__all__ = ["Session", "Solver", "examples", "load", "to_toml"]

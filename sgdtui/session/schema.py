@@ -1,0 +1,220 @@
+"""A session, and the rules that a session file must meet."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import Field, ValidationError
+
+from sgdtui.errors import InputError, suggestion
+from sgdtui.problem.fields import Formula, Table, require_known, to_number
+from sgdtui.problem.formula import RESERVED, parse
+from sgdtui.problem.model import Problem
+from sgdtui.problem.spec import ProblemSpec
+from sgdtui.session.keys import Document, edited, lookup, normalised
+from sgdtui.solvers.settings import COMMON, MAX_STEPS, Settings
+from sgdtui.solvers.table import METHODS
+
+FORMAT = 1
+
+_T = TypeVar("_T", bound=Table)
+_LABEL = re.compile(r"[^\W_][\w+=,-]{0,63}")  # labels become file names and column names
+_EXPECTED = {"dict_type": "a table", "string_type": "text in quotes", "bool_type": "true or false"}
+
+
+class Outline(Table):
+    """The top level of a session file."""
+
+    format: int = Field(FORMAT, description="The version of the file format.")
+    title: str = Field("", description="A name for the session.")
+    notes: str = Field("", description="Free text, shown in the app.")
+    problem: dict[str, Any] = Field(description="The losses or maps.")
+    parameters: dict[str, Any] = Field({}, description="eta, and the names used in formulas.")
+    observables: dict[str, Formula] = Field({}, description="Expectations to report.")
+    solvers: dict[str, dict[str, Any]] = Field(description="One table per solver.")
+
+
+@dataclass(frozen=True, eq=False)
+class Solver:
+    """A solver's settings, and the problem at its own parameters."""
+
+    settings: Settings
+    problem: Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Session:
+    """A valid session. `document` is what was typed, formulas and all; the rest follows from it.
+
+    Keys are dotted, as in `solvers.ulam.cells` or `problem.losses.0`, or a bare parameter.
+    """
+
+    document: Document
+    title: str
+    notes: str
+    problem: Problem
+    observables: Mapping[str, str]
+    solvers: Mapping[str, Solver]  # disabled ones too
+
+    def get(self, key: str) -> Any:
+        """The value as typed, or None."""
+        return lookup(self.document, key)
+
+    def edit(self, changes: Mapping[str, Any]) -> "Session":
+        """The session with all of `changes` made; None removes a key. Raises InputError."""
+        return validate(edited(self.document, changes))
+
+
+def validate(document: Document) -> Session:
+    version = document.get("format", FORMAT)
+    if isinstance(version, int) and version != FORMAT:
+        cause = "upgrade sgdtui to open it" if version > FORMAT else "no such format exists"
+        raise InputError("format", f"this release reads format {FORMAT}, not {version}; {cause}")
+    document = normalised(document)
+    outline = _table(Outline, document, "", {})
+    problem = _problem(outline, {}, "parameters")
+    for label, text in outline.observables.items():
+        with _at(f"observables.{label}"):
+            _require_label(label)
+            require_known(text, _names(problem))
+    solvers = {label: _solver(outline, label, problem) for label in outline.solvers}
+    if len({label.casefold() for label in solvers}) < len(solvers):
+        raise InputError("solvers", "two labels differ only in letter case, so their files clash")
+    return Session(document, outline.title, outline.notes, problem, outline.observables, solvers)
+
+
+@contextmanager
+def _at(key: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(key, str(error)) from None
+
+
+def _table(model: type[_T], data: Document, key: str, parameters: Mapping[str, float]) -> _T:
+    try:
+        return model.model_validate(data, context=parameters)
+    except ValidationError as invalid:
+        # A misspelt key explains a missing one.
+        error = min(invalid.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    if error["type"] == "extra_forbidden":
+        cause = "unknown key" + suggestion(str(error["loc"][-1]), model.model_fields)
+    elif error["type"] == "missing":
+        cause = "is missing"
+    elif error["type"] in _EXPECTED:
+        cause = f"must be {_EXPECTED[error['type']]}"
+    else:
+        cause = re.sub(r"^Value error, ", "", error["msg"])
+        cause = re.sub(r"^\w+ should", "must", cause).replace(" after validation", "")
+    raise InputError(".".join(filter(None, [key, *map(str, error["loc"])])), cause)
+
+
+def _names(problem: Problem) -> frozenset[str]:
+    return frozenset([*problem.parameters, *problem.spec.variables])
+
+
+def _require_label(label: str) -> None:
+    if not _LABEL.fullmatch(label):
+        raise ValueError("a label is up to 64 letters, digits, - and _, and starts with no sign")
+
+
+def _require_name(name: str) -> None:
+    if name in RESERVED:
+        raise ValueError(f"{name!r} is built in; choose another name")
+    if not name.isidentifier() or parse(name).name != name:
+        raise ValueError(f"{name!r} cannot be used in a formula; use letters, digits and _")
+
+
+def _parameters(typed: Document, keys: Mapping[str, str]) -> dict[str, float]:
+    """The parameters' values, each worked out after those that its formula uses."""
+    uses = {}
+    for name, value in typed.items():
+        with _at(keys[name]):
+            _require_name(name)
+            uses[name] = parse(value).names & typed.keys() if isinstance(value, str) else set()
+    try:
+        order = list(TopologicalSorter(uses).static_order())
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        raise InputError(keys[cycle[0]], f"is defined in a circle: {' → '.join(cycle)}") from None
+    values = dict.fromkeys(typed, np.nan)
+    for name in order:
+        with _at(keys[name]):
+            values[name] = to_number(typed[name], values)
+    if "eta" in values and values["eta"] <= 0:
+        raise InputError(keys["eta"], f"the step size must be above 0, not {values['eta']:g}")
+    return values
+
+
+def _problem(outline: Outline, overrides: Document, overrides_key: str) -> Problem:
+    typed = outline.parameters | overrides
+    keys = {
+        name: f"{overrides_key if name in overrides else 'parameters'}.{name}" for name in typed
+    }
+    parameters = _parameters(typed, keys)
+    spec = _table(ProblemSpec, outline.problem, "problem", parameters)
+    if bool(spec.losses) == bool(spec.maps):
+        raise InputError("problem", "give either losses or maps, with at least one formula")
+    if spec.losses and "eta" not in parameters:
+        raise InputError("parameters.eta", "is missing; it is the step size")
+    with _at("problem.variables"):
+        if len(spec.variables) != 1:
+            raise ValueError("must name exactly one unknown")
+        _require_name(spec.variables[0])
+    if spec.variables[0] in {*parameters, "eta"}:
+        raise InputError(f"parameters.{spec.variables[0]}", "is also the name of the unknown")
+    if spec.start and any(len(point) != len(spec.variables) for point in spec.start.points):
+        raise InputError("problem.start", "a point is one number; use { points = [...] } for more")
+    kind = "losses" if spec.losses else "maps"
+    if spec.probabilities is not None:
+        with _at("problem.probabilities"):
+            if len(spec.probabilities) != len(spec.formulas):
+                raise ValueError(f"{len(spec.probabilities)} given for {len(spec.formulas)} {kind}")
+            if not any(spec.probabilities):
+                raise ValueError("at least one must be above 0")
+    known = frozenset([*parameters, *spec.variables])
+    for row, text in enumerate(spec.formulas):
+        if not parse(text).names <= known:
+            with _at(f"problem.{kind}.{row}"):
+                require_known(text, known)
+    problem = Problem(spec, {"eta": 1.0} | parameters)
+    for shape, table in zip(problem.shapes, problem.tables, strict=True):
+        for member in np.flatnonzero(~np.isfinite(table).all(axis=1)):
+            key = f"problem.{kind}.{problem.drawn[shape.rows[member]]}"
+            raise InputError(key, "a part of it is infinite or undefined at these parameters")
+    return problem
+
+
+def _solver(outline: Outline, label: str, problem: Problem) -> Solver:
+    key, table = f"solvers.{label}", {"method": label} | outline.solvers[label]
+    with _at(key):
+        _require_label(label)
+        if label.lower() == "study":
+            raise ValueError("this label is reserved")
+    method = METHODS.get(str(table["method"]))
+    if method is None:
+        hint = suggestion(str(table["method"]), METHODS) or f"; choose from {', '.join(METHODS)}"
+        where = f"{key}.method" if "method" in outline.solvers[label] else key
+        raise InputError(where, f"unknown method {table['method']!r}{hint}")
+    allowed = (*method.settings, *COMMON)
+    for setting in sorted(table.keys() - allowed):
+        hint = suggestion(setting, allowed) or f"; it takes {', '.join(allowed)}"
+        raise InputError(f"{key}.{setting}", f"{method.name} has no such setting{hint}")
+    if isinstance(overrides := table.get("parameters"), dict) and overrides:
+        for name in sorted(overrides.keys() - problem.parameters.keys()):
+            hint = suggestion(name, problem.parameters)
+            raise InputError(f"{key}.parameters.{name}", f"no such parameter{hint}")
+        problem = _problem(outline, overrides, f"{key}.parameters")
+    settings = _table(Settings, table, key, problem.parameters)
+    if settings.time is not None and settings.steps is not None:
+        raise InputError(f"{key}.time", "give steps or time, not both")
+    if settings.time is not None and settings.time / problem.eta > MAX_STEPS:
+        raise InputError(f"{key}.time", f"that is more than {MAX_STEPS:.0e} steps")
+    if settings.density is not None:
+        with _at(f"{key}.density"):
+            require_known(settings.density, _names(problem))
+    return Solver(settings, problem)

@@ -1,0 +1,61 @@
+"""The laws on the way from the start, for any method that can evolve one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sgdtui.law import Marginal, distances, mixture
+from sgdtui.result import Frame, Progress, Solution
+from sgdtui.solvers.task import Solving, Task
+
+_FRAME_CELLS = 1024
+
+
+def with_frames(module: Any, task: Task) -> Solving:
+    """The method's solutions, then the last of them again with the `frames` that were asked for."""
+    solution = Solution()
+    for item in module.solve(task):
+        solution = item if isinstance(item, Solution) else solution
+        yield item
+    if not task.settings.frames or solution.status == "not-applicable":
+        return
+    stationary = solution
+    if task.moment is not None:
+        settings = task.settings.model_copy(update={"steps": None, "time": None})
+        for item in module.solve(replace(task, settings=settings)):
+            stationary = item if isinstance(item, Solution) else stationary
+            yield Progress("finding the stationary law")
+    yield from _frames(module, task, solution, stationary)
+
+
+def moments(horizon: int, count: int) -> list[int]:
+    """Up to `count` step counts that end at `horizon`, closer together near the start."""
+    return sorted({round(horizon * share**2) for share in np.linspace(1, 0, count)})
+
+
+def _frames(
+    module: Any, task: Task, solution: Solution, stationary: Solution
+) -> Iterator[Solution | Progress]:
+    limit = mixture(stationary.laws) if stationary.laws else None
+    horizon = task.survey.settling_steps if task.moment is None else task.moment
+    steps = moments(horizon, task.settings.frames)
+    frames: list[Frame] = []
+    for item in module.evolve(task, steps):
+        if isinstance(item, Frame):
+            distance = distances(item.marginal, limit).w1 if limit else np.nan
+            frames.append(replace(item, marginal=_thinned(item.marginal), distance=distance))
+        yield Progress("evolving from the start", len(frames) / len(steps))
+    yield replace(solution, frames=tuple(frames))
+
+
+def _thinned(marginal: Marginal) -> Marginal:
+    """The law on fewer cells, keeping atoms and narrow peaks: frames are many."""
+    count = len(marginal.mass)
+    if count <= _FRAME_CELLS:
+        return marginal
+    by_mass = np.searchsorted(marginal.cumulative, np.linspace(0, 1, _FRAME_CELLS // 4))
+    by_index = np.linspace(0, count, _FRAME_CELLS // 2).astype(np.intp)
+    keep = np.unique(np.concatenate([by_index, by_mass - 1, by_mass]).clip(0, count))
+    return Marginal(marginal.edges[keep], np.add.reduceat(marginal.mass, keep[:-1]))

@@ -1,0 +1,30 @@
+"""What the pipeline hands to a solver."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from sgdtui.arrays import Curve
+from sgdtui.law import Statistic
+from sgdtui.problem.model import Problem
+from sgdtui.result import Progress, Solution
+from sgdtui.solvers.settings import Settings
+from sgdtui.theory.survey import Survey
+
+Solving = Iterator[Solution | Progress]
+"""A solver at work. It yields every 50 ms or so, since only there can it be stopped."""
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    survey: Survey
+    settings: Settings
+    functions: Mapping[str | Statistic, Curve]  # every law reports the expectation of each
+    threads: int = 1
+
+    @property
+    def problem(self) -> Problem:
+        return self.survey.problem
+
+    @property
+    def moment(self) -> int | None:
+        return self.settings.moment(self.problem.eta)

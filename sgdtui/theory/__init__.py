@@ -1,0 +1,1 @@
+"""What is known of a problem without a grid. `survey.survey` gathers it."""

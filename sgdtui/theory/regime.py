@@ -1,0 +1,87 @@
+"""One line that names the kind of law."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sgdtui.result import Regime
+from sgdtui.theory.traps import Trap
+
+if TYPE_CHECKING:
+    from sgdtui.theory.survey import Survey
+
+_METASTABLE = math.log(1000)  # the barrier, in units of the noise, that makes a passage rare
+
+
+def regime(survey: "Survey") -> tuple[Regime, str]:
+    traps = survey.traps
+    if survey.obstacle:
+        return "unknown", survey.obstacle
+    if not traps:
+        return "none", f"No stationary law: {_why_none(survey)}."
+    if any(trap.kind == "plateau" for trap in traps):
+        return (
+            "many",
+            "Every point of a plateau is at rest: where a run stops depends on its start.",
+        )
+    kinds = [_kind(survey, trap) for trap in traps]
+    if len(traps) == 1:
+        kind, text = kinds[0]
+        return kind, f"{text[0].upper()}{text[1:]}."
+    texts = list(dict.fromkeys(text.split(":")[0] for _, text in kinds))
+    return "many", f"{len(traps)} traps, each with its own law: {'; '.join(texts[:2])}."
+
+
+def _why_none(survey: "Survey") -> str:
+    if not math.isnan(survey.lyapunov) and survey.steps.affine is not None:
+        return f"the Lyapunov exponent is {survey.lyapunov:+.4g}, so runs do not draw together"
+    if np.isnan(survey.land.lowest).any():
+        return "some steps leave the region where the losses are defined"
+    return "no interval holds the runs, and they do not come back from far away"
+
+
+def _kind(survey: "Survey", trap: Trap) -> tuple[Regime, str]:
+    if trap.kind == "point":
+        return "atoms", f"an atom: every gradient vanishes at {trap.low:.6g}"
+    if trap.kind == "ring":
+        return "unknown", "a cycle: runs jump between several intervals"
+    x, p = survey.points_in(trap), survey.steps.weights
+    slopes = np.nan_to_num(survey.steps.slopes(x), nan=1.0)
+    tail = f"heavy tail of index {trap.tail_index:.3g}"
+    if (slopes == 0).all(axis=1).any():
+        also = f", with a {tail}" if math.isfinite(trap.tail_index) else ""
+        return "atoms", f"atoms{also}: a step of slope 0 forgets x"
+    if math.isfinite(trap.tail_index):
+        lacks = "no mean" if trap.tail_index <= 1 else "no variance" if trap.tail_index <= 2 else ""
+        return "heavy-tail", f"{tail}: {lacks or 'moments below that order exist'}"
+    if (slopes == 1).all():
+        return "many", "a random walk: no step draws runs together"
+    if _barrier(survey, trap) > _METASTABLE:
+        return "metastable", "metastable: one law, but runs rarely pass between its wells"
+    if len(p) == 1:
+        return "unknown", "deterministic: one map, with a cycle or chaos"
+    if (total := np.abs(slopes).max(axis=1).sum()) < 1 - 1e-12:
+        return "cantor", f"Cantor law: the slopes sum to {total:.3g} < 1, so the support has gaps"
+    # Mass piles up at a map's fixed point unless the map spreads it faster than it is drawn.
+    gradients = survey.steps.gradients(x)
+    fixes = np.sign(gradients[:, 1:]) * np.sign(gradients[:, :-1]) <= 0
+    fixes[:, [0, -1]] |= np.abs(gradients[:, [0, -1]]) < 1e-9 * np.abs(gradients).max()
+    in_support = survey.steps.affine is not None or slopes.min() >= 0
+    if in_support and (fixes & (np.abs(slopes[:, 1:]) <= p[:, None] + 1e-12)).any():
+        return "singular", "continuous density ruled out: a map has |slope| ≤ its probability"
+    return "density", "continuous density possible"
+
+
+def _barrier(survey: "Survey", trap: Trap) -> float:
+    """The hardest climb out of a well in the trap, towards a deeper one: (2/η) ∫ F′/E g²."""
+    problem, wells = survey.problem, survey.wells_in(trap)
+    if len(wells) < 2 or problem.size == 1:
+        return 0.0
+    x = np.linspace(wells[0], wells[-1], 1024)
+    with np.errstate(all="ignore"):
+        slope = np.nan_to_num(problem.mean_gradient(x) / problem.mean_square_gradient(x))
+    height = np.cumsum(slope) * (x[1] - x[0]) * 2 / problem.eta
+    deepest = int(height.argmin())
+    climbs = (height[deepest:], height[deepest::-1])
+    return max(float((np.maximum.accumulate(side) - side).max()) for side in climbs)

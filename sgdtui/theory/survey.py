@@ -1,0 +1,180 @@
+"""Everything that theory knows of one problem, worked out once for all its solvers."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sgdtui.arrays import Array
+from sgdtui.problem.model import Problem
+from sgdtui.problem.steps import Steps
+from sgdtui.result import Theory
+from sgdtui.theory import affine
+from sgdtui.theory.landscape import Landscape, landscape
+from sgdtui.theory.regime import regime
+from sgdtui.theory.rings import find_ring
+from sgdtui.theory.tails import far_slopes
+from sgdtui.theory.traps import Ends, Images, Trap, smallest_traps
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """The solvers' view of the theory. `theory` is the part that results carry."""
+
+    problem: Problem
+    land: Landscape
+
+    @property
+    def centre(self) -> float:
+        return self.land.centre
+
+    @property
+    def scale(self) -> float:
+        return self.land.scale
+
+    @cached_property
+    def origin(self) -> float:
+        """The point to expand about: 0, unless the problem lies far from it."""
+        return self.centre if abs(self.centre) > 8 * self.scale else 0.0
+
+    @cached_property
+    def steps(self) -> Steps:
+        return Steps(self.problem, self.origin, self.problem.spec.batch)
+
+    @cached_property
+    def images(self) -> Images:
+        single = self.steps if self.steps.batch == 1 else Steps(self.problem, self.origin, 1)
+        return Images(self.land, single)
+
+    @cached_property
+    def traps(self) -> tuple[Trap, ...]:
+        """The smallest traps that hold a law, left to right. None means that there is no law."""
+        traps = smallest_traps(self.images, self.steps)
+        ring = find_ring(self.images, traps, self.problem.spec.domain or self.runaway)
+        return tuple(sorted([*traps, ring], key=lambda trap: trap.low) if ring else traps)
+
+    @cached_property
+    def obstacle(self) -> str:
+        """Why the stationary laws cannot be listed, if they cannot."""
+        if self.land.endless and not self.problem.spec.domain:
+            return "The wells go on for ever. Set problem.domain to the stretch that you want."
+        return ""
+
+    @cached_property
+    def features(self) -> Ends:
+        """The hull of the gradients' zeros that bound a trap or a well."""
+        land = self.land
+        points = np.concatenate(
+            [land.leftward.ravel(), land.rightward.ravel(), land.minimisers, land.fixed_points]
+        )
+        points = points[np.isfinite(points) & ~np.isin(points, land.x[[0, -1]])]
+        points = points[~np.isin(points, land.x[self._domain_ends])]
+        return (float(points.min()), float(points.max())) if len(points) else (self.centre,) * 2
+
+    @cached_property
+    def runaway(self) -> Ends:
+        """Outside this interval every run is sure to blow up. An end with no such point is infinite."""
+        land = self.land
+        with np.errstate(invalid="ignore"):
+            rates = (
+                self.problem.eta
+                * np.stack([land.lowest, land.highest])
+                / np.where(land.x == self.centre, np.nan, land.x - self.centre)
+            )
+        outward, across = rates.max(axis=0) <= -0.5, rates.min(axis=0) >= 2.5
+        explosive = [
+            land.open_ends[side]
+            and np.isinf(far_slopes(self.images.steps, land, land.x[-side])).all()
+            for side in (0, 1)
+        ]
+        # A step that throws a run across is only fatal if the other side is fatal too.
+        tame = np.flatnonzero(~(outward | across & all(explosive)))
+        low = min(land.x[max(tame[0] - 1, 0)], self.features[0])
+        high = max(land.x[min(tame[-1] + 1, len(land.x) - 1)], self.features[1])
+        if all(explosive):
+            radius = max(high - self.centre, self.centre - low)
+            return float(self.centre - radius), float(self.centre + radius)
+        return (
+            float(low) if explosive[0] and tame[0] > 0 else -math.inf,
+            float(high) if explosive[1] and tame[-1] < len(land.x) - 1 else math.inf,
+        )
+
+    @cached_property
+    def lyapunov(self) -> float:
+        """E log|slope|, where the slopes are constant; otherwise NaN."""
+        if self.steps.affine is None or not self.steps.complete:
+            return math.nan
+        return affine.lyapunov(self.steps.weights, self.steps.affine[0])
+
+    @cached_property
+    def settling_steps(self) -> int:
+        """About how many steps a run takes to settle into the nearest well."""
+        slopes = np.abs(self.steps.slopes(self.land.minimisers))
+        with np.errstate(all="ignore"):
+            rates = -(self.steps.weights @ np.log(np.maximum(slopes, 0.1)))
+        rates = rates[rates > 1e-12]
+        rate = rates.min() if len(rates) else min(self.problem.eta, 1 / 8)
+        return int(np.clip(8 / rate, 16, 1e9))
+
+    @cached_property
+    def start(self) -> Array:
+        """Equally likely intervals, each filled evenly. A point is an interval of no length."""
+        typed = self.problem.spec.start
+        if typed:
+            return np.array([typed.uniform] if typed.uniform else [2 * x for x in typed.points])
+        bounded = [
+            trap.pieces[0] if trap.kind == "ring" else (trap.low, trap.high)
+            for trap in self.traps
+            if trap.bounded
+        ]
+        if bounded:
+            return np.array(bounded)
+        if not self.traps and self.problem.spec.domain:
+            return np.array([self.problem.spec.domain])
+        points = self.land.minimisers if len(self.land.minimisers) else np.array([self.centre])
+        # A run would stay for ever on a fixed point, however strongly it repels.
+        reach = 1e-3 * self.scale * np.isclose(points[:, None], self.land.fixed_points).any(axis=1)
+        return np.stack([points - reach, points + reach], axis=1)
+
+    @cached_property
+    def theory(self) -> Theory:
+        kind, summary = regime(self)
+        traps = np.array([(trap.low, trap.high) for trap in self.traps]).reshape(-1, 2)
+        shown = np.concatenate([self.features, traps[np.isfinite(traps)]])
+        margin = 0.0 if np.ptp(shown) > 1e-3 * self.scale else self.scale / 2
+        index = min((trap.tail_index for trap in self.traps), default=math.nan)
+        return Theory(
+            problem=self.problem,
+            minimisers=self.land.minimisers[:, None],
+            barriers=self.land.barriers,
+            traps=traps[:, None],
+            start=self.start[:, None],
+            window=(float(shown.min() - margin), float(shown.max() + margin)),
+            lyapunov=self.lyapunov,
+            tail_index=index if self.steps.complete or math.isinf(index) else math.nan,
+            regime=kind,
+            summary=summary,
+        )
+
+    def wells_in(self, trap: Trap) -> Array:
+        wells = self.land.minimisers
+        return wells[(wells >= trap.low) & (wells <= trap.high)]
+
+    def points_in(self, trap: Trap) -> Array:
+        """Some hundreds of points that stand for a trap, its finite ends among them."""
+        x = self.land.x[(self.land.x > trap.low) & (self.land.x < trap.high)]
+        if trap.bounded:
+            x = np.union1d(x[::8], np.linspace(trap.low, trap.high, 129))
+        else:
+            x = np.union1d(x[::8], [end for end in (trap.low, trap.high) if math.isfinite(end)])
+        return x[np.searchsorted(self.land.kinks.ravel(), x) % 2 == 0]
+
+    @property
+    def _domain_ends(self) -> Array:
+        undefined = np.isnan(self.land.lowest)
+        return np.roll(undefined, 1) | np.roll(undefined, -1)
+
+
+def survey(problem: Problem) -> Survey:
+    return Survey(problem, landscape(problem))

@@ -1,0 +1,77 @@
+"""Whether runs come back from far away, and how heavy a tail that leaves."""
+
+import math
+
+import numpy as np
+
+from sgdtui.arrays import Array
+from sgdtui.problem.steps import Steps
+from sgdtui.theory.landscape import Landscape
+from sgdtui.theory.roots import crossings
+
+_ORDERS = np.logspace(-6, 9, 76)
+
+
+def moment_limit(weights: Array, slopes: Array) -> float:
+    """The order below which moments of |x| shrink under x ← s·x; 0 if none does.
+
+    `slopes[0]` act on x < 0 and `slopes[1]` on x > 0. With equal rows this is the positive root
+    of E|s|^κ = 1. Otherwise a negative slope changes sides, and a 2×2 spectral radius takes over.
+    """
+
+    def shrinkage(orders: Array) -> Array:
+        powers = np.abs(slopes) ** orders[..., None, None]
+        stay = np.where(slopes > 0, powers, 0.0) @ weights
+        cross = np.where(slopes < 0, powers, 0.0) @ weights
+        mean, half = stay.mean(axis=-1), (stay[..., 0] - stay[..., 1]) / 2
+        coupling = np.where(cross.all(axis=-1), cross.prod(axis=-1), 0.0)
+        radius = mean + np.sqrt(half**2 + coupling)
+        return np.asarray(1 - 2e-15 - np.where(np.isnan(radius), np.inf, radius))
+
+    with np.errstate(all="ignore"):
+        shrinks = np.flatnonzero(shrinkage(_ORDERS) >= 0)
+    if not len(shrinks):
+        return 0.0
+    if shrinks[-1] == len(_ORDERS) - 1:
+        return math.inf
+    return float(f"{crossings(shrinkage, _ORDERS[shrinks[-1] :][:2])[0]:.13g}")
+
+
+def tail_index(steps: Steps, land: Landscape, low: float, high: float) -> float:
+    """The tail index of the law in the trap [low, high]; 0 if runs drift away and leave none."""
+    slopes, index = np.zeros((2, len(steps.weights))), math.inf
+    for side, end in enumerate((low, high)):
+        if math.isinf(end):
+            far = land.x[-side]
+            slopes[side] = far_slopes(steps, land, far)
+            if (slopes[side] == 1).all():
+                slopes[side], index = 0.0, min(index, _index_of_a_walk(steps, land, far))
+    return min(index, moment_limit(steps.weights, slopes)) if slopes.any() else index
+
+
+def far_slopes(steps: Steps, land: Landscape, far: float) -> Array:
+    """The limit of φ(x)/x in the direction of `far`: infinite where a gradient outgrows x."""
+    if steps.affine is not None:
+        return steps.affine[0]
+    distance = far - land.centre
+    probes = land.centre + distance * np.outer([1, 1 / 16], np.linspace(0.5, 1, 8)).ravel()
+    gradients = steps.gradients(probes)
+    with np.errstate(all="ignore"):
+        outer, inner = np.abs(gradients).reshape(-1, 2, 8).max(axis=2).T
+        power = np.log(outer / inner) / np.log(16)
+        slopes = np.round(1 - steps.problem.eta * gradients[:, 7] / distance, 10)
+    return np.where(power > 1.05, np.copysign(np.inf, slopes), np.where(power > 0.95, slopes, 1.0))
+
+
+def _index_of_a_walk(steps: Steps, land: Landscape, far: float) -> float:
+    """Where steps stay short beside x, the drift must beat the noise: ρ ~ x^(−2xF′/(η E g²))."""
+    problem, distance = steps.problem, (far - land.centre) * np.linspace(0.5, 1, 256)
+    x = land.centre + distance
+    with np.errstate(all="ignore"):
+        size = np.sqrt(problem.mean_square_gradient(x))
+        drift = problem.mean_gradient(x) / size
+        # A drift that rounding, or a ripple that averages out, could explain is none.
+        if not np.abs(drift.mean()) > 1e-14 + 0.2 * drift.std():
+            return 0.0
+        index = float(np.mean(2 * distance * drift / size)) / problem.eta - 1
+    return math.inf if index > 1e4 else max(index, 0.0)

@@ -1,0 +1,211 @@
+"""Traps: intervals that every step sends into themselves."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from sgdtui.arrays import Array
+from sgdtui.problem.steps import Steps
+from sgdtui.theory.landscape import Landscape
+from sgdtui.theory.roots import dips, lowest_points
+from sgdtui.theory.tails import moment_limit, tail_index
+
+Ends = tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Trap:
+    """A smallest trap that holds a law.
+
+    A "point" is an attracting common fixed point. On a "plateau" every point is at rest. A "ring"
+    is a set of `pieces` whose law jumps over what lies between them, so its hull may be no trap.
+    """
+
+    low: float
+    high: float
+    kind: Literal["interval", "point", "plateau", "ring"] = "interval"
+    tail_index: float = math.inf
+    pieces: Array = field(default_factory=lambda: np.empty((0, 2)))
+
+    @property
+    def bounded(self) -> bool:
+        return math.isfinite(self.high - self.low)
+
+    def holds(self, x: Array, margin: float = 0.0) -> Array:
+        """1 where x is in the trap and 0 elsewhere."""
+        pieces = self.pieces if self.kind == "ring" else np.array([[self.low, self.high]])
+        piece = np.searchsorted(pieces[:, 0] - margin, x, "right") - 1
+        return np.asarray((piece >= 0) & (x <= pieces[piece, 1] + margin), float)
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    """The images of intervals under the steps.
+
+    A minibatch's step lies between those of its losses, so the losses alone decide.
+    """
+
+    land: Landscape
+    steps: Steps  # of single losses
+
+    def extremes(self, x: Array) -> Array:
+        """The leftmost image of each x, and minus the rightmost: both are to be minimised."""
+        images = self.steps(np.ravel(x))
+        return np.stack([images.min(axis=0), -images.max(axis=0)]).reshape(2, *np.shape(x))
+
+    @cached_property
+    def on_scan(self) -> Array:
+        land, eta = self.land, self.steps.problem.eta
+        if self.steps.affine is not None:
+            return self.extremes(land.x)
+        with np.errstate(all="ignore"):
+            return np.stack([land.x - eta * land.highest, eta * land.lowest - land.x])
+
+    @cached_property
+    def folds(self) -> list[tuple[Array, Array]]:
+        """The turning points of each of the two extremes, and its values there."""
+        return [
+            lowest_points(lambda x, side=side: self.extremes(x)[side], self.land.x, dips(row), 4)  # type: ignore[misc]
+            for side, row in enumerate(self.on_scan)
+        ]
+
+    def widened(self, low: float, high: float) -> Ends | None:
+        """The hull of an interval and its images. None if it meets a point with no step."""
+        x = self.land.x
+        inside = slice(np.searchsorted(x, low, "right"), np.searchsorted(x, high))
+        ends = np.clip([low, high], x[0], x[-1])
+        if (ends != [low, high])[~np.array(self.land.open_ends)].any():
+            return None
+        # On a kink itself a formula may give 0/0, or a value that neither side has.
+        ends = ends[np.searchsorted(self.land.kinks.ravel(), ends) % 2 == 0]
+        reach = np.hstack([self.extremes(ends), self.on_scan[:, inside], [[low], [-high]]]).min(
+            axis=1
+        )
+        if np.isnan(reach).any():
+            return None
+        for side, row in enumerate(self.on_scan):
+            if self.steps.affine is None and len(
+                dips(row[max(inside.start - 1, 0) : inside.stop + 1])
+            ):
+                places, values = self.folds[side]
+                reach[side] = values[(low < places) & (places < high)].min(initial=reach[side])
+            for end, last, before in ((low, 0, 1), (high, -1, -2)):
+                if math.isinf(end) and row[before] - row[last] > 1e-10 * abs(x[last] - x[before]):
+                    reach[side] = -math.inf
+        slack = 4e-15 * max(
+            np.abs(ends).max(initial=0.0) * math.isfinite(high - low), self.land.scale
+        )
+        return (
+            float(reach[0]) if reach[0] < low - slack else low,
+            float(-reach[1]) if -reach[1] > high + slack else high,
+        )
+
+    def closure(self, low: float, high: float) -> Ends | None:
+        """The smallest trap around an interval, grown by its images. None if there is none."""
+        recent: list[Ends] = []
+        hurry = 1 / 8
+        for _ in range(4000):
+            ends = self._out_to_where_steps_turn_back(low, high)
+            grown = self.widened(*ends)
+            if grown is None or grown == ends:
+                return grown
+            low, high = grown
+            recent.append(grown)
+            if len(recent) == 5:
+                low, high, slowing = _extrapolated(recent[::2], hurry)
+                recent, hurry = [], hurry if slowing else 2 * hurry
+        return -math.inf, math.inf
+
+    def _out_to_where_steps_turn_back(self, low: float, high: float) -> Ends:
+        """No step may move left at a trap's low end, nor right at its high end."""
+        land = self.land
+        below = land.rightward[land.rightward[:, 0] <= low, 1]
+        above = land.leftward[land.leftward[:, 1] >= high, 0]
+        fixed = land.fixed_points
+        low = min(low, np.concatenate([below, fixed[fixed <= low]]).max(initial=-math.inf))
+        high = max(high, np.concatenate([above, fixed[fixed >= high]]).min(initial=math.inf))
+        return (
+            -math.inf if low < land.x[0] else float(low),
+            math.inf if high > land.x[-1] else float(high),
+        )
+
+
+def _extrapolated(recent: list[Ends], hurry: float) -> tuple[float, float, bool]:
+    """Skip most of a slow approach to a limit, or speed up a growth that shows none."""
+    (first, second, ends), slowing = np.array(recent), True
+    width = ends[1] - ends[0]
+    for side in np.flatnonzero(np.isfinite(ends) & (first != second)):
+        change = ends[side] - second[side]
+        ratio = change / (second[side] - first[side])
+        if ratio < 1 - 1e-9:
+            ends[side] += np.clip(0.9 * change * ratio / (1 - ratio), -width / 4, width / 4)
+        else:
+            ends[side] += change * math.floor(hurry) ** 2
+            slowing = False
+    return float(ends[0]), float(ends[1]), slowing
+
+
+def smallest_traps(images: Images, steps: Steps) -> list[Trap]:
+    """The smallest traps in which runs stay for good, left to right."""
+    land = images.land
+    found = [Trap(low, high, "plateau") for low, high in land.plateaus.tolist()]
+    found += [Trap(z, z, "point") for z in land.fixed_points.tolist() if _attracts(steps, land, z)]
+    grown = filter(None, (images.closure(*seed) for seed in _seeds(land)))
+    for low, high in sorted(grown, key=lambda ends: ends[1] - ends[0]):
+        resolved = high - low > 4 * _nudge(land, low if math.isfinite(low) else land.centre)
+        if resolved and not any(_overlap(trap, low, high, land) for trap in found):
+            found.append(Trap(low, high, tail_index=tail_index(steps, land, low, high)))
+    domain = steps.problem.spec.domain or (-math.inf, math.inf)
+    wanted = (trap for trap in found if trap.high >= domain[0] and trap.low <= domain[1])
+    return sorted((trap for trap in wanted if trap.tail_index > 0), key=lambda trap: trap.low)
+
+
+def _nudge(land: Landscape, x: float) -> float:
+    return max(1e-11 * land.scale, 64 * math.ulp(x))
+
+
+def _overlap(trap: Trap, low: float, high: float, land: Landscape) -> bool:
+    if trap.kind != "interval":  # what reaches these stays there, so touching is enough
+        margin = 2 * _nudge(land, trap.low if trap.bounded else land.centre)
+        return low - margin <= trap.high and trap.low <= high + margin
+    return max(low, trap.low) < min(high, trap.high)
+
+
+def _attracts(steps: Steps, land: Landscape, point: float) -> bool:
+    beside = point + np.array([-1.0, 1.0]) * _nudge(land, point)
+    slopes = np.nan_to_num(steps.slopes(beside).T)
+    if np.abs(np.abs(slopes) - 1).max() > 1e-8 or (steps.affine is not None and slopes.min() > -1):
+        return moment_limit(steps.weights, slopes) > 0
+    # The slopes do not decide, as for x^4: see whether runs that start a little way off close in.
+    away = np.array([-1e-3, 1e-3]) * land.scale
+    twice = np.stack([steps.weights @ np.abs(steps(x) - point) for x in steps(point + away)[:64]])
+    weights = steps.weights[:64] / steps.weights[:64].sum()
+    return bool((weights @ twice < (1 - 1e-13) * np.abs(away)).any()) or bool(
+        (np.sign(away) * steps.gradients(point + away) > 0).all(axis=0).any() and slopes.min() > 0
+    )
+
+
+def _seeds(land: Landscape) -> list[Ends]:
+    """From each place where no step moves left to the next where none moves right.
+
+    Every trap holds one of these.
+    """
+    lows = [-math.inf, *land.rightward[:, 1], *land.fixed_points]
+    highs = [*land.leftward[:, 0], *land.fixed_points, math.inf]
+    marks = sorted([(float(x), 1) for x in lows] + [(float(x), 0) for x in highs])
+    seeds = [(a, b) for (a, is_low), (b, is_too) in pairwise(marks) if is_low and not is_too]
+    # Where the two meet, as at a fixed point that repels or at a jump, start just either side.
+    meeting = np.intersect1d(land.rightward[:, 1], land.leftward[:, 0])
+    meeting = meeting[np.isfinite(meeting)].tolist()
+    seeds += [(x, x) for x in meeting]
+    nudged = [
+        (low - _nudge(land, low), high + _nudge(land, low))
+        if math.isfinite(low) and high - low < _nudge(land, low)
+        else (low, high)
+        for low, high in seeds
+    ]
+    return nudged
