@@ -13,7 +13,12 @@ class InputError(ValueError):
         self.cause = cause
 
     def __str__(self) -> str:
-        return f"{self.key}: {self.cause}" if self.key else self.cause
+        return printable(f"{self.key}: {self.cause}" if self.key else self.cause)
+
+
+def printable(text: str) -> str:
+    """The text on one line, with anything that a terminal would act on spelt out."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

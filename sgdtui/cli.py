@@ -1,0 +1,233 @@
+"""The command: flags become the app or an export.
+
+Everything heavy is imported late, since a spawned compute process imports this module too.
+"""
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from types import FrameType
+from typing import TYPE_CHECKING, NoReturn
+
+from sgdtui import __version__
+from sgdtui.errors import InputError, printable, suggestion
+
+if TYPE_CHECKING:
+    from sgdtui.result import Result
+    from sgdtui.session import Session
+
+DONE, FAILED, BAD_INPUT, SIGNALLED = 0, 1, 2, 128
+MAX_THREADS = 1024
+
+_EPILOG = """examples:
+  sgdtui                                  open the app on the example 'quadratic'
+  sgdtui cantor --set eta=0.7             open another, with a parameter changed
+  sgdtui mine.toml --export out --strict  run a session file, and write the results
+
+exit status:
+  0  done, which includes the finding that no law exists
+  1  a solver failed, or output could not be written; with --strict,
+     also a failed check or an unconverged solver
+  2  bad input
+  128 + the signal, when interrupted"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError("", f"{message}; see sgdtui --help")
+
+
+class _Signals:
+    """Turns Ctrl-C and SIGTERM into an exception, so that unfinished files are cleared away."""
+
+    def __init__(self) -> None:
+        self.received = 0
+        self.before = {
+            number: signal.signal(number, self._handle)
+            for number in (signal.SIGINT, signal.SIGTERM)
+        }
+
+    def check(self) -> None:
+        """Raise again: the compiler's callbacks can swallow the first exception."""
+        if self.received:
+            raise KeyboardInterrupt
+
+    def restore(self) -> None:
+        for number, handler in self.before.items():
+            signal.signal(number, handler)
+
+    def _handle(self, number: int, _: FrameType | None) -> None:
+        self.received = number
+        self.check()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    signals = _Signals()
+    try:
+        return _dispatch(_arguments(argv), signals)
+    except InputError as error:
+        _complain(str(error))
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        _complain("interrupted")
+        return SIGNALLED + (signals.received or signal.SIGINT)
+    except OSError as error:
+        _complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return FAILED
+    finally:
+        signals.restore()
+
+
+def parser() -> argparse.ArgumentParser:
+    result = _Parser(
+        prog="sgdtui",
+        description="Compute, check and plot the stationary laws of SGD with a constant step.",
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = result.add_argument
+    add(
+        "session",
+        nargs="?",
+        default="quadratic",
+        metavar="SESSION",
+        help="a session file, or an example's name (default: quadratic)",
+    )
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change a parameter (eta=0.2) or a dotted key (solvers.ulam.cells=8192)",
+    )
+    add("--threads", type=int, metavar="N", help="default: the cores that this job was given")
+    add("--ascii", action="store_true", help="draw and print with ASCII characters only")
+    add("--list", action="store_true", help="list the examples")
+    add("--version", action="version", version=f"sgdtui {__version__}")
+    add = result.add_argument_group("without the app").add_argument
+    add("--export", metavar="DIR", help="run every solver, and write the results into DIR")
+    add("--format", metavar="LIST", help="csv, npz or csv,npz (the default)")
+    add("--strict", action="store_true", help="exit with 1 on a failed check or unconverged solver")
+    add("--force", action="store_true", help="replace an earlier export in DIR")
+    return result
+
+
+def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    args, extra = parser().parse_known_args(argv)
+    for word in extra:
+        if word.startswith("-"):
+            flag = word.partition("=")[0]
+            nearest = suggestion(flag.lstrip("-"), {*vars(args), "version", "help"} - {"session"})
+            hint = nearest.replace(" '", " '--") or "; see sgdtui --help"
+            raise InputError(flag, f"no such option{hint}")
+        hint = f"; did you mean --set {word}?" if "=" in word else ""
+        raise InputError(word, f"only one session can be given{hint}")
+    if args.threads is not None and not 1 <= args.threads <= MAX_THREADS:
+        raise InputError("--threads", f"must be from 1 to {MAX_THREADS}")
+    if args.export == "":
+        raise InputError("--export", "the folder's name is empty")
+    for flag in ("format", "strict", "force"):
+        if getattr(args, flag) and args.export is None:
+            raise InputError(f"--{flag}", "applies only with --export DIR")
+    return args
+
+
+def _dispatch(args: argparse.Namespace, signals: _Signals) -> int:
+    from sgdtui.session import examples, load
+    from sgdtui.session.files import locate
+
+    if args.list:
+        width = max(map(len, examples()))
+        titles = (f"{name:{width}}  {load(file).title}" for name, file in examples().items())
+        _print("\n".join(titles), args.ascii)
+        return DONE
+    session = load(args.session, **_changes(args.set))
+    if args.export is not None:
+        return _export(session, args, signals)
+    if not (os.isatty(0) and os.isatty(1)):
+        raise InputError("", "the app needs a terminal; to run without one, add --export DIR")
+    from sgdtui.ui.app import launch
+
+    signals.restore()
+    file = locate(args.session)
+    path = None if file in examples().values() else file
+    return launch(session, file.stem, path, threads=args.threads, ascii_only=args.ascii)
+
+
+def _changes(settings: Sequence[str]) -> dict[str, object]:
+    from sgdtui.session.keys import parse_value
+
+    changes: dict[str, object] = {}
+    for setting in settings:
+        key, _, text = map(str.strip, setting.partition("="))
+        if not key or not text:
+            raise InputError(f"--set {setting}", "must be KEY=VALUE, as in --set eta=0.2")
+        changes.pop(key, None)  # changes are made in the order of their last mention
+        changes[key] = parse_value(text)
+    return changes
+
+
+def _export(session: "Session", args: argparse.Namespace, signals: _Signals) -> int:
+    from sgdtui import export, pipeline
+    from sgdtui.export.progress import reporting
+    from sgdtui.export.report import report
+    from sgdtui.result import Progress
+
+    folder = Path(os.path.expanduser(args.export))
+    formats = export.FORMATS
+    if args.format is not None:
+        formats = tuple(word.strip().lower() for word in args.format.split(","))
+    export.prepare(session, folder, formats, args.force)
+    with reporting(args.ascii) as show:
+        for item in pipeline.stream(session, threads=args.threads, interim=False):
+            signals.check()
+            if isinstance(item, Progress):
+                show(item)
+            else:
+                result = item
+        show(Progress("writing the files"))
+        files = export.write(session, result, folder, formats, args.force)
+    written = f"Wrote {len(files)} files to {printable(str(folder))}"
+    _print(f"{report(session, result)}\n\n{written}", args.ascii)
+    faults = _faults(result, args.strict)
+    for fault in faults:
+        _complain(fault)
+    return FAILED if faults else DONE
+
+
+def _faults(result: "Result", strict: bool) -> list[str]:
+    statuses = ("failed", "unconverged") if strict else ("failed",)
+    return [
+        f"{label}: {solution.status}: {solution.message}"
+        for label, solution in result.solvers.items()
+        if solution.status in statuses
+    ] + [
+        f"{check.solver}: failed the check {check.name}"
+        for check in result.checks
+        if strict and check.status == "fail"
+    ]
+
+
+def _print(text: str, ascii_only: bool) -> None:
+    """Write to standard output. A reader that has left, as `head` does, is no fault."""
+    from sgdtui.export.report import in_ascii
+
+    try:
+        print(in_ascii(text) if ascii_only else text, flush=True)
+    except OSError as error:
+        # Python flushes once more on its way out, and would print the same error then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise OSError(error.errno, error.strerror, "standard output") from None
+
+
+def _complain(message: str) -> None:
+    print(f"sgdtui: {printable(message)}", file=sys.stderr)

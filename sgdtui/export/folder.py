@@ -1,0 +1,160 @@
+"""An export's folder, which holds one whole export or visibly none.
+
+Files are written into a draft folder and moved into place only when all are on disk. summary.json
+is the first to go and the last to arrive, and it lists the files that belong to it.
+"""
+
+import errno
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sgdtui.atomic import replacing
+from sgdtui.errors import InputError
+from sgdtui.export import tables
+from sgdtui.export.summary import summary
+from sgdtui.result import Result
+from sgdtui.session import Session, load, to_toml
+
+FORMATS: tuple[str, ...] = ("csv", "npz")
+
+_SESSION, _SUMMARY = "session.toml", "summary.json"
+_UNFINISHED = ".unfinished-export.json"  # lists the files while there is no summary to do so
+_DRAFT = ".sgdtui-draft-"
+_TABLE_NAME = re.compile(rf"[^./\\\0][^/\\\0]*\.({'|'.join(FORMATS)})")
+
+
+def existing(
+    folder: Path, session: Session | None = None, formats: Sequence[str] = FORMATS
+) -> list[Path]:
+    """The files in `folder` that an export would overwrite or leave stale.
+
+    Given the session, this also finds other files that have the names its solvers would use.
+    """
+    names = {_SESSION, _SUMMARY, *_recorded(folder)}
+    if session is not None:
+        names.update(_possible_names(session, formats))
+        if _holds(folder, session):
+            names.remove(_SESSION)
+    return [folder / name for name in sorted(names) if os.path.lexists(folder / name)]
+
+
+def prepare(session: Session, folder: Path, formats: Sequence[str], force: bool) -> None:
+    """Make the folder, and raise now what would stop `write`: InputError or OSError."""
+    for name in formats:
+        if name not in FORMATS:
+            raise InputError("--format", f"cannot write {name!r}; choose from {', '.join(FORMATS)}")
+    found = existing(folder, session, formats)
+    if found and not force:
+        names = ", ".join(file.name for file in found[:4]) + (", ..." if len(found) > 4 else "")
+        cause = f"already holds {names}; choose another folder, or replace them with --force"
+        raise InputError(str(folder), cause)
+    with _naming(folder):
+        for file in found:
+            if file.is_dir():
+                raise OSError(errno.EISDIR, f"{file.name} is a folder")
+        if folder.is_file():
+            raise OSError(errno.ENOTDIR, "it is a file, not a folder")
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+
+
+def write(
+    session: Session,
+    result: Result,
+    folder: Path,
+    formats: Sequence[str] = FORMATS,
+    force: bool = False,
+) -> list[Path]:
+    """Export a session's final result, and return the files. Raises InputError or OSError."""
+    if not result.final:
+        raise InputError("", "the solvers have not finished, so there is nothing to export yet")
+    folder = Path(folder)
+    prepare(session, folder, formats, force)
+    with _naming(folder), tempfile.TemporaryDirectory(prefix=_DRAFT, dir=folder) as place:
+        draft = Path(place)
+        _write_tables(result, draft, formats)
+        with replacing(draft / _SESSION) as stream:
+            stream.write(to_toml(session).encode())
+        names = sorted(os.listdir(draft))
+        _write_json(draft / _SUMMARY, summary(session, result) | {"files": names})
+        prepare(session, folder, formats, force)  # another export may have finished meanwhile
+        # A session file that says the same already keeps its comments.
+        _move(draft, folder, [n for n in names if n != _SESSION or not _holds(folder, session)])
+    for abandoned in folder.glob(f"{_DRAFT}*"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    return [folder / name for name in (*names, _SUMMARY)]
+
+
+def _write_tables(result: Result, draft: Path, formats: Sequence[str]) -> None:
+    for label, solution in result.solvers.items():
+        found = tables.of(solution)
+        if "csv" in formats:
+            for kind, table in found.items():
+                with replacing(draft / _csv_name(label, kind)) as stream:
+                    stream.writelines(tables.as_csv(table))
+        if "npz" in formats and (found or solution.kept):
+            with replacing(draft / f"{label}.npz") as stream:
+                np.savez(stream, allow_pickle=False, **solution.kept, **tables.as_arrays(found))
+
+
+def _write_json(file: Path, data: dict[str, Any]) -> None:
+    with replacing(file) as stream:
+        stream.write(f"{json.dumps(data, indent=1, allow_nan=False)}\n".encode())
+
+
+def _move(draft: Path, folder: Path, names: list[str]) -> None:
+    earlier = _recorded(folder)
+    _write_json(folder / _UNFINISHED, {"files": sorted(earlier.union(names))})
+    for name in (_SUMMARY, *earlier):
+        (folder / name).unlink(missing_ok=True)
+    for name in (*names, _SUMMARY):
+        (draft / name).replace(folder / name)
+    (folder / _UNFINISHED).unlink(missing_ok=True)
+
+
+def _recorded(folder: Path) -> set[str]:
+    """The tables of earlier exports. A record is not trusted to name anything else."""
+    names: set[str] = set()
+    for record in (_SUMMARY, _UNFINISHED):
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            listed = json.loads((folder / record).read_bytes())["files"]
+            names.update(filter(_TABLE_NAME.fullmatch, listed))
+    return names
+
+
+def _possible_names(session: Session, formats: Sequence[str]) -> Iterator[str]:
+    for label, solver in session.solvers.items():
+        if solver.settings.enabled and "csv" in formats:
+            yield from (_csv_name(label, kind) for kind in tables.KINDS)
+        if solver.settings.enabled and "npz" in formats:
+            yield f"{label}.npz"
+
+
+def _csv_name(label: str, kind: str) -> str:
+    return f"{label}.{kind}.csv" if kind else f"{label}.csv"
+
+
+def _holds(folder: Path, session: Session) -> bool:
+    try:
+        return to_toml(load(folder / _SESSION)) == to_toml(session)
+    except InputError:
+        return False
+
+
+@contextmanager
+def _naming(folder: Path) -> Iterator[None]:
+    """Errors name the folder that the user chose, not a temporary file within it."""
+    try:
+        yield
+    except OSError as error:
+        cause = f"cannot be written: {error.strerror or error}"
+        raise OSError(error.errno, cause, str(folder)) from None

@@ -1,0 +1,159 @@
+"""The summary that an export prints: plain text, the same on a terminal and in a log."""
+
+import math
+import textwrap
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from sgdtui.errors import printable
+from sgdtui.law import Law
+from sgdtui.result import Result, Solution
+from sgdtui.session import Session
+
+_WIDTH = 100
+_MAX_LISTED = 12  # laws, wells or passages of one solver; the files hold them all
+_ABSENT = "-"
+_ASCII = str.maketrans(
+    {"η": "eta", "′": "'", "″": "''", "²": "^2", "−": "-", "–": "-", "—": "-", "×": "x", "·": "*"}
+    | {"±": "+/-", "≤": "<=", "≥": ">=", "≠": "!=", "≈": "~", "→": "->", "∞": "inf", "√": "sqrt"}
+)
+
+Row = Sequence[str]
+
+
+def report(session: Session, result: Result) -> str:
+    values = ", ".join(f"{name} = {value:g}" for name, value in session.problem.parameters.items())
+    heading = f"{session.title} ({values})" if session.title else values
+    distances = [
+        (label, *(_number(value, 3) for value in apart))
+        for label, apart in result.distances.items()
+    ]
+    sections = [
+        f"{_wrapped(heading)}\n{_wrapped(result.theory.summary)}",
+        _table(("solver", "status", "seconds", "work"), list(_solvers(result))),
+        _table(
+            ("law", "weight", "mean", "variance", "support", "error", "cdf_error"),
+            [_law(name, law) for name, law in _laws(result)],
+        ),
+        _table(("law", "observable", "value", "error"), list(_observables(result))),
+        _table((f"distance from {result.reference}", "l1", "linf", "ks", "w1"), distances),
+        _checks(result),
+        "\n".join(map(_wrapped, _notes(result))),
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+def in_ascii(text: str) -> str:
+    plain = unicodedata.normalize("NFKD", text.translate(_ASCII))
+    return "".join(c if c.isascii() else "?" for c in plain if not unicodedata.combining(c))
+
+
+def _number(value: float, digits: int = 6) -> str:
+    return _ABSENT if math.isnan(value) else f"{value + 0.0:.{digits}g}"
+
+
+def _place(value: float, spread: float) -> str:
+    """A position, with enough digits to show the law's spread however far it is from 0."""
+    ratio = abs(value) / spread if spread > 0 else 0.0
+    return _number(value, min(15, 5 + round(math.log10(ratio))) if 10 < ratio < math.inf else 6)
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(printable(text), _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+
+
+def _table(header: Row, rows: Sequence[Row]) -> str:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows))
+    return "\n".join(map(printable, lines)) if rows else ""
+
+
+def _name(result: Result, label: str, law: int | None) -> str:
+    return label if law is None or len(result.solvers[label].laws) < 2 else f"{label}[{law}]"
+
+
+def _laws(result: Result) -> Iterator[tuple[str, Law]]:
+    for label, solution in result.solvers.items():
+        for index, law in enumerate(solution.laws[:_MAX_LISTED]):
+            yield _name(result, label, index), law
+
+
+def _solvers(result: Result) -> Iterator[Row]:
+    for label, solution in result.solvers.items():
+        name = label if label == solution.method else f"{label} ({solution.method})"
+        yield name, solution.status, f"{solution.seconds:.3f}", solution.detail
+
+
+def _law(name: str, law: Law) -> Row:
+    variance = float(law.covariance[0, 0])
+    mean, low, high = (_place(x, math.sqrt(abs(variance))) for x in (law.mean[0], *law.support[0]))
+    errors = _number(law.error, 2), _number(law.cdf_error, 2)
+    return name, _number(law.weight, 4), mean, _number(variance), f"[{low}, {high}]", *errors
+
+
+def _observables(result: Result) -> Iterator[Row]:
+    for name, law in _laws(result):
+        for observable, (value, error) in law.observables.items():
+            yield name, observable, _place(value, 1e3 * error), _number(error, 2)
+
+
+def _checks(result: Result) -> str:
+    """A row for each solver and a column for each check. Several laws share a cell."""
+    names = list(dict.fromkeys(check.name for check in result.checks))
+    rows = []
+    for label in result.solvers:
+        row = [label]
+        for name in names:
+            counts = Counter(c.status for c in result.checks if (c.solver, c.name) == (label, name))
+            words = [f"{n} {word}" if counts.total() > 1 else word for word, n in counts.items()]
+            row.append(", ".join(words).replace("fail", "FAIL") or _ABSENT)
+        rows.append(row)
+    return _table(("checks", *names), rows)
+
+
+def _notes(result: Result) -> Iterator[str]:
+    for label, solution in result.solvers.items():
+        if solution.message:
+            yield f"{label}: {solution.message}"
+        if figures := "; ".join(_figures(solution)):
+            yield f"{label}: {figures}"
+    for name, law in _laws(result):
+        if figures := "; ".join(_law_figures(law)):
+            yield f"{name}: {figures}"
+    explained = {(label, solution.message) for label, solution in result.solvers.items()}
+    for check in result.checks:
+        opening = f"{_name(result, check.solver, check.law)}: {check.name}"
+        if check.status in ("fail", "deviates"):
+            value, expected = (_place(x, check.tolerance) for x in (check.value, check.expected))
+            found = f"{value}, expected {expected} ± {_number(check.tolerance, 2)}"
+            yield f"{opening} {check.status.replace('fail', 'FAILS')}: {found} ({check.message})"
+        elif check.status == "n/a" and (check.solver, check.message) not in explained:
+            explained.add((check.solver, check.message))
+            if result.solvers[check.solver].laws:
+                yield f"{opening} n/a: {check.message}"
+
+
+def _figures(solution: Solution) -> Iterator[str]:
+    for text, value in (
+        ("gap {}", solution.gap),
+        ("mixing time {} steps", solution.mixing_time),
+        ("escape rate {} per step", solution.escape_rate),
+        ("diverged share {}", solution.diverged or math.nan),
+    ):
+        if not math.isnan(value):
+            yield text.format(_number(value, 4))
+    for source, target, steps in solution.passages[:_MAX_LISTED]:
+        ends = (_place(x, abs(target - source)) for x in (source, target))
+        yield f"{' → '.join(ends)} takes {_number(steps, 4)} steps"
+    if len(solution.laws) > _MAX_LISTED:
+        yield f"{len(solution.laws)} laws, of which the first {_MAX_LISTED} are shown"
+
+
+def _law_figures(law: Law) -> Iterator[str]:
+    if 0 < len(law.wells) <= _MAX_LISTED:
+        yield f"well masses {', '.join(_number(mass, 4) for mass in law.wells)}"
+    if law.period > 1:
+        yield f"period {law.period}"
+    if math.isfinite(law.tail_index):
+        yield f"tail index {_number(law.tail_index, 4)}"

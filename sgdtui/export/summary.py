@@ -1,0 +1,71 @@
+"""The content of summary.json."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sgdtui import __version__
+from sgdtui.law import Law
+from sgdtui.result import Result, Solution, Theory
+from sgdtui.session import Session
+
+FORMAT = 1
+
+
+def summary(session: Session, result: Result) -> dict[str, Any]:
+    """Plain data for strict JSON: an unbounded end, or a figure that does not exist, is None."""
+    solvers = {
+        label: _solver(solution) | {"distances": result.distances.get(label)}
+        for label, solution in result.solvers.items()
+    }
+    content = {
+        "format": FORMAT,
+        "version": __version__,
+        "title": session.title,
+        "parameters": session.problem.parameters,
+        "theory": _theory(result.theory),
+        "reference": result.reference,
+        "solvers": solvers,
+        "checks": result.checks,
+    }
+    return {key: _plain(value) for key, value in content.items()}
+
+
+def _theory(theory: Theory) -> dict[str, Any]:
+    return _fields(theory, "regime summary minimisers barriers traps start lyapunov tail_index")
+
+
+def _solver(solution: Solution) -> dict[str, Any]:
+    theory = solution.theory
+    return {
+        **_fields(solution, "method status message detail seconds moment steps diverged"),
+        **_fields(solution, "gap mixing_time passages escape_rate"),
+        "parameters": theory and theory.problem.parameters,
+        "theory": theory and _theory(theory),
+        "laws": [_law(law) | {"diverged": solution.diverged} for law in solution.laws],
+        "frames": [_fields(frame, "steps distance free_energy") for frame in solution.frames],
+    }
+
+
+def _law(law: Law) -> dict[str, Any]:
+    return _fields(
+        law, "mean covariance support weight error cdf_error tail_index period wells observables"
+    )
+
+
+def _fields(source: object, names: str) -> dict[str, Any]:
+    return {name: getattr(source, name) for name in names.split()}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        return {key: _plain(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(entry) for entry in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
