@@ -56,6 +56,11 @@ class Marginal:
         """The mass to the left of each edge."""
         return np.concatenate([[0.0], np.cumsum(self.mass)])
 
+    @cached_property
+    def mirrored(self) -> "Marginal":
+        """The law of −X. Its sums run from the right, so the upper tail keeps its digits."""
+        return Marginal(-self.edges[::-1], self.mass[::-1])
+
     def cdf(self, x: Array, side: Side = "right") -> Array:
         """P(X ≤ x), or with side="left" P(X < x)."""
         if side == "left":
@@ -63,9 +68,8 @@ class Marginal:
         return np.asarray(np.interp(x, self.edges, self.cumulative))
 
     def survival(self, x: Array) -> Array:
-        """P(X > x), summed from the right so that a far tail keeps its digits."""
-        beyond = np.concatenate([np.cumsum(self.mass[::-1])[::-1], [0.0]])
-        return np.asarray(np.interp(x, self.edges, beyond))
+        """P(X > x)."""
+        return self.mirrored.cdf(-x, "left")
 
     def quantile(self, share: Array) -> Array:
         return np.asarray(np.interp(share * self.cumulative[-1], self.cumulative, self.edges))
@@ -165,7 +169,7 @@ def cdf_gap(a: Marginal, b: Marginal) -> tuple[Array, Array, Array]:
         # In the upper tail both CDFs round to 1, and far out that rounding would add up.
         upper = points > a.quantile(np.array(0.5))
         flipped: Side = "left" if side == "right" else "right"
-        mirrored = [_mirror(each).cdf(-points[upper], flipped) for each in (a, b)]
+        mirrored = [each.mirrored.cdf(-points[upper], flipped) for each in (a, b)]
         gap[upper] = mirrored[1] - mirrored[0]
         gaps.append(gap)
     return points, gaps[0][:-1], gaps[1][1:]
@@ -188,7 +192,3 @@ def distances(a: Marginal, b: Marginal) -> Distances:
     grid = np.union1d(coarser.edges, points[beyond])
     difference = np.abs(a.mass_between(grid) - b.mass_between(grid))
     return Distances(float(difference.sum()), float((difference / np.diff(grid)).max()), ks, w1)
-
-
-def _mirror(marginal: Marginal) -> Marginal:
-    return Marginal(-marginal.edges[::-1], marginal.mass[::-1])

@@ -19,15 +19,17 @@ def grid_law(
     slack: Array,
     support: tuple[float, float],
     tail_index: float = math.inf,
+    missed: float = 0.0,
 ) -> Law:
     """The Law for a marginal whose CDF is off by at most `slack[j]` within cell j.
 
-    Every error bar follows from the slack: E f is off by at most ∫ slack |df|.
+    Every error bar follows from the slack: E f is off by at most ∫ slack |df|. `missed` is a
+    further Wasserstein distance, owed to mass that should lie off the grid.
     """
     mean = float(marginal.mass @ marginal.centres)
     deviations = (marginal.centres - mean) ** 2 + marginal.widths**2 / 12
     variance = float(marginal.mass @ deviations)
-    rounding = _ROUNDING * max(float(marginal.mass @ np.abs(marginal.centres)), task.survey.scale)
+    rounding = missed + _ROUNDING * max(float(marginal.mass @ np.abs(marginal.centres)), task.survey.scale)
     expectations = {
         key: expectation(function, marginal, slack, rounding)
         if growth(task, function, support, tail_index) < tail_index

@@ -14,7 +14,7 @@ from sgdtui.theory import affine
 from sgdtui.theory.landscape import Landscape, landscape
 from sgdtui.theory.regime import regime
 from sgdtui.theory.rings import find_ring
-from sgdtui.theory.tails import far_slopes
+from sgdtui.theory.tails import far_slopes, tail_index
 from sgdtui.theory.traps import Ends, Images, Trap, smallest_traps
 
 
@@ -156,6 +156,45 @@ class Survey:
             regime=kind,
             summary=summary,
         )
+
+    @cached_property
+    def enclosure(self) -> Trap | None:
+        """The smallest trap that holds every well, transient ones too; None if runs escape."""
+        ends, closed = self.range_from(self.features)
+        return Trap(*ends, tail_index=tail_index(self.steps, self.land, *ends)) if closed else None
+
+    def range_from(self, ends: Ends) -> tuple[Ends, bool]:
+        """Where runs from an interval can be short of blowing up, and whether they stay there."""
+        grown = self.images.closure(*ends)
+        if grown is not None and tail_index(self.steps, self.land, *grown) > 0:
+            return grown, True
+        low, high = grown or self.defined
+        low, high = max(low, self.runaway[0]), min(high, self.runaway[1])
+        return (min(low, ends[0]), max(high, ends[1])), False
+
+    def escape_window(self, domain: Ends | None) -> tuple[Ends, bool]:
+        """Where to follow runs that have no law, and whether all that leave it are gone for good.
+
+        If they are not, the rate of escape depends on the window.
+        """
+        low, high = self.range_from(self.features)[0]
+        # An open end is harmless if runs come back from there.
+        if tail_index(self.steps, self.land, low, high) > 0 and high > low:
+            return (low, high), True
+        far = 32 * max(self.scale, self.problem.eta * float(np.nan_to_num(self.step_size)))
+        return domain or (max(low, self.centre - far), min(high, self.centre + far)), False
+
+    @property
+    def step_size(self) -> float:
+        return float(np.sqrt(self.problem.mean_square_gradient(np.array(self.centre))))
+
+    @property
+    def defined(self) -> Ends:
+        """The hull of where every loss is defined."""
+        x = self.land.x[~np.isnan(self.land.lowest)]
+        low, high = x[[0, -1]] if len(x) else self.land.x[[0, -1]]
+        is_open = self.land.open_ends
+        return -math.inf if is_open[0] else float(low), math.inf if is_open[1] else float(high)
 
     def wells_in(self, trap: Trap) -> Array:
         wells = self.land.minimisers

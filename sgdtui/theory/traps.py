@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from sgdtui.arrays import Array
+from sgdtui.arrays import Array, Mask
 from sgdtui.problem.steps import Steps
 from sgdtui.theory.landscape import Landscape
 from sgdtui.theory.roots import dips, lowest_points
@@ -35,11 +35,10 @@ class Trap:
     def bounded(self) -> bool:
         return math.isfinite(self.high - self.low)
 
-    def holds(self, x: Array, margin: float = 0.0) -> Array:
-        """1 where x is in the trap and 0 elsewhere."""
+    def holds(self, x: Array, margin: float = 0.0) -> Mask:
         pieces = self.pieces if self.kind == "ring" else np.array([[self.low, self.high]])
         piece = np.searchsorted(pieces[:, 0] - margin, x, "right") - 1
-        return np.asarray((piece >= 0) & (x <= pieces[piece, 1] + margin), float)
+        return np.asarray((piece >= 0) & (x <= pieces[piece, 1] + margin))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,126 @@
+"""Gauss–Seidel sweeps and aggregation for a Markov chain, without a subtraction.
+
+Row j of the chain holds its moves to later states in `starts[j]:turns[j]` and those to earlier
+states in `turns[j]:starts[j + 1]`. Staying put is left out.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sgdtui_kernels.jit import kernel
+
+_UNDERFLOW = 1e-290  # subnormal numbers are a hundred times slower
+
+
+@kernel(
+    "Tuple((u4[::1], u4[::1], u4[::1], f8[::1], f8[::1], f8[::1], i8, i8))"
+    "(i8[::1], i4[::1], f8[::1], f8[::1], i8[::1], b1)"
+)
+def restrict(
+    rows: Any, columns: Any, entries: Any, leaks: Any, members: Any, absorb: bool
+) -> tuple[Any, ...]:
+    """The chain on `members`, in their order. A move elsewhere leaks if `absorb`, or else stays.
+
+    Returns starts, turns, targets, chances, leaks, the chances of leaving, and the two bandwidths.
+    """
+    size = len(members)
+    place = np.full(len(leaks), -1, np.int32)
+    for state in range(size):
+        place[members[state]] = state
+    starts, turns = np.zeros(size + 1, np.uint32), np.empty(size, np.uint32)
+    targets, chances = np.empty(rows[-1], np.uint32), np.empty(rows[-1])
+    lost, leaving = np.empty(size), np.empty(size)
+    filled = lower = upper = 0
+    for state in range(size):
+        cell = members[state]
+        leak, moving = leaks[cell], 0.0
+        for entry in range(rows[cell], rows[cell + 1]):
+            target = place[np.uint32(columns[entry])]
+            if target > state:
+                targets[filled], chances[filled] = target, entries[entry]
+                filled, moving, upper = filled + 1, moving + entries[entry], max(upper, target - state)
+        turns[state] = filled
+        for entry in range(rows[cell], rows[cell + 1]):
+            target = place[np.uint32(columns[entry])]
+            if target < 0:
+                leak += entries[entry] if absorb else 0.0
+            elif target < state:
+                targets[filled], chances[filled] = target, entries[entry]
+                filled, moving, lower = filled + 1, moving + entries[entry], max(lower, state - target)
+        starts[state + 1], lost[state], leaving[state] = filled, leak, leak + moving
+    return starts, turns, targets, chances, lost, leaving, lower, upper
+
+
+@kernel("void(u4[::1], u4[::1], u4[::1], f8[::1], f8[::1], f8, f8[::1], f8[:, ::1], i8)")
+def sweep(
+    starts: Any,
+    turns: Any,
+    targets: Any,
+    chances: Any,
+    leaving: Any,
+    rate: float,
+    mass: Any,
+    inflow: Any,
+    count: int,
+) -> None:
+    """`count` sweeps each way towards inflow + rate·mass = outflow, in place.
+
+    A forward sweep uses up the inflow from earlier states as it makes it, and needs only the moves
+    to later states; so a sweep each way costs one pass over the chain.
+    """
+    size = len(mass)
+    from_earlier, from_later = inflow[0], inflow[1]
+    from_later[:] = 0.0
+    for state in range(size):
+        for entry in range(turns[state], starts[state + 1]):
+            from_later[targets[entry]] += mass[state] * chances[entry]
+    for _ in range(count):
+        from_earlier[:] = 0.0
+        for state in range(size):
+            amount = (from_earlier[state] + from_later[state] + rate * mass[state]) / leaving[state]
+            mass[state] = amount = amount if amount > _UNDERFLOW else 0.0
+            for entry in range(starts[state], turns[state]):
+                from_earlier[targets[entry]] += amount * chances[entry]
+        from_later[:] = 0.0
+        for back in range(size):
+            state = np.uint32(size - 1 - back)
+            amount = (from_earlier[state] + from_later[state] + rate * mass[state]) / leaving[state]
+            mass[state] = amount = amount if amount > _UNDERFLOW else 0.0
+            for entry in range(turns[state], starts[state + 1]):
+                from_later[targets[entry]] += amount * chances[entry]
+
+
+@kernel("f8[::1](u4[::1], u4[::1], f8[::1], f8[::1], f8[::1], i8, f8[:, ::1], i8)")
+def aggregate(
+    starts: Any, targets: Any, chances: Any, leaks: Any, mass: Any, shift: int, band: Any, lower: int
+) -> Any:
+    """Fill `band` with the chain between groups of 2^shift states, and return the groups' leaks.
+
+    States count by their `mass`, which is rescaled to sum to 1 in each group.
+    """
+    size, width = len(mass), band.shape[1]
+    flat, lost = band.reshape(-1), np.zeros(len(band))
+    for group in range(len(band)):
+        first, last, total = group << shift, min((group + 1) << shift, size), 0.0
+        for state in range(first, last):
+            total += mass[state]
+        row = group * width + lower - group
+        for state in range(first, last):
+            mass[state] = share = mass[state] / total if total > 0.0 else 1.0 / (last - first)
+            lost[group] += share * leaks[state]
+            for entry in range(starts[state], starts[state + 1]):
+                flat[np.uint64(row + (np.int64(targets[entry]) >> shift))] += share * chances[entry]
+    return lost
+
+
+@kernel("f8[::1](u4[::1], u4[::1], f8[::1], f8[::1], i8)")
+def tilt(starts: Any, targets: Any, chances: Any, levels: Any, shift: int) -> Any:
+    """The chances for masses that are measured in units of exp(level) in each group."""
+    tilted = np.empty(len(chances))
+    for state in range(len(starts) - 1):
+        for entry in range(starts[state], starts[state + 1]):
+            rise = levels[state >> shift] - levels[np.int64(targets[entry]) >> shift]
+            tilted[entry] = chances[entry] * math.exp(min(max(rise, -100.0), 100.0))
+    return tilted

@@ -1,0 +1,159 @@
+"""Ulam's matrix: the share of each cell that each map sends to each other cell.
+
+A cell is cut into segments. On a segment, a map is the parabola through its values at the ends and
+the middle, split at its vertex. The shares are the lengths of the preimages under that parabola.
+"""
+
+import math
+from typing import Any
+
+from sgdtui_kernels.jit import helper, kernel
+
+_ROUNDING = 2e-15
+
+
+@helper
+def _locate(edges: Any, y: float, cell: int) -> int:
+    """The last cell that starts at or before y, searching out from `cell`; −1 if there is none."""
+    last = len(edges) - 1
+    low = high = min(max(cell, 0), last)
+    stride = 1
+    while high <= last and edges[high] <= y:
+        low, high, stride = high, high + stride, 2 * stride
+    while low >= 0 and edges[low] > y:
+        low, high, stride = low - stride, low, 2 * stride
+    low, high = max(low, -1), min(high, last + 1)
+    while high - low > 1:
+        middle = (low + high) >> 1
+        if edges[middle] <= y:
+            low = middle
+        else:
+            high = middle
+    return low
+
+
+@helper
+def _landing(edges: Any, y: float, cell: int, snap: float) -> int:
+    """Where a point lands: on the nearest atom within `snap`, or else in the cell around it."""
+    cell = _locate(edges, y, cell)
+    best = cell
+    for near in range(max(cell - 2, 0), min(cell + 3, len(edges) - 1)):
+        if edges[near] == edges[near + 1] and abs(edges[near] - y) <= snap:
+            best, snap = near, abs(edges[near] - y)
+    return best
+
+
+@helper
+def _preimage(rise: float, slope: float, bend: float, sign: float) -> float:
+    """The t with slope·t + bend·t² = rise, on the branch that has this sign of derivative."""
+    if bend == 0.0:
+        return rise / slope
+    root = sign * math.sqrt(max(slope * slope + 4.0 * bend * rise, 0.0))
+    return 2.0 * rise / (slope + root) if sign * slope > 0.0 else (root - slope) / (2.0 * bend)
+
+
+@kernel(
+    "UniTuple(i8, 2)(f8[::1], i8[::1], i8[::1], f8[::1], f8[:, ::1], f8[:, ::1], f8[::1], b1, f8,"
+    " i8, i8[::1], i4[::1], f8[::1], f8[::1], i4[::1], i8[::1])"
+)
+def assemble(
+    edges: Any,
+    cells: Any,
+    segments: Any,
+    shares: Any,
+    ends: Any,
+    middles: Any,
+    weights: Any,
+    closed: bool,
+    snap: float,
+    filled: int,
+    counts: Any,
+    targets: Any,
+    entries: Any,
+    leaks: Any,
+    slots: Any,
+    cursors: Any,
+) -> tuple[int, int]:
+    """Append the rows of `cells`. Returns how many fitted, and the entries filled so far.
+
+    Cell `cells[c]` has the segments from `segments[c]` to `segments[c + 1]`. Segment s is `shares[s]`
+    of its cell, and map k takes it from `ends[k, s]` through `middles[k, s]` to `ends[k, s + 1]`.
+    What leaves the grid goes to the end cells if it is `closed`, and to `leaks` otherwise.
+    `slots` (−1 at first) and `cursors` are working space that lasts between calls.
+    """
+    size = len(edges) - 1
+    for c in range(len(cells)):
+        if filled + size > len(targets):
+            return c, filled
+        first, leak = filled, 0.0
+        for k in range(len(weights)):
+            cell = cursors[k]
+            for s in range(segments[c], segments[c + 1]):
+                weight = weights[k] * shares[s]
+                start, end = ends[k, s], ends[k, s + 1]
+                bend = 2.0 * (start + end - 2.0 * middles[k, s])
+                if not math.isfinite(bend):
+                    leak += 0.0 if closed else weight
+                    continue
+                noise = _ROUNDING * max(abs(start), abs(end))
+                bend = 0.0 if abs(bend) <= 4.0 * noise else bend
+                slope = end - start - bend
+                turns = slope * (slope + 2.0 * bend) < 0.0
+                vertex = -slope / (2.0 * bend) if turns else 1.0
+                peak = start + 0.5 * slope * vertex if turns else end
+                for branch in range(2 if turns else 1):
+                    t, low = (0.0, start) if branch == 0 else (1.0, end)
+                    last_t, high = vertex, peak
+                    if high < low:
+                        t, low, last_t, high = last_t, high, t, low
+                    sign = 1.0 if last_t > t else -1.0
+                    is_point = high - low <= snap + 2.0 * noise
+                    if is_point:
+                        cell = _landing(edges, low, cell, snap + 2.0 * noise)
+                    else:
+                        cell = _locate(edges, low + noise, cell)
+                    while True:
+                        done = is_point or cell == size or edges[cell + 1] >= high - noise
+                        next_t = last_t
+                        if not done:
+                            next_t = _preimage(edges[cell + 1] - start, slope, bend, sign)
+                        share = weight * sign * (next_t - t)
+                        target = min(max(cell, 0), size - 1)
+                        if share <= 0.0:
+                            pass
+                        elif target != cell and not closed:
+                            leak += share
+                        elif slots[target] >= first:
+                            entries[slots[target]] += share
+                        else:
+                            slots[target], targets[filled], entries[filled] = filled, target, share
+                            filled += 1
+                        if done:
+                            break
+                        t, cell = next_t, cell + 1
+            cursors[k] = cell
+        counts[cells[c]], leaks[cells[c]] = filled - first, leak
+    return len(cells), filled
+
+
+@kernel("UniTuple(i8, 2)(i8[::1], i4[::1], f8[::1], f8[::1], f8[::1], i8, i8, i8)")
+def push(
+    starts: Any, targets: Any, entries: Any, mass: Any, spare: Any, low: int, high: int, steps: int
+) -> tuple[int, int]:
+    """Take `steps` steps, in place. Only cells `low` to `high` hold mass; returns the new range.
+
+    `spare` is zero before and after.
+    """
+    for _ in range(steps):
+        first, last = len(mass), 0
+        for source in range(low, high):
+            amount, mass[source] = mass[source], 0.0
+            if amount > 1e-30:
+                for entry in range(starts[source], starts[source + 1]):
+                    target = targets[entry]
+                    spare[target] += amount * entries[entry]
+                    first, last = min(first, target), max(last, target + 1)
+        low, high = first, last
+        for cell in range(low, high):
+            mass[cell], spare[cell] = spare[cell], 0.0
+    return low, high

@@ -1,0 +1,114 @@
+"""The Markov chain that SGD induces on the cells of a grid."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sgdtui.arrays import Array, Indices
+from sgdtui.solvers.ulam.grid import Grid
+from sgdtui.theory.survey import Survey
+from sgdtui_kernels import transitions
+
+_VALUES_AT_ONCE = 1 << 15
+_LEAST_SEGMENTS = 2048  # so that the parabolas match any smooth map to about 1e-10 of the grid
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """In compressed rows: the share of each cell that goes to each other. `leaks` go nowhere."""
+
+    grid: Grid
+    starts: Indices
+    targets: NDArray[np.int32]
+    entries: Array
+    leaks: Array
+
+    def matrix(self) -> Any:
+        from scipy.sparse import csr_array  # slow to import, and the common case does without
+
+        size = len(self.leaks)
+        return csr_array((self.entries, self.targets, self.starts.astype(np.int32)), (size, size))
+
+
+def snap(survey: Survey) -> float:
+    """Points closer than this differ by rounding alone."""
+    return 1e-13 * survey.scale + 4 * math.ulp(survey.centre)
+
+
+def assemble(survey: Survey, grid: Grid, closed: bool = True) -> Chain:
+    """The rows of the active cells. Mass leaves the grid only if it is not `closed`."""
+    steps, size = survey.steps, len(grid.active)
+    counts, leaks = np.zeros(size + 1, np.intp), np.zeros(size)
+    slots, cursors = np.full(size, -1, np.int32), np.zeros(len(steps.weights), np.intp)
+    capacity, filled = size * (1 + min(3 * len(steps.weights), 16)), 0
+    targets, entries = np.empty(capacity, np.int32), np.empty(capacity)
+    first, last = np.flatnonzero(grid.active)[[0, -1]]
+    parts = 1 if steps.affine else math.ceil(_LEAST_SEGMENTS / (last + 1 - first))
+    while first <= last:
+        stop = min(first + max(_VALUES_AT_ONCE // (parts * len(steps.weights)), 64), last + 1)
+        nodes, segments, shares = _segments(survey, grid, first, stop, parts)
+        ends = steps(nodes)
+        middles = steps((nodes[1:] + nodes[:-1]) / 2)
+        done, filled = transitions.assemble(
+            *(grid.edges, np.arange(first, stop), segments, shares, ends, middles, steps.weights),
+            *(closed, snap(survey), filled, counts[1:], targets, entries, leaks, slots, cursors),
+        )
+        first += done
+        if first < stop:
+            targets, entries = (np.concatenate([a, np.empty_like(a)]) for a in (targets, entries))
+    return Chain(grid, np.cumsum(counts), targets[:filled], entries[:filled], leaks)
+
+
+def _segments(
+    survey: Survey, grid: Grid, first: int, stop: int, parts: int
+) -> tuple[Array, Indices, Array]:
+    """Cells cut into `parts`, and at kinks: the nodes, each cell's first segment, and the shares."""
+    edges, widths = grid.edges[first : stop + 1], grid.widths[first:stop]
+    active, kinks = grid.active[first:stop], survey.land.kinks.ravel()
+    cuts = kinks[(kinks > edges[0]) & (kinks < edges[-1])]
+    if parts == 1 and not len(cuts):
+        return edges, np.arange(len(edges)), active.astype(float)
+    even = edges[:-1, None] + widths[:, None] * (np.arange(1, parts) / parts)
+    cuts = np.setdiff1d(np.concatenate([even.ravel(), cuts]), edges)
+    nodes = np.sort(np.concatenate([edges, cuts]))
+    segments = np.arange(len(edges)) + np.searchsorted(cuts, edges)
+    cell = np.repeat(np.arange(len(widths)), np.diff(segments))
+    lengths = np.diff(nodes)
+    lengths[np.searchsorted(kinks, nodes[:-1] + lengths / 2) % 2 == 1] = 0.0  # across a jump
+    shares = np.divide(lengths, widths[cell], out=np.ones(len(cell)), where=widths[cell] > 0)
+    return nodes, segments, shares * active[cell]
+
+
+def closed_classes(chain: Chain) -> list[Indices]:
+    """The sets of active cells that mass circulates in and never leaves, left to right.
+
+    Every image of a cell is in the chain, so each closed class holds a true law.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    active = chain.grid.active
+    count, labels = connected_components(chain.matrix(), connection="strong")
+    sources = np.repeat(labels, np.diff(chain.starts))
+    is_closed = np.ones(count, bool)
+    is_closed[sources[(sources != labels[chain.targets]) & active[chain.targets]]] = False
+    is_closed[labels[~active]] = False
+    cells = np.flatnonzero(is_closed[labels])
+    cells = cells[np.argsort(labels[cells], kind="stable")]
+    classes = np.split(cells, np.flatnonzero(np.diff(labels[cells])) + 1)
+    return sorted(classes, key=lambda members: int(members[0]))
+
+
+def period(chain: Chain, members: Indices) -> int:
+    """The greatest common divisor of the lengths of the cycles in a closed class."""
+    from scipy.sparse.csgraph import dijkstra
+
+    sources = np.repeat(np.arange(len(chain.leaks)), np.diff(chain.starts))
+    if np.isin(sources[sources == chain.targets], members).any():
+        return 1
+    depths = dijkstra(chain.matrix(), indices=members[0], unweighted=True)
+    within = np.isin(sources, members) & np.isin(chain.targets, members)
+    detours = depths[sources[within]] + 1 - depths[chain.targets[within]]
+    return max(1, int(np.gcd.reduce(detours.astype(np.int64))))

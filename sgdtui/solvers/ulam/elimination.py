@@ -1,0 +1,92 @@
+"""Linear algebra on part of a chain, by elimination that never subtracts."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sgdtui.arrays import Array, Indices
+from sgdtui.solvers.ulam.chain import Chain
+from sgdtui_kernels import gth, sweeps
+
+
+class Flows(NamedTuple):
+    """The moves between some of a chain's cells, as `sgdtui_kernels.sweeps` lays them out."""
+
+    starts: NDArray[np.uint32]
+    turns: NDArray[np.uint32]
+    targets: NDArray[np.uint32]
+    chances: Array
+    leaks: Array
+    leaving: Array
+    lower: int
+    upper: int
+
+    @property
+    def size(self) -> int:
+        return len(self.leaks)
+
+    def grouped(self, shift: int) -> tuple[int, int, int]:
+        """The size and the two bandwidths of the chain between groups of 2^shift states."""
+        size, lower, upper = (-(-each >> shift) for each in (self.size, self.lower, self.upper))
+        return size, min(lower, size), min(upper, size)
+
+    def cost(self, shift: int = 0) -> float:
+        """The multiply-adds that eliminating that chain takes."""
+        size, lower, upper = self.grouped(shift)
+        return float(size - 0.6 * min(lower, upper)) * (lower + 1) * (upper + 16)
+
+
+def restrict(chain: Chain, members: Indices, absorb: bool = False) -> Flows:
+    """The chain on `members`, in their order. A move to another cell stays put, unless `absorb`."""
+    members = np.ascontiguousarray(members)
+    return Flows(
+        *sweeps.restrict(chain.starts, chain.targets, chain.entries, chain.leaks, members, absorb)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Factors:
+    """I − Q, factorised."""
+
+    band: Array
+    lower: int
+    pivots: Array
+
+    def visits(self, start: Array) -> Array:
+        """start (I − Q)⁻¹: the expected visits to each state. Infinite where they overflow."""
+        values, scales, closed = gth.visits(self.band, self.lower, self.pivots, start)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.full_like(start, np.inf) if closed else np.asarray(values * np.exp(scales))
+
+    def rewards(self, reward: Array) -> Array:
+        """(I − Q)⁻¹ reward, for runs that also end on leaving the first len(reward) states."""
+        return np.asarray(gth.rewards(self.band, self.lower, self.pivots, reward))
+
+    def leading(self, guess: Array) -> Array:
+        """The logarithm of the stationary law or, if mass leaks, of the quasi-stationary one."""
+        for _ in range(100):
+            values, scales, closed = gth.visits(self.band, self.lower, self.pivots, guess)
+            with np.errstate(divide="ignore"):
+                logs = np.log(values) + scales
+            logs -= logs.max()
+            before, guess = guess, np.exp(logs)
+            total = guess.sum()
+            guess /= total
+            if closed or np.abs(guess - before).sum() < 1e-10:
+                break
+        return np.asarray(logs - np.log(total))
+
+
+def factorise(flows: Flows, mass: Array | None = None, shift: int = 0) -> Factors:
+    """Of the chain itself, or of that between groups whose states count by `mass`.
+
+    `mass` is rescaled, in place, to sum to 1 in each group.
+    """
+    size, lower, upper = flows.grouped(shift)
+    band, mass = np.zeros((size, lower + upper + 1)), np.ones(size) if mass is None else mass
+    leaks = sweeps.aggregate(
+        flows.starts, flows.targets, flows.chances, flows.leaks, mass, shift, band, lower
+    )
+    return Factors(band, lower, gth.eliminate(band, lower, leaks))

@@ -1,0 +1,102 @@
+"""Ulam's method on the grid that the user asked for, by `cells` or `domain`."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from sgdtui.arrays import Array
+from sgdtui.law import cdf_gap
+from sgdtui.solvers.ulam import accuracy
+from sgdtui.solvers.ulam.grid import Grid, regrid, steps_across, whole
+from sgdtui.solvers.ulam.level import Level, Region, solve_on
+from sgdtui.solvers.ulam.refine import Estimate, Refining, locate
+from sgdtui.theory.traps import Ends
+
+_FEWEST_CELLS = 64
+
+
+def on_even_grid(region: Region, domain: Ends, cells: int) -> Refining:
+    return _through_coarser(region, lambda count: np.linspace(*domain, count + 1), cells)
+
+
+def on_window(region: Region, cells: int) -> Refining:
+    """On the window that holds the mass: even cells, or stretched ones under a heavy tail."""
+    trap, levels = region.trap, (yield from locate(region))
+    windows = [Grid(level.grid.edges, level.held(resolved=False)).pieces for level in levels]
+    low, high = min(each[0, 0] for each in windows), max(each[-1, 1] for each in windows)
+    if high - low > (trap.high - trap.low) / 2:
+        low, high = trap.low, trap.high
+    if trap.bounded or math.isinf(trap.tail_index):
+        return (yield from on_even_grid(region, (low, high), cells))
+    rough = levels[0].grid
+    rough = Grid(rough.edges, rough.meets(np.array([[low, high]])))
+    steps = steps_across(region.survey, rough) * rough.active
+    shares = (steps / steps.sum() + levels[0].marginal.mass * rough.active) / 2
+
+    def stretched(count: int) -> Array:
+        return regrid(region.survey, rough, count * shares / shares.sum()).edges
+
+    return (yield from _through_coarser(region, stretched, cells))
+
+
+def is_trustworthy(estimate: Estimate) -> bool:
+    """Whether coarser grids of the same kind can tell this one's error.
+
+    They cannot where cells are as wide as steps, or where the domain cuts off part of the law.
+    """
+    level = estimate.level
+    mass, trap, edges = level.marginal.mass, level.region.trap, level.grid.edges
+    cut = (edges[0] > trap.low and mass[0] > 1e-14) or (edges[-1] < trap.high and mass[-1] > 1e-14)
+    wells = level.region.survey.wells_in(trap)
+    if cut or estimate.change is None or not ((wells >= edges[0]) & (wells <= edges[-1])).all():
+        return False
+    coarser = estimate.coarser or level
+    steps = float(coarser.marginal.mass @ steps_across(level.region.survey, coarser.grid))
+    return steps < (1 / 4 if len(wells) > 1 else 1) and mass.max() < 0.01
+
+
+def judged_by(estimate: Estimate, reference: Estimate) -> Estimate:
+    """With the error measured from a law that was refined freely."""
+    ours, theirs = estimate.level.marginal, reference.level.marginal
+    # Take the largest difference within each of our cells, and spread what lies beyond the grid
+    # over its end cells, so that the slack covers both the CDF and the Wasserstein distance.
+    points, start, end = cdf_gap(ours, theirs)
+    middles = (points[1:] + points[:-1]) / 2
+    on_theirs = (middles > theirs.edges[0]) & (middles < theirs.edges[-1])
+    their_cell = np.searchsorted(theirs.edges, middles).clip(1, len(theirs.mass)) - 1
+    gap = np.maximum(np.abs(start), np.abs(end)) + on_theirs * reference.slack[their_cell]
+    cell = np.searchsorted(ours.edges, middles).clip(1, len(ours.mass)) - 1
+    slack = np.zeros(len(ours.mass))
+    np.maximum.at(slack, cell, gap)
+    off_ours = (middles < ours.edges[0]) | (middles > ours.edges[-1])
+    missed = float((gap * np.diff(points))[off_ours].sum())
+    return replace(estimate, coarser=None, change=accuracy.Change(0.0, 0.0, slack), missed=missed)
+
+
+def _through_coarser(region: Region, edges_for: Callable[[int], Array], cells: int) -> Refining:
+    """Each grid has a quarter of the cells of the next, and gives it a guess and an error."""
+    counts = [cells]
+    while counts[-1] >= 4 * _FEWEST_CELLS:
+        counts.append(counts[-1] // 4)
+    levels = yield from solve_on(region, whole(edges_for(counts.pop())))
+    estimates = [Estimate(level, math.nan) for level in levels]
+    for count in reversed(counts):
+        edges, coarse, estimates = edges_for(count), estimates, []
+        for before in coarse:
+            parent = before.level
+            for level in (yield from solve_on(region, _near(parent, edges), parent)):
+                change = None
+                if 16 * count > cells:  # only the last two changes are used
+                    change = accuracy.refinement(level.marginal, parent.marginal, 4, before.change)
+                estimates.append(Estimate(level, math.nan, parent, change))
+    return [replace(estimate, settled=True) for estimate in estimates]
+
+
+def _near(parent: Level, edges: Array) -> Grid:
+    """The grid, active within a coarse cell of the parent's mass."""
+    held = parent.held(resolved=False)
+    held[1:] |= held[:-1].copy()
+    held[:-1] |= held[1:].copy()
+    return Grid(edges, whole(edges).meets(Grid(parent.grid.edges, held).pieces))

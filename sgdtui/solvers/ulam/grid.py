@@ -1,0 +1,138 @@
+"""Grids: cells that are narrow beside a step, and that hold little mass each.
+
+Smearing mass over a cell of width h adds a variance of h²/6 to every step. That is why the measure
+of a grid is its `resolution`, the number of cells that a typical step crosses.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sgdtui.arrays import Array, Indices, Mask
+from sgdtui.theory.survey import Survey
+from sgdtui.theory.traps import Ends
+
+_FARTHEST = 1e60  # scales from the centre: a fourth moment still fits in a float
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Cells between `edges`; one of no width is an atom. Only `active` cells can hold mass."""
+
+    edges: Array
+    active: Mask
+
+    @cached_property
+    def widths(self) -> Array:
+        return np.diff(self.edges)
+
+    @cached_property
+    def centres(self) -> Array:
+        return self.edges[:-1] + self.widths / 2
+
+    @property
+    def pieces(self) -> Array:
+        """[low, high] of each run of active cells."""
+        changes = np.flatnonzero(np.diff(self.active, prepend=False, append=False))
+        return self.edges[changes].reshape(-1, 2)
+
+    def meets(self, pieces: Array) -> Mask:
+        """Which cells overlap one of the sorted `pieces`, or touch one that is a single point."""
+        points = pieces[:, 0] == pieces[:, 1]
+        sides = [np.searchsorted(self.edges, pieces, side) for side in ("left", "right")]  # type: ignore[call-overload]
+        first = np.where(points, sides[0][:, 0], sides[1][:, 0]) - 1
+        last = np.where(points, sides[1][:, 1], sides[0][:, 1])
+        size = len(self.edges)
+        opens, closes = (np.bincount(at.clip(0, size - 1), minlength=size) for at in (first, last))
+        return np.cumsum(opens - closes)[:-1] > 0
+
+
+def whole(edges: Array) -> Grid:
+    return Grid(edges, np.ones(len(edges) - 1, bool))
+
+
+def narrowest(survey: Survey, x: Array) -> Array:
+    """The width below which a cell at x would be lost in rounding."""
+    return np.maximum(1e-12 * survey.scale, 256 * np.spacing(np.abs(x)))
+
+
+def reach(survey: Survey, ends: Ends) -> Ends:
+    """An interval with each infinite end brought in to the farthest place that can be computed."""
+    far = survey.land.x[[0, -1]]
+    if survey.steps.affine is not None:
+        far = survey.centre + survey.scale * np.array([-_FARTHEST, _FARTHEST])
+    return float(max(ends[0], far[0])), float(min(ends[1], far[1]))
+
+
+def outline(survey: Survey, ends: Ends) -> Grid:
+    """Cells on which the length of a step hardly varies, for `regrid` to start from."""
+    low, high = reach(survey, ends)
+    doublings = survey.scale * 2.0 ** np.arange(-38, math.log2(_FARTHEST))
+    around = np.concatenate([-doublings, doublings])
+    x = np.concatenate(
+        [
+            survey.centre + survey.scale * np.linspace(-2, 2, 129),
+            survey.centre + around[np.abs(around) > 2 * survey.scale],
+            np.add.outer(survey.land.fixed_points, around[np.abs(around) < survey.scale]).ravel(),
+            np.linspace(low, high, 33) if math.isfinite(ends[1] - ends[0]) else [],
+        ]
+    )
+    x = np.unique(x[(x > low + narrowest(survey, x)) & (x < high - narrowest(survey, x))])
+    return whole(np.concatenate([[low], x[np.diff(x, prepend=low) > narrowest(survey, x)], [high]]))
+
+
+def steps_across(survey: Survey, grid: Grid) -> Array:
+    """The width of each cell, in root-mean-square steps."""
+    x, problem = grid.centres, survey.problem
+    stride = max(1, len(x) * problem.size >> 16)  # the length of a step is smooth, so sample it
+    known = np.append(x[:-1:stride], x[-1])
+    size = np.sqrt(problem.mean_square_gradient(known))
+    # Where all the losses level off, following the steps down would take cells without end.
+    near = np.linspace(-0.5, 0.5, 17) * survey.scale + survey.centre
+    least = 1e-2 * np.median(np.nan_to_num(np.sqrt(problem.mean_square_gradient(near))))
+    to_rest = np.abs(known[:, None] - survey.land.fixed_points).min(axis=1, initial=survey.scale)
+    size = np.maximum(np.nan_to_num(size, nan=1e300), least * to_rest / survey.scale + 1e-300)
+    return grid.widths / (problem.eta * np.interp(x, known, size))
+
+
+def regrid(survey: Survey, grid: Grid, wanted: Array, fixed: Mask | None = None) -> Grid:
+    """A grid with about `wanted[j]` cells in the place of cell j.
+
+    Atoms, the ends of active runs and the `fixed` edges stay. An inactive run becomes one cell.
+    """
+    first, last = np.flatnonzero(grid.active)[[0, -1]]
+    edges, active = grid.edges[first : last + 2], grid.active[first : last + 1]
+    widths, atoms = np.diff(edges), (np.diff(edges) == 0) & active
+    stays = np.ones(len(edges), bool)
+    stays[1:-1] = (active[1:] != active[:-1]) | atoms[1:] | atoms[:-1]
+    if fixed is not None:
+        stays |= fixed[first : last + 2]
+    runs = np.flatnonzero(stays)
+    most = widths / narrowest(survey, edges[1:])
+    wanted = np.where(active, np.minimum(wanted[first : last + 1], most), 0.0) + 1e-9
+    counts = np.ceil(np.add.reduceat(wanted, runs[:-1]) - 1e-3).clip(1).astype(np.intp)
+    wanted *= np.repeat(counts / np.add.reduceat(wanted, runs[:-1]), np.diff(runs))
+    places = np.concatenate([[0], np.cumsum(counts)])
+    new = np.interp(np.arange(places[-1] + 1), np.concatenate([[0], np.cumsum(wanted)]), edges)
+    new[places] = edges[runs]
+    return Grid(np.maximum.accumulate(new), np.repeat(active[runs[:-1]], counts))
+
+
+def with_edges(grid: Grid, points: Array, atoms: bool = False) -> Grid:
+    """The grid with an edge, or an atom, at each of `points` that lies on it."""
+    points = np.unique(points[(points >= grid.edges[0]) & (points <= grid.edges[-1])])
+    if not len(points):
+        return grid
+    doubled = np.union1d(grid.edges[1:][grid.widths == 0], points if atoms else [])
+    edges = np.sort(np.concatenate([np.union1d(grid.edges, points), doubled]))
+    return Grid(edges, grid.active[containing(grid, whole(edges))] | (np.diff(edges) == 0))
+
+
+def containing(coarse: Grid, fine: Grid) -> Indices:
+    """For each cell of `fine`, the cell of `coarse` that holds its centre; for an atom, the atom."""
+    cells = np.searchsorted(coarse.edges, fine.centres, "right") - 1
+    if (coarse.widths == 0).any():
+        cells -= (fine.widths == 0) & (coarse.edges[np.maximum(cells - 1, 0)] == fine.centres)
+    return cells.clip(0, len(coarse.widths) - 1)

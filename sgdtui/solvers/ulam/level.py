@@ -1,0 +1,163 @@
+"""One law on one grid, and where its mass lies."""
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sgdtui.arrays import Array, Indices, Mask
+from sgdtui.law import Marginal
+from sgdtui.solvers.ulam.chain import assemble, closed_classes, period
+from sgdtui.solvers.ulam.elimination import restrict
+from sgdtui.solvers.ulam.grid import Grid, containing
+from sgdtui.solvers.ulam.stationary import stationary
+from sgdtui.theory.survey import Survey
+from sgdtui.theory.traps import Ends, Trap
+
+_NEGLIGIBLE_MASS = math.log(1e-16)
+_NEGLIGIBLE_MOMENT = math.log(1e-9)
+_UNDERFLOW = math.log(1e-308)
+_ITERATION_ERROR = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Where to look for laws: a trap, or a `leaky` window with a quasi-stationary shape."""
+
+    survey: Survey
+    trap: Trap
+    leaky: bool = False
+
+    @cached_property
+    def simple(self) -> bool:
+        """Whether theory shows that there is one law here, and that it has no period."""
+        steps = self.survey.steps
+        if self.leaky or steps.affine is not None:
+            return True
+        if self.trap.kind == "ring" or len(self.survey.land.kinks):
+            return False
+        land = self.survey.land
+        x = land.x[(land.x >= self.trap.low) & (land.x <= self.trap.high)]
+        return len(x) > 16 and bool((np.diff(self.survey.images.steps(x)) >= 0).all())
+
+    @property
+    def order(self) -> int:
+        """The highest moment that a heavy tail must be followed for; 0 where there is no need."""
+        index = self.trap.tail_index
+        return 0 if math.isinf(index) else min(math.ceil(index) - 1, 4)
+
+    def importance(self, x: Array) -> Array:
+        return 1 + np.abs((x - self.survey.centre) / self.survey.scale) ** self.order
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    region: Region
+    grid: Grid
+    logs: Array  # of the mass in each cell
+    support: Ends
+    period: int = 1
+    residual: float = 0.0  # the mass that the solve may have left out of place
+    escape_rate: float = 0.0
+
+    @cached_property
+    def marginal(self) -> Marginal:
+        return Marginal(self.grid.edges, np.exp(self.logs))
+
+    @cached_property
+    def variance(self) -> float:
+        mass, x = self.marginal.mass, self.grid.centres
+        return float(mass @ ((x - mass @ x) ** 2 + self.grid.widths**2 / 12))
+
+    @cached_property
+    def wells(self) -> Array:
+        """The logarithm of the mass in each well."""
+        cuts = np.searchsorted(self.grid.centres, self.region.survey.land.barriers)
+        if not len(cuts):
+            return np.zeros(1)
+        return np.array([_log_total(logs) for logs in np.split(self.logs, cuts)])
+
+    def held(self, resolved: bool = True) -> Mask:
+        """The cells that matter: all but empty ones and the far side of the outermost wells.
+
+        A well is given up only if a grid that has `resolved` the steps puts it beyond a float.
+        """
+        region, x, held = self.region, self.grid.centres, self.logs > -np.inf
+        if region.leaky:  # the way out matters, however little mass is on it
+            bottoms = np.array([end for end in (region.trap.low, region.trap.high) if math.isfinite(end)])
+            bottoms = np.concatenate([bottoms, region.survey.features])
+        else:
+            bottoms = region.survey.land.minimisers
+            # Numerical diffusion errs by a share of the deepest barrier, either way.
+            if resolved and len(bottoms) > 1:
+                bottoms = bottoms[self.wells > _UNDERFLOW + 0.1 * self.logs[held].min()]
+        cells = np.flatnonzero(held)
+        anchors = np.searchsorted(x[cells], bottoms[(bottoms >= region.trap.low) & (bottoms <= region.trap.high)])
+        anchors = np.append(anchors, self.logs[cells].argmax()).clip(0, len(cells) - 1)
+        weighted = self.logs[cells] + np.log(region.importance(x[cells])) if region.order else None
+        for side, anchor in ((1, anchors.min()), (-1, len(cells) - 1 - anchors.max())):
+            tail = _tail_length(self.logs[cells][::side][: anchor + 1], _NEGLIGIBLE_MASS)
+            if weighted is not None:
+                tail = min(tail, _tail_length(weighted[::side][: anchor + 1], _NEGLIGIBLE_MOMENT))
+            held[cells[::side][:tail]] = False
+        return held
+
+
+def _log_total(logs: Array) -> float:
+    top = logs.max(initial=-np.inf)
+    return float(top + np.log(np.exp(logs - top).sum())) if top > -np.inf else -math.inf
+
+
+def _tail_length(logs: Array, share: float) -> int:
+    """How many of the first cells hold less than exp(share) of the mass of all of them."""
+    running = np.cumsum(np.exp(logs - logs.max()))
+    return max(int(np.searchsorted(running, running[-1] * math.exp(share))) - 1, 0)
+
+
+def solve_on(
+    region: Region, grid: Grid, parent: Level | None = None
+) -> Generator[None, None, list[Level]]:
+    """A level for each closed class on the grid. `parent`, on a coarser one, gives the guess."""
+    survey, trap = region.survey, region.trap
+    chain = assemble(survey, grid, closed=not region.leaky)
+    yield
+    active = np.flatnonzero(grid.active)
+    in_trap = grid.meets(np.array([[trap.low, trap.high]]))
+    simple = region.simple and (region.leaky or survey.steps.affine or in_trap[active].all())
+    classes = [active] if simple else [each for each in closed_classes(chain) if in_trap[each].any()]
+    if not classes:  # on a grid too coarse for the trap, everything leaks out of it
+        return (yield from solve_on(region, Grid(grid.edges, grid.active & in_trap), parent))
+    guess = _guess(grid, parent)
+    levels = []
+    for members in classes:
+        flows = restrict(chain, members)
+        importance = region.importance(grid.centres[members]) if region.order else None
+        found = yield from stationary(flows, guess[members], _ITERATION_ERROR, importance)
+        logs = np.full(len(grid.active), -np.inf)
+        logs[members] = found.logs
+        support = _support(grid, members, parent.support if parent else (trap.low, trap.high))
+        cycle = 1 if simple else period(chain, members)
+        rate = float(np.exp(found.logs) @ flows.leaks) if region.leaky else 0.0
+        levels.append(Level(region, grid, logs, support, cycle, found.error, rate))
+    return levels
+
+
+def _support(grid: Grid, members: Indices, known: Ends) -> Ends:
+    """An end moves in where the class stops short of the cells that were offered."""
+    first, last = np.flatnonzero(grid.active)[[0, -1]]
+    return (
+        max(known[0], float(grid.edges[members[0]])) if members[0] > first else known[0],
+        min(known[1], float(grid.edges[members[-1] + 1])) if members[-1] < last else known[1],
+    )
+
+
+def _guess(grid: Grid, parent: Level | None) -> Array:
+    if parent is None:
+        return np.zeros(len(grid.active))
+    held = np.flatnonzero(parent.logs > -np.inf)
+    logs = np.interp(np.arange(len(parent.logs)), held, parent.logs[held])
+    logs -= np.log(np.where(parent.grid.widths > 0, parent.grid.widths, 1.0))
+    logs[parent.logs == -np.inf] -= 30
+    return logs[containing(parent.grid, grid)] + np.log(np.where(grid.widths > 0, grid.widths, 1.0))
