@@ -11,8 +11,8 @@ from typing import BinaryIO
 @contextmanager
 def replacing(target: Path) -> Iterator[BinaryIO]:
     """A stream whose content takes the place of `target` once all of it is on disk."""
-    target = target.resolve()  # write through a link, not over it
-    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
+    target = Path(os.path.realpath(target))  # write through a link, not over it
+    draft = target.with_name(f".sgdtui-{os.urandom(8).hex()}.part")
     try:
         with draft.open("xb") as stream:
             with suppress(FileNotFoundError):

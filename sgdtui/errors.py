@@ -13,7 +13,11 @@ class InputError(ValueError):
         self.cause = cause
 
     def __str__(self) -> str:
-        return printable(f"{self.key}: {self.cause}" if self.key else self.cause)
+        return printable(f"{shortened(self.key, 300)}: {self.cause}" if self.key else self.cause)
+
+
+def shortened(text: str, length: int = 60) -> str:
+    return text if len(text) <= length else f"{text[: length - 3]}..."
 
 
 def printable(text: str) -> str:
@@ -23,6 +27,6 @@ def printable(text: str) -> str:
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """The end of a message that offers the nearest of `choices`, or nothing if none is near."""
-    by_lower_case = {choice.lower(): choice for choice in choices}
-    nearest = get_close_matches(word.lower(), by_lower_case, n=1)
+    by_lower_case = {choice.lower(): choice for choice in sorted(choices)}
+    nearest = get_close_matches(shortened(word).lower(), by_lower_case, n=1)
     return f"; did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""

@@ -18,7 +18,7 @@ _ROWS_AT_ONCE = 1 << 14
 
 
 class Table(NamedTuple):
-    """Blocks of rows. A block has one whole number for its first column, and arrays for the rest."""
+    """Blocks of rows, each with one whole number as its first column and arrays as the rest."""
 
     header: tuple[str, ...]
     blocks: list[tuple[int, tuple[Array, ...]]]

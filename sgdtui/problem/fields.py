@@ -9,9 +9,13 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo
 
-from sgdtui.errors import suggestion
+from sgdtui.errors import shortened, suggestion
 from sgdtui.problem.evaluate import evaluate
 from sgdtui.problem.formula import parse
+
+_HINTS = {"e": "; for e^x, write exp(x)", "pi": "; did you mean 'pi'?"} | dict.fromkeys(
+    ("inf", "infinity", "nan"), "; numbers must be finite"
+)
 
 
 class Table(BaseModel):
@@ -23,8 +27,9 @@ class Table(BaseModel):
 def require_known(text: str, known: Mapping[str, Any] | frozenset[str]) -> None:
     """Raise unless `text` is a formula in the `known` names."""
     for unknown in sorted(parse(text).names.difference(known)):
-        hint = suggestion(unknown, known) or "; give it a value under [parameters]"
-        raise ValueError(f"unknown name {unknown!r}{hint}")
+        hint = _HINTS.get(unknown.lower()) or suggestion(unknown, known)
+        fix = hint or "; give it a value under [parameters]"
+        raise ValueError(f"unknown name {shortened(unknown)!r}{fix}")
 
 
 def to_number(value: Any, parameters: Mapping[str, float]) -> float:
@@ -36,7 +41,7 @@ def to_number(value: Any, parameters: Mapping[str, float]) -> float:
     else:
         raise ValueError("must be a number or a formula in the parameters")
     if not math.isfinite(result):
-        raise ValueError(f"must be a finite number, not {str(value)[:40]}")
+        raise ValueError(f"must be a finite number, not {shortened(str(value))}")
     return result
 
 
@@ -49,7 +54,7 @@ def _whole(value: Any, info: ValidationInfo) -> int:
         return value
     real = _real(value, info)
     if not math.isclose(real, round(real), rel_tol=1e-12):
-        raise ValueError(f"must be a whole number, not {real:g}")
+        raise ValueError(f"must be a whole number, not {real:.15g}")
     return round(real)
 
 

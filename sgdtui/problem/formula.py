@@ -2,10 +2,10 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import lru_cache, reduce
 
-from sgdtui.errors import suggestion
+from sgdtui.errors import shortened, suggestion
 from sgdtui.problem.expr import ONE, ZERO, Expr, apply, fold, name, number
 from sgdtui.problem.functions import FUNCTIONS
 
@@ -17,10 +17,27 @@ TYPED_FUNCTIONS = frozenset({"hermite"} | {op for op, entry in FUNCTIONS.items()
 RESERVED = TYPED_FUNCTIONS | {"pi"}
 
 _NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-_TOKEN = re.compile(rf"{_NUMBER.pattern}|[^\W\d]\w*|\*\*|\S")
-_PASTED = str.maketrans("−–×·⋅÷", "--***/")
-_SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
+_RAISED = "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"
+_TOKEN = re.compile(rf"{_NUMBER.pattern}|[{_RAISED}]+|[^\W\d][^\W{_RAISED}]*|\*\*|\S")
+# Look-alikes from papers and word processors, some of them invisible. Each keeps its place.
+_PASTED = str.maketrans("−–‐‑×·⋅∗÷∕\u200b\u2061\u2062", "----****//  *")
+_LOWERED = str.maketrans(_RAISED, "-0123456789")
 _SPELLINGS = {"η": "eta", "π": "pi", "**": "^"}
+_SYNONYMS = {"ln": "log", "arctan": "atan", "sgn": "sign", "heaviside": "step", "expit": "sigmoid"}
+_HINTS = {
+    symbol: f"; {hint}"
+    for symbols, hint in {
+        ",": "write decimals with a point",
+        "|": "write abs(...)",
+        "√": "write sqrt(...)",
+        "<>≤≥": "write step(x - 1) for x > 1",
+        "=": "give only the right-hand side",
+        "[{": 'use round brackets; in a list, each formula has its own quotes: ["x^2", "x"]',
+        ".": "functions have no prefix: write exp(x), not np.exp(x)",
+        "\\$": "write exp(x)/2, not LaTeX",
+    }.items()
+    for symbol in symbols
+}
 
 
 class FormulaError(ValueError):
@@ -43,6 +60,16 @@ def parse(text: str, functions: Collection[str] = TYPED_FUNCTIONS) -> Expr:
 def spelling(word: str) -> str:
     """The name that the program uses for a pasted symbol such as η."""
     return _SPELLINGS.get(word, word)
+
+
+def _tokens(text: str) -> Iterator[tuple[str, int]]:
+    """Each token with its place in the text, and then an empty one."""
+    for token in _TOKEN.finditer(text.translate(_PASTED)):
+        words = [spelling(token[0])]
+        if token[0][0] in _RAISED:
+            words = ["^", "(", *_TOKEN.findall(token[0].translate(_LOWERED)), ")"]
+        yield from ((word, token.start()) for word in words)
+    yield "", len(text)
 
 
 def _depth(_: Expr, depths: list[int]) -> int:
@@ -70,11 +97,7 @@ class _Parser:
     """Recursive descent: each method reads one level of precedence."""
 
     def __init__(self, text: str, functions: Collection[str]) -> None:
-        text = re.sub(
-            "[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+", lambda run: f"^({run[0].translate(_SUPERSCRIPTS)})", text
-        ).translate(_PASTED)
-        self.tokens = [(spelling(token[0]), token.start()) for token in _TOKEN.finditer(text)]
-        self.tokens.append(("", len(text)))
+        self.tokens = list(_tokens(text))
         self.functions = functions
         self.position = 0
         self.depth = 0
@@ -94,8 +117,8 @@ class _Parser:
         if not token:
             empty = self.position == 0
             return FormulaError("the formula is empty" if empty else "the formula ends too soon")
-        hint = "; write decimals with a point" if token == "," else ""
-        return FormulaError(f"unexpected {token!r} at character {column + 1}{hint}")
+        hint = "; is a * missing?" if _NUMBER.fullmatch(token) else _HINTS.get(token, "")
+        return FormulaError(f"unexpected {shortened(token)!r} at character {column + 1}{hint}")
 
     def sum(self) -> Expr:
         terms = [("add", self.product())]
@@ -108,14 +131,16 @@ class _Parser:
         while True:
             if sign := self.take("*", "/"):
                 tree, last = apply("mul" if sign == "*" else "div", tree, self.signed()), sign
-            elif self.peek() != "(" and not self.peek().isidentifier():
+            elif not self.at_factor():
                 return tree
             elif last == "/":
                 raise FormulaError("a/bx could mean (a/b)*x or a/(b*x); add * or brackets")
-            elif self.position > 1 and self.tokens[self.position - 2][0] == "^":
-                raise FormulaError("a^bx could mean (a^b)*x or a^(b*x); add * or brackets")
             else:
                 tree = apply("mul", tree, self.signed())
+
+    def at_factor(self) -> bool:
+        """Whether what follows multiplies what came before, as in 2x and 2(x + 1)."""
+        return self.peek() == "(" or self.peek().isidentifier()
 
     def signed(self) -> Expr:
         self.depth += 1
@@ -127,6 +152,8 @@ class _Parser:
             tree = self.atom()
             if self.take("^"):
                 tree = apply("pow", tree, self.signed())
+                if self.at_factor() and self.tokens[self.position - 1][0] != ")":
+                    raise FormulaError("a^bx could mean (a^b)*x or a^(b*x); add * or brackets")
         self.depth -= 1
         return tree
 
@@ -155,9 +182,10 @@ class _Parser:
     def call(self, written: str) -> Expr:
         function = written.lower()
         if function not in self.functions:
-            nearest = suggestion("log" if function == "ln" else function, self.functions)
-            hint = nearest or f"; to multiply, write {written}*(...)"
-            raise FormulaError(f"unknown function {written!r}{hint}")
+            nearest = suggestion(_SYNONYMS.get(function, function), self.functions)
+            shown = shortened(written)
+            product = f"{' Or' if nearest else ';'} to multiply, write {shown}*(...)"
+            raise FormulaError(f"unknown function {shown!r}{nearest}{product}")
         args = [self.sum()]
         while self.take(","):
             args.append(self.sum())

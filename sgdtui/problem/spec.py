@@ -8,10 +8,22 @@ from sgdtui.problem.fields import Formula, Interval, Real, Table, Whole
 
 MAX_LOSSES = 10_000
 MAX_BATCH = 10_000
+MAX_POINTS = 100_000
 
 
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
+
+
+def _listed_up_to(limit: int) -> BeforeValidator:
+    """Counts the entries first, since reading too many of them could take minutes."""
+
+    def listed(value: Any) -> Any:
+        if len(entries := _listed(value)) > limit:
+            raise ValueError(f"may have at most {limit:,} entries, not {len(entries):,}")
+        return entries
+
+    return BeforeValidator(listed)
 
 
 def _start(value: Any) -> Any:
@@ -24,11 +36,11 @@ def _start(value: Any) -> Any:
 
 Listed = BeforeValidator(_listed)
 Point = Annotated[tuple[Real, ...], Listed]
-Formulas = Annotated[tuple[Formula, ...], Listed, Field(max_length=MAX_LOSSES)]
+Formulas = Annotated[tuple[Formula, ...], _listed_up_to(MAX_LOSSES)]
 
 
 class StartSpec(Table):
-    points: Annotated[tuple[Point, ...], Listed, Field(min_length=1)] = ()
+    points: Annotated[tuple[Point, ...], Field(min_length=1), _listed_up_to(MAX_POINTS)] = ()
     uniform: Interval | None = None
 
 

@@ -13,6 +13,7 @@ from sgdtui.errors import InputError, suggestion
 from sgdtui.problem.spec import ProblemSpec
 from sgdtui.session.keys import Document, edited, normalised, path
 from sgdtui.session.schema import FORMAT, Session, validate
+from sgdtui.session.wording import from_toml, home_of
 from sgdtui.solvers.table import METHODS
 
 MAX_BYTES = 8 << 20
@@ -34,7 +35,8 @@ def load(source: str | os.PathLike[str] | Mapping[str, Any], /, **changes: Any) 
     for key in changes:
         table, name = (*path(key), "")[:2]
         if table == "parameters" and name and not _is_needed(session, name, document):
-            raise InputError(key, f"no such parameter{_nearest_key(name, document)}")
+            raise InputError(key, f"no such parameter{_nearest_key(name, session)}")
+    _refuse_strays(session)
     return session
 
 
@@ -52,9 +54,7 @@ def _read(file: Path) -> Document:
     try:
         with file.open("rb") as stream:
             content = stream.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise InputError(str(file), f"a session file may be at most {MAX_BYTES >> 20} MB")
-        return tomllib.loads(content.decode("utf-8-sig"))
+        text = content.decode("utf-8-sig")
     except FileNotFoundError:
         hint = suggestion(file.stem, examples()) or "; sgdtui --list shows the examples"
         raise InputError(str(file), f"no such file or example{hint}") from None
@@ -62,8 +62,16 @@ def _read(file: Path) -> Document:
         raise InputError(str(file), f"cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(str(file), "is not UTF-8 text; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(str(file), f"is not valid TOML: {error}") from None
+    except ValueError:
+        raise InputError(str(file), "is not a possible file name") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(str(file), f"a session file may be at most {MAX_BYTES >> 20} MB")
+    if not text.strip():
+        raise InputError(str(file), "is empty")
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(str(file), from_toml(error, text)) from None
     except RecursionError:
         raise InputError(str(file), "is nested too deeply") from None
 
@@ -71,7 +79,7 @@ def _read(file: Path) -> Document:
 def _is_needed(session: Session, name: str, before: Document) -> bool:
     """Whether a parameter was there already, or the session is invalid without it."""
     typed = before.get("parameters", {})
-    if name in typed or name.lower() in ("eta", "η"):
+    if name == "eta" or (isinstance(typed, dict) and name in typed):
         return True
     try:
         session.edit({f"parameters.{name}": None})
@@ -80,10 +88,18 @@ def _is_needed(session: Session, name: str, before: Document) -> bool:
     return False
 
 
-def _nearest_key(name: str, document: Document) -> str:
-    for label, table in document["solvers"].items():
-        if name in METHODS[table.get("method", label)].settings:
+def _refuse_strays(session: Session) -> None:
+    """`batch = 4` at the end of a file lands under [parameters], where it would do nothing."""
+    for name in session.problem.parameters.keys() - {"eta"}:
+        if (home := home_of(name)) and not _is_needed(session, name, {}):
+            raise InputError(f"parameters.{name}", f"no formula uses this{home}")
+
+
+def _nearest_key(name: str, session: Session) -> str:
+    for label, solver in session.solvers.items():
+        if name in METHODS[solver.settings.method].settings:
             return f"; did you mean 'solvers.{label}.{name}'?"
     if name in ProblemSpec.model_fields:
         return f"; did you mean 'problem.{name}'?"
-    return suggestion(name, document.get("parameters", {}))
+    others = sorted(session.problem.parameters.keys() - {name})
+    return suggestion(name, others) or f"; this session has {', '.join(others[:12])}"

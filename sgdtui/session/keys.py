@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
-from sgdtui.errors import InputError
+from sgdtui.errors import InputError, shortened
 from sgdtui.problem.formula import spelling
 from sgdtui.solvers.table import DEFAULT_SOLVERS, METHODS
 
@@ -14,6 +14,8 @@ Document = dict[str, Any]
 
 _TOP_LEVEL = ("format", "title", "notes", "problem", "parameters", "observables", "solvers")
 _MAX_NESTING = 8
+_INDEX = re.compile("[0-9]{1,9}")
+_NOT_UNICODE = re.compile("[\ud800-\udfff]")  # how Python keeps the stray bytes of an argument
 
 
 def parse_value(text: str) -> Any:
@@ -27,11 +29,21 @@ def parse_value(text: str) -> Any:
 
 
 def path(key: str) -> list[str]:
-    """The parts of a dotted key. A bare name is a parameter, and `losses[0]` is `losses.0`."""
+    """The parts of a dotted key, each in its one spelling.
+
+    A bare name is a parameter, and `losses[0]` is `losses.0`.
+    """
     parts = re.sub(r"\[(\d+)\]", r".\1", key.strip()).split(".")
+    if not all(parts):
+        raise InputError(key, "is not a key; write eta or solvers.ulam.cells")
     if len(parts) == 1 and parts[0] not in _TOP_LEVEL:
         parts.insert(0, "parameters")
-    return parts
+    if len(parts) > _MAX_NESTING:
+        raise InputError(key, "is nested too deeply")
+    trail: list[str] = []
+    for part in parts:
+        trail.append(_canonical(trail, part.strip()))
+    return trail
 
 
 def lookup(document: Document, key: str) -> Any:
@@ -49,18 +61,15 @@ def edited(document: Document, changes: Mapping[str, Any]) -> Document:
     document = deepcopy(document)
     for key, value in changes.items():
         node: Any = document
-        trail: list[str] = []
         *parents, last = path(key)
         for part in parents:
-            trail.append(_canonical(trail, part))
-            if isinstance(node, dict):
-                node.setdefault(trail[-1], {})
-            node = _child(node, trail[-1])
+            node = node.setdefault(part, {}) if isinstance(node, dict) else _child(node, part)
+        value = _respelt(value, [*parents, last])
         if isinstance(node, dict) and value is None:
-            node.pop(_canonical(trail, last), None)
+            node.pop(last, None)
         elif isinstance(node, dict):
-            node[_canonical(trail, last)] = value
-        elif isinstance(node, list) and last.isdecimal() and int(last) <= len(node):
+            node[last] = value
+        elif isinstance(node, list) and _INDEX.fullmatch(last) and int(last) <= len(node):
             node[int(last) : int(last) + 1] = [] if value is None else [value]
         else:
             raise InputError(key, f"{'.'.join(parents)} has no entry {last!r}")
@@ -70,13 +79,13 @@ def edited(document: Document, changes: Mapping[str, Any]) -> Document:
 def normalised(document: Document) -> Document:
     """The document with one spelling for each key, and the default solvers if it has none."""
     result: Document = _respelt(document, [])
-    if not result.get("solvers"):
+    if result.get("solvers", {}) == {}:
         result["solvers"] = {label: {} for label in DEFAULT_SOLVERS}
     return result
 
 
 def _child(node: Any, part: str) -> Any:
-    if isinstance(node, list) and part.isdecimal() and int(part) < len(node):
+    if isinstance(node, list) and _INDEX.fullmatch(part) and int(part) < len(node):
         return node[int(part)]
     return node.get(part) if isinstance(node, dict) else None
 
@@ -93,20 +102,37 @@ def _canonical(trail: list[str], key: str) -> str:
     return key.lower()
 
 
+def _merge(table: Document, key: str, entry: Any, trail: list[str]) -> None:
+    """[Solvers.ulam] and [solvers.particles] are parts of one table."""
+    if key not in table:
+        table[key] = entry
+    elif isinstance(table[key], dict) and isinstance(entry, dict):
+        for inner, value in entry.items():
+            _merge(table[key], inner, value, [*trail, key])
+    else:
+        raise InputError(".".join([*trail, key]), "is given twice, in different spellings")
+
+
 def _respelt(value: Any, trail: list[str]) -> Any:
     if len(trail) > _MAX_NESTING:
         raise InputError(".".join(trail), "is nested too deeply")
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         table: Document = {}
         for written, entry in value.items():
-            key = _canonical(trail, written)
-            if key in table:
-                raise InputError(".".join([*trail, key]), "is given twice, in different spellings")
-            table[key] = _respelt(entry, [*trail, key])
+            key = _canonical(trail, str(written))
+            if entry is not None:
+                _merge(table, key, _respelt(entry, [*trail, key]), trail)
         return table
     if hasattr(value, "tolist"):  # NumPy values, from the Python API
         value = value.tolist()
     if isinstance(value, list | tuple):
         return [_respelt(entry, [*trail, str(index)]) for index, entry in enumerate(value)]
+    if not isinstance(value, int | float | str | None):
+        cause = f"must be a number, text, list or table, not a {shortened(type(value).__name__)}"
+        raise InputError(".".join(trail), cause)
+    if isinstance(value, str) and _NOT_UNICODE.search(value):
+        raise InputError(".".join(trail), "is not UTF-8 text")
+    if isinstance(value, int) and value.bit_length() > 1023:
+        raise InputError(".".join(trail), "is too large a number")
     is_method = trail[::2] == ["solvers", "method"] and isinstance(value, str)
     return value.lower() if is_method else value

@@ -4,26 +4,33 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import Field, ValidationError
 
-from sgdtui.errors import InputError, suggestion
+from sgdtui.errors import InputError, shortened, suggestion
+from sgdtui.problem.evaluate import evaluate
+from sgdtui.problem.expr import ONE, Expr, apply, walk
 from sgdtui.problem.fields import Formula, Table, require_known, to_number
 from sgdtui.problem.formula import RESERVED, parse
 from sgdtui.problem.model import Problem
 from sgdtui.problem.spec import ProblemSpec
 from sgdtui.session.keys import Document, edited, lookup, normalised
+from sgdtui.session.wording import from_schema, home_of
 from sgdtui.solvers.settings import COMMON, MAX_STEPS, Settings
 from sgdtui.solvers.table import METHODS
 
 FORMAT = 1
+MAX_PARAMETERS = 1000
+MAX_OBSERVABLES = 100
+MAX_SOLVERS = 100
 
 _T = TypeVar("_T", bound=Table)
+_UNDEFINED = "a part of it is infinite or undefined at these parameters"
 _LABEL = re.compile(r"[^\W_][\w+=,-]{0,63}")  # labels become file names and column names
-_EXPECTED = {"dict_type": "a table", "string_type": "text in quotes", "bool_type": "true or false"}
 
 
 class Outline(Table):
@@ -33,9 +40,15 @@ class Outline(Table):
     title: str = Field("", description="A name for the session.")
     notes: str = Field("", description="Free text, shown in the app.")
     problem: dict[str, Any] = Field(description="The losses or maps.")
-    parameters: dict[str, Any] = Field({}, description="eta, and the names used in formulas.")
-    observables: dict[str, Formula] = Field({}, description="Expectations to report.")
-    solvers: dict[str, dict[str, Any]] = Field(description="One table per solver.")
+    parameters: dict[str, Any] = Field(
+        {}, max_length=MAX_PARAMETERS, description="eta, and the names used in formulas."
+    )
+    observables: dict[str, Formula] = Field(
+        {}, max_length=MAX_OBSERVABLES, description="Expectations to report."
+    )
+    solvers: dict[str, dict[str, Any]] = Field(
+        max_length=MAX_SOLVERS, description="One table per solver."
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,17 +83,21 @@ class Session:
 
 
 def validate(document: Document) -> Session:
+    document = normalised(document)
     version = document.get("format", FORMAT)
-    if isinstance(version, int) and version != FORMAT:
+    if type(version) not in (int, float):
+        raise InputError("format", f"must be the number {FORMAT}")
+    if version != FORMAT:
         cause = "upgrade sgdtui to open it" if version > FORMAT else "no such format exists"
         raise InputError("format", f"this release reads format {FORMAT}, not {version}; {cause}")
-    document = normalised(document)
+    if "study" in document:
+        raise InputError("study", "this release runs no studies; vary a key with --set instead")
     outline = _table(Outline, document, "", {})
     problem = _problem(outline, {}, "parameters")
     for label, text in outline.observables.items():
         with _at(f"observables.{label}"):
             _require_label(label)
-            require_known(text, _names(problem))
+            _require_curve(text, problem)
     solvers = {label: _solver(outline, label, problem) for label in outline.solvers}
     if len({label.casefold() for label in solvers}) < len(solvers):
         raise InputError("solvers", "two labels differ only in letter case, so their files clash")
@@ -99,34 +116,40 @@ def _table(model: type[_T], data: Document, key: str, parameters: Mapping[str, f
     try:
         return model.model_validate(data, context=parameters)
     except ValidationError as invalid:
-        # A misspelt key explains a missing one.
-        error = min(invalid.errors(), key=lambda each: each["type"] != "extra_forbidden")
-    if error["type"] == "extra_forbidden":
-        cause = "unknown key" + suggestion(str(error["loc"][-1]), model.model_fields)
-    elif error["type"] == "missing":
-        cause = "is missing"
-    elif error["type"] in _EXPECTED:
-        cause = f"must be {_EXPECTED[error['type']]}"
-    else:
-        cause = re.sub(r"^Value error, ", "", error["msg"])
-        cause = re.sub(r"^\w+ should", "must", cause).replace(" after validation", "")
-    raise InputError(".".join(filter(None, [key, *map(str, error["loc"])])), cause)
+        raise from_schema(invalid, data, key, model.model_fields) from None
 
 
-def _names(problem: Problem) -> frozenset[str]:
-    return frozenset([*problem.parameters, *problem.spec.variables])
+def _require_curve(text: str, problem: Problem) -> None:
+    """Raise unless `text` is a formula in the unknown, all of whose constants are finite."""
+    require_known(text, frozenset([*problem.parameters, *problem.spec.variables]))
+    for constant in _constants(parse(text), problem):
+        if not np.isfinite(evaluate(constant, problem.parameters)):
+            raise ValueError(_UNDEFINED)
+
+
+def _constants(tree: Expr, problem: Problem) -> Iterator[Expr]:
+    """The largest parts of `tree` without the unknown. A divisor counts as its reciprocal."""
+    is_constant = frozenset(problem.spec.variables).isdisjoint
+    if is_constant(tree.names):
+        yield tree
+    for node in walk([tree]):
+        for place, arg in enumerate(node.args):
+            if is_constant(arg.names) and not is_constant(node.names):
+                yield arg
+                if (node.op, place) == ("div", 1):
+                    yield apply("div", ONE, arg)
 
 
 def _require_label(label: str) -> None:
     if not _LABEL.fullmatch(label):
-        raise ValueError("a label is up to 64 letters, digits, - and _, and starts with no sign")
+        raise ValueError("a label is a letter or digit, then up to 63 more or any of _ - + = ,")
 
 
 def _require_name(name: str) -> None:
     if name in RESERVED:
         raise ValueError(f"{name!r} is built in; choose another name")
     if not name.isidentifier() or parse(name).name != name:
-        raise ValueError(f"{name!r} cannot be used in a formula; use letters, digits and _")
+        raise ValueError("cannot be used in a formula; use letters, digits and _")
 
 
 def _parameters(typed: Document, keys: Mapping[str, str]) -> dict[str, float]:
@@ -135,6 +158,9 @@ def _parameters(typed: Document, keys: Mapping[str, str]) -> dict[str, float]:
     for name, value in typed.items():
         with _at(keys[name]):
             _require_name(name)
+            if isinstance(value, list | dict):
+                home = "" if name == "eta" else home_of(name)
+                raise ValueError(f"must be one number or formula{home}")
             uses[name] = parse(value).names & typed.keys() if isinstance(value, str) else set()
     try:
         order = list(TopologicalSorter(uses).static_order())
@@ -160,7 +186,9 @@ def _problem(outline: Outline, overrides: Document, overrides_key: str) -> Probl
     if bool(spec.losses) == bool(spec.maps):
         raise InputError("problem", "give either losses or maps, with at least one formula")
     if spec.losses and "eta" not in parameters:
-        raise InputError("parameters.eta", "is missing; it is the step size")
+        nearest = get_close_matches("eta", parameters, n=1)
+        hint = f" (is {nearest[0]!r} meant to be it?)" if nearest else ""
+        raise InputError("parameters.eta", f"is missing; it is the step size{hint}")
     with _at("problem.variables"):
         if len(spec.variables) != 1:
             raise ValueError("must name exactly one unknown")
@@ -182,10 +210,13 @@ def _problem(outline: Outline, overrides: Document, overrides_key: str) -> Probl
             with _at(f"problem.{kind}.{row}"):
                 require_known(text, known)
     problem = Problem(spec, {"eta": 1.0} | parameters)
-    for shape, table in zip(problem.shapes, problem.tables, strict=True):
-        for member in np.flatnonzero(~np.isfinite(table).all(axis=1)):
-            key = f"problem.{kind}.{problem.drawn[shape.rows[member]]}"
-            raise InputError(key, "a part of it is infinite or undefined at these parameters")
+    for index, shape in enumerate(problem.shapes):
+        sound = np.isfinite(problem.tables[index]).all(axis=1)
+        for constant in _constants(shape.loss or shape.gradient[0], problem):
+            with_rows = problem.on_shape(index, constant, np.zeros(1), slice(None))
+            sound &= np.isfinite(with_rows).ravel()
+        for member in np.flatnonzero(~sound):
+            raise InputError(f"problem.{kind}.{problem.drawn[shape.rows[member]]}", _UNDEFINED)
     return problem
 
 
@@ -199,16 +230,23 @@ def _solver(outline: Outline, label: str, problem: Problem) -> Solver:
     if method is None:
         hint = suggestion(str(table["method"]), METHODS) or f"; choose from {', '.join(METHODS)}"
         where = f"{key}.method" if "method" in outline.solvers[label] else key
-        raise InputError(where, f"unknown method {table['method']!r}{hint}")
+        raise InputError(where, f"unknown method {shortened(repr(table['method']))}{hint}")
     allowed = (*method.settings, *COMMON)
     for setting in sorted(table.keys() - allowed):
         hint = suggestion(setting, allowed) or f"; it takes {', '.join(allowed)}"
+        if setting in problem.parameters:
+            hint = f"; write parameters = {{ {setting} = ... }}"
         raise InputError(f"{key}.{setting}", f"{method.name} has no such setting{hint}")
     if isinstance(overrides := table.get("parameters"), dict) and overrides:
         for name in sorted(overrides.keys() - problem.parameters.keys()):
             hint = suggestion(name, problem.parameters)
             raise InputError(f"{key}.parameters.{name}", f"no such parameter{hint}")
-        problem = _problem(outline, overrides, f"{key}.parameters")
+        try:
+            problem = _problem(outline, overrides, f"{key}.parameters")
+        except InputError as error:
+            if error.key.startswith(key):
+                raise
+            raise InputError(f"{key}.parameters", f"with these, {error}") from None
     settings = _table(Settings, table, key, problem.parameters)
     if settings.time is not None and settings.steps is not None:
         raise InputError(f"{key}.time", "give steps or time, not both")
@@ -216,5 +254,5 @@ def _solver(outline: Outline, label: str, problem: Problem) -> Solver:
         raise InputError(f"{key}.time", f"that is more than {MAX_STEPS:.0e} steps")
     if settings.density is not None:
         with _at(f"{key}.density"):
-            require_known(settings.density, _names(problem))
+            _require_curve(settings.density, problem)
     return Solver(settings, problem)
