@@ -1,0 +1,121 @@
+"""Random bits as a pure function of seed, particle and position, so that no order of work matters.
+
+The word at a position is SplitMix64's finaliser, applied to the particle's key plus a hash of that
+position. Hashing the position keeps one particle's stream from being a shifted copy of another's.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sgdtui_kernels.jit import helper, kernel
+
+Words = NDArray[np.uint64]
+
+WORD = 64
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_FULL = np.uint64(0xFFFFFFFFFFFFFFFF)
+_ONE, _TOP = np.uint64(1), np.uint64(WORD - 1)
+_DIGITS_IN_STEP = 10  # after these, only one word in sixteen still holds an undecided draw
+
+
+@helper
+def _mix(z: np.uint64) -> np.uint64:
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+@helper
+def _salt(position: int) -> np.uint64:
+    return _mix(np.uint64(position) * _GOLDEN + _GOLDEN)
+
+
+@kernel("uint64[::1](int64, int64, int64)")
+def particle_keys(seed: int, first: int, count: int) -> Words:
+    """The keys of particles first, first + 1, …: all different, under any one seed."""
+    keys, offset = np.empty(count, np.uint64), _mix(_salt(seed))
+    for j in range(count):
+        keys[j] = _mix(np.uint64(first + j) * _GOLDEN + offset)
+    return keys
+
+
+@kernel("float64[::1](uint64[::1], int64)")
+def uniforms(keys: Words, stream: int) -> NDArray[np.float64]:
+    """One number in (0, 1) for each key. Streams 0, 1, … lie at positions that no step uses."""
+    values, salt = np.empty(len(keys)), _salt(-1 - stream)
+    for j in range(len(keys)):
+        values[j] = (np.int64(_mix(keys[j] + salt) >> np.uint64(12)) + 0.5) * 2.0**-52
+    return values
+
+
+@helper
+def flip_coins(keys: Words, chunk: int, chance: np.uint64, heads: Words, tied: Words) -> None:
+    """Fill `heads` with words whose bits are each 1 with probability chance / 2^64.
+
+    Bit b of successive random words spells a uniform number, which is compared with the chance
+    digit by digit, for all 64 bits at once. Each digit settles half of those still `tied`, and a
+    fair coin has only one digit.
+    """
+    for j in range(len(keys)):
+        heads[j], tied[j] = 0, _FULL
+    for digit in range(_DIGITS_IN_STEP):
+        if chance == 0:
+            return
+        salt, ones = _salt(chunk * WORD + digit), _FULL * (chance >> _TOP)
+        for j in range(len(keys)):
+            settled = tied[j] & _mix(keys[j] + salt)
+            heads[j] |= settled & ones
+            tied[j] ^= settled
+        chance <<= _ONE
+    for j in range(len(keys)):
+        rest, position = chance, chunk * WORD + _DIGITS_IN_STEP
+        while tied[j] != 0 and rest != 0:
+            settled = tied[j] & _mix(keys[j] + _salt(position))
+            heads[j] |= settled & _FULL * (rest >> _TOP)
+            tied[j] ^= settled
+            rest, position = rest << _ONE, position + 1
+
+
+@helper
+def pick_rows(keys: Words, draw: int, aliases: Words, rows: Words) -> None:
+    """Fill `rows` by Walker's alias method, from a table that `alias_table` made."""
+    salt, low = _salt(draw), np.uint64(len(aliases) - 1)
+    for j in range(len(keys)):
+        rows[j] = _mix(keys[j] + salt)
+    for j in range(len(keys)):
+        slot = rows[j] & low
+        entry = aliases[slot]
+        keep = _FULL * np.uint64(rows[j] | low < entry)  # a branch here would be a coin toss
+        rows[j] = (slot & keep) | (entry & low & ~keep)
+
+
+@kernel("uint64[::1](float64[::1])")
+def alias_table(probabilities: NDArray[np.float64]) -> Words:
+    """A word per slot: the chance of keeping the slot in the high bits, its alias in the low.
+
+    There are 2^k slots, so that k random bits choose among them exactly evenly.
+    """
+    size = 2
+    while size < len(probabilities):
+        size *= 2
+    shares = np.zeros(size)
+    for row in range(len(probabilities)):
+        shares[row] = probabilities[row] * size
+    table = np.empty(size, np.uint64)
+    light, heavy = np.empty(size, np.int64), np.empty(size, np.int64)
+    lights = heavies = 0
+    for slot in range(size):
+        table[slot] = min(slot, len(probabilities) - 1)
+        if shares[slot] < 1:
+            light[lights], lights = slot, lights + 1
+        else:
+            heavy[heavies], heavies = slot, heavies + 1
+    while lights and heavies:
+        slot, donor = light[lights - 1], heavy[heavies - 1]
+        table[slot] = np.uint64(shares[slot] * 2.0**64) & ~np.uint64(size - 1) | np.uint64(donor)
+        shares[donor] -= 1 - shares[slot]
+        if shares[donor] < 1:
+            light[lights - 1], heavies = donor, heavies - 1
+        else:
+            lights -= 1
+    return table

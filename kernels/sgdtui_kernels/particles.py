@@ -1,0 +1,139 @@
+"""The driver of the particle engine: it draws the losses, and a generated step does the rest.
+
+A step is a C function `step(block, draws, table, origin, first, last)`. It makes the draws numbered
+origin + first … origin + last − 1 for BLOCK particles. `block` holds a row of BLOCK values for each
+row of the state, and then scratch space. With coins, draw origin + t of particle j is bit 63 − t of
+`draws[j]`; with an alias table it is the row number `draws[t * BLOCK + j]`.
+"""
+
+import hashlib
+import importlib.util
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from sgdtui_kernels.draws import WORD, Words, flip_coins, pick_rows
+from sgdtui_kernels.jit import OPTIONS, cache_folder, cached, helper, kernel
+
+Floats = NDArray[np.float64]
+Step = Callable[..., None]
+
+BLOCK = 256  # particles stepped together: enough to hide latency, and few enough to stay in L1
+_ROWS_AT_ONCE = 8
+
+_FLOATS, _WHOLE = types.CPointer(types.float64), types.int64
+_STEP = types.void(_FLOATS, types.CPointer(types.uint64), _FLOATS, _WHOLE, _WHOLE, _WHOLE)
+_loaded: dict[str, Step] = {}
+
+
+def is_loaded(source: str) -> bool:
+    return source in _loaded
+
+
+def load_step(source: str) -> Step:
+    """Compile the function `step` in `source`. numba caches only what is in a module's file."""
+    if source not in _loaded:
+        name = f"sgdtui_step_{hashlib.sha256(source.encode()).hexdigest()[:24]}"
+        path = cache_folder() / f"{name}.py"
+        if not path.exists() or path.read_bytes() != source.encode():
+            with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
+                draft.write(source.encode())
+            os.replace(draft.name, path)
+        spec: Any = importlib.util.spec_from_file_location(name, path)
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        options = {key: value for key, value in OPTIONS.items() if key != "nogil"}
+        _loaded[source] = cached(lambda: numba.cfunc(_STEP, cache=True, **options)(module.step))
+    return _loaded[source]
+
+
+@helper
+def _halt(
+    block: Floats, state: Floats, stops: NDArray[np.int64], low: int, size: int, steps: int
+) -> None:
+    """Write back the particles that stop after this many steps. The block runs on without them."""
+    for row in range(len(state)):
+        values, held, due = state[row, low : low + size], block[row * BLOCK :], stops[low:]
+        for j in range(size):
+            values[j] = held[j] if due[j] == steps else values[j]
+
+
+@kernel(
+    types.void(
+        types.FunctionType(_STEP),
+        types.float64[::1],
+        _WHOLE,
+        types.uint64,
+        types.uint64[::1],
+        _WHOLE,
+        types.float64[:, ::1],
+        types.uint64[::1],
+        types.int64[::1],
+        types.float64[:, ::1],
+        types.UniTuple(_WHOLE, 2),
+        types.UniTuple(_WHOLE, 2),
+    )
+)
+def advance(
+    step: Step,
+    table: Floats,
+    scratch: int,
+    chance: np.uint64,
+    aliases: Words,
+    batch: int,
+    state: Floats,
+    keys: Words,
+    stops: NDArray[np.int64],
+    totals: Floats,
+    particles: tuple[int, int],
+    span: tuple[int, int],
+) -> None:
+    """Make the draws in range(*span) for the particles in range(*particles), in place.
+
+    Losses are drawn from `aliases` or, if it is empty, by a coin. A step is `batch` draws. Unless
+    they are empty, `stops` holds the step count at which each particle halts, and `totals` gains
+    the first rows of the state after every step.
+    """
+    rows, watched = len(state), len(stops) > 0 or totals.size > 0
+    length = _ROWS_AT_ONCE if len(aliases) else WORD
+    block = np.zeros(rows * BLOCK + scratch)
+    draws = np.zeros(_ROWS_AT_ONCE * BLOCK, np.uint64)
+    for low in range(particles[0], particles[1], BLOCK):
+        size = min(BLOCK, particles[1] - low)
+        own = keys[low : low + size]
+        for row in range(rows):
+            values, held = state[row, low : low + size], block[row * BLOCK :]
+            for j in range(size):
+                held[j] = values[j]
+        for chunk in range(span[0] // length, (span[1] + length - 1) // length):
+            origin = chunk * length
+            first, last = max(span[0] - origin, 0), min(span[1] - origin, length)
+            if len(aliases):
+                for t in range(first, last):
+                    pick_rows(own, origin + t, aliases, draws[t * BLOCK :])
+            else:
+                flip_coins(own, chunk, chance, draws, draws[BLOCK:])
+            while first < last:
+                until = min(last, first + batch - (origin + first) % batch) if watched else last
+                step(block.ctypes, draws.ctypes, table.ctypes, origin, first, until)
+                first = until
+                if not watched or (origin + until) % batch:
+                    continue
+                for row in range(len(totals)):
+                    values, held = totals[row, low : low + size], block[row * BLOCK :]
+                    for j in range(size):
+                        values[j] += held[j]
+                if len(stops):
+                    _halt(block, state, stops, low, size, (origin + until) // batch)
+        for row in range(rows):
+            values, held = state[row, low : low + size], block[row * BLOCK :]
+            for j in range(size):
+                if not len(stops) or stops[low + j] * batch > span[1]:
+                    values[j] = held[j]

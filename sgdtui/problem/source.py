@@ -1,0 +1,265 @@
+"""Source code for one problem's step, in the form that the particle driver calls.
+
+The text is made of the function table's kernel strings and of names made up here, so nothing that
+a user typed reaches it. Every number that the step size or a parameter can change is read from a
+table, so changing them leaves the text as it was.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from textwrap import indent
+
+import numpy as np
+
+from sgdtui.arrays import Array
+from sgdtui.problem.evaluate import program
+from sgdtui.problem.expr import Expr
+from sgdtui.problem.functions import FUNCTIONS
+from sgdtui.problem.model import Problem
+from sgdtui.problem.polynomial import gradient_coefficients
+
+DESCENT = "{x} - eta * {g}"
+"""The update rule of SGD: a variable's next value, from `x` and the batch's mean gradient `g`."""
+
+_LONGEST = 400  # operations. Longer programs are interpreted, since they compile too slowly
+_OPERATIONS = tuple(FUNCTIONS)
+_HEAD = """import math
+
+import numpy as np
+
+
+def step(block, draws, table, origin, first, last):
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """A step and its data."""
+
+    source: str
+    table: Array
+    rows: int  # of the state: the variables, then what the step carries from one draw to the next
+    scratch: int  # values of working space
+    cost: float  # roughly the work of one draw, as a multiple of a short polynomial's
+
+
+@dataclass(eq=False)
+class _Writer:
+    """The lines that work on particle j, and the table that they read."""
+
+    problem: Problem
+    block: int
+    table: list[float] = field(default_factory=list)
+    hoisted: list[str] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)
+    known: dict[str, str] = field(default_factory=dict)  # an expression is worked out only once
+    shared: dict[Expr, str] = field(default_factory=dict)
+    scratch: int = 0
+    cost: float = 0.0
+
+    def let(self, expression: str) -> str:
+        if expression not in self.known:
+            self.known[expression] = f"v{len(self.lines)}"
+            self.lines.append(f"{self.known[expression]} = {expression}")
+            self.cost += 2.0 if "(" in expression else 0.1
+        return self.known[expression]
+
+    def store(self, values: Sequence[float] | Array) -> int:
+        """Put values in the table, and give the place of the first."""
+        self.table.extend(np.ravel(values).tolist())
+        return len(self.table) - np.size(values)
+
+    def constant(self, value: float) -> str:
+        place = self.store([value])
+        self.hoisted.append(f"c{place} = table[{place}]")
+        return f"c{place}"
+
+    def by_loss(self, values: Array) -> str:
+        """The drawn loss's entry of `values`."""
+        if self.problem.size > 2:
+            return self.let(f"table[{self.store(values)} + row]")
+        return self.let(f"{self.constant(values[0])} if heads else {self.constant(values[1])}")
+
+    def column(self, index: int, place: int) -> str:
+        """A column of one shape. Where its losses all have the same formula there, it is fixed."""
+        shape, values = self.problem.shapes[index], self.problem.tables[index][:, place]
+        cell = shape.columns[0][place]
+        if any(row[place] != cell for row in shape.columns):
+            spread = np.zeros(self.problem.size)
+            spread[list(shape.rows)] = values
+            return self.by_loss(spread)
+        if cell not in self.shared:
+            self.shared[cell] = self.constant(values[0])
+        return self.shared[cell]
+
+    def gradient(self, index: int) -> list[str]:
+        """The gradient of one shape: a name for each variable."""
+        shape, variables = self.problem.shapes[index], self.problem.spec.variables
+        leaves = {name: f"x{place}" for place, name in enumerate(variables)}
+        results = []
+        for tree in shape.gradient:
+            names: list[str] = []
+            for node, args in program(tree):
+                if args:
+                    kernel = FUNCTIONS[node.op].kernel
+                    names.append(self.let(kernel.format(*(names[arg] for arg in args))))
+                elif node.name:
+                    if node.name not in leaves:
+                        leaves[node.name] = self.column(index, int(node.name[1:]))
+                    names.append(leaves[node.name])
+                else:
+                    finite = math.isfinite(node.value)
+                    names.append(
+                        self.let(repr(node.value)) if finite else self.constant(node.value)
+                    )
+            results.append(names[-1])
+        return results
+
+
+def step_program(
+    problem: Problem, block: int, coefficients: Array | None = None, rule: str = DESCENT
+) -> Program:
+    """The step for `block` particles at a time. With the gradients' `coefficients` about a point,
+    it works on the distance from that point, by Horner's rule.
+    """
+    writer = _Writer(problem, block)
+    writer.hoisted += [f"eta = table[{writer.store([problem.eta])}]"]
+    variables = range(len(problem.spec.variables))
+    if coefficients is not None and rule == DESCENT and problem.spec.batch == 1:
+        return _finished(writer, [_horner(writer, _map_coefficients(problem, coefficients))], "{g}")
+    if coefficients is not None:
+        gradient = [_horner(writer, coefficients)]
+    elif sum(len(program(tree)) for each in problem.shapes for tree in each.gradient) > _LONGEST:
+        gradient = [_interpreted(writer, variable) for variable in variables]
+    elif len(problem.shapes) == 1:
+        gradient = writer.gradient(0)
+    elif problem.size == 2:  # working out both and choosing is quicker than a branch
+        pairs = zip(writer.gradient(0), writer.gradient(1), strict=True)
+        gradient = [writer.let(f"{first} if heads else {second}") for first, second in pairs]
+    else:
+        gradient = _branched(writer)
+    return _finished(writer, gradient, rule)
+
+
+def _map_coefficients(problem: Problem, coefficients: Array) -> Array:
+    """The coefficients of x − η g(x), which saves the step two operations."""
+    folded = -problem.eta * coefficients
+    folded[:, 1] += 1
+    return folded
+
+
+def _horner(writer: _Writer, coefficients: Array) -> str:
+    """Only the coefficients that can differ between the losses are chosen anew at each draw."""
+    problem = writer.problem
+    # Those that agree at parameter values of no significance agree always, so the text stays put.
+    arbitrary = {name: 1 / (math.pi + k) for k, name in enumerate(sorted(problem.parameters))}
+    elsewhere = gradient_coefficients(Problem(problem.spec, arbitrary))
+    assert elsewhere is not None
+    differs = ((elsewhere != elsewhere[0]) | (coefficients != coefficients[0])).any(axis=0)
+    result = ""
+    for power, values in reversed(list(enumerate(coefficients.T))):
+        varies = problem.size > 1 and differs[power:].any()
+        term = writer.by_loss(values) if varies else writer.constant(values[0])
+        result = writer.let(f"{result} * x0 + {term}") if result else term
+    return result
+
+
+def _branched(writer: _Writer) -> list[str]:
+    problem = writer.problem
+    which = writer.by_loss(_shape_of_each_loss(problem).astype(float))
+    names = [f"g{variable}" for variable in range(len(problem.spec.variables))]
+    writer.lines += [f"{name} = 0.0" for name in names]
+    for index in range(len(problem.shapes)):
+        writer.lines.append(f"if {which} == {index}:")
+        writer.known, top = {}, len(writer.lines)
+        results = writer.gradient(index)
+        writer.lines += [f"{name} = {result}" for name, result in zip(names, results, strict=True)]
+        writer.lines[top:] = [f"    {line}" for line in writer.lines[top:]]
+    writer.cost = 16 + 4 * writer.cost / len(problem.shapes)
+    return names
+
+
+def _shape_of_each_loss(problem: Problem) -> Array:
+    shapes = np.empty(problem.size)
+    for index, shape in enumerate(problem.shapes):
+        shapes[list(shape.rows)] = index
+    return shapes
+
+
+def _interpreted(writer: _Writer, variable: int) -> str:
+    """Each loss's program as data: per instruction, an operation and its two arguments' places."""
+    problem, dimension = writer.problem, len(writer.problem.spec.variables)
+    starts, lengths = np.empty(problem.size), np.empty(problem.size)
+    for shape, table in zip(problem.shapes, problem.tables, strict=True):
+        instructions = program(shape.gradient[variable])
+        code = np.zeros((len(shape.rows), len(instructions), 3))
+        for place, (node, args) in enumerate(instructions):
+            if args:
+                code[:, place] = _OPERATIONS.index(node.op), args[0], args[-1]
+            elif node.name in problem.spec.variables:
+                code[:, place] = -2, problem.spec.variables.index(node.name), 0
+            else:
+                code[:, place, 0] = -1
+                code[:, place, 1] = table[:, int(node.name[1:])] if node.name else node.value
+        rows = list(shape.rows)
+        starts[rows] = writer.store(code) + code[0].size * np.arange(len(rows))
+        lengths[rows] = len(instructions)
+    writer.scratch = max(writer.scratch, int(lengths.max()))
+    writer.cost += 12 * float(problem.probabilities @ lengths)
+    registers, result = 2 * dimension * writer.block, f"g{variable}"
+    row = "row" if problem.size > 2 else "(0 if heads else 1)" if problem.size == 2 else "0"
+    writer.lines += [
+        f"at, {result} = int(table[{writer.store(np.stack([starts, lengths], 1))} + 2 * {row}]), 0.0",
+        f"for k in range(int(table[{len(writer.table) - 2 * problem.size + 1} + 2 * {row}])):",
+        "    operation, a, b = int(table[at]), table[at + 1], table[at + 2]",
+        "    if operation >= 0:",
+        f"        a, b = block[{registers} + int(a)], block[{registers} + int(b)]",
+        "    if operation == -1:",
+        f"        {result} = a",
+        "    elif operation == -2:",
+        f"        {result} = block[int(a) * {writer.block} + j]",
+    ]
+    for number, function in enumerate(FUNCTIONS.values()):
+        writer.lines.append(f"    elif operation == {number}:")
+        writer.lines.append(f"        {result} = {function.kernel.format('a', 'b')}")
+    writer.lines += [f"    block[{registers} + k] = {result}", "    at += 3"]
+    return result
+
+
+def _finished(writer: _Writer, gradient: list[str], rule: str) -> Program:
+    """The loops around the gradient, with the update rule after each batch."""
+    problem, block, dimension = writer.problem, writer.block, len(gradient)
+    places = [f"block[{row * block} + j]" for row in range(2 * dimension)]
+    loads = [f"x{variable} = {places[variable]}" for variable in range(dimension)]
+    draw = "heads = np.int64(draws[j]) << t < 0"
+    if problem.size > 2:
+        draw = f"row = np.int64(draws[t * {block} + j])"
+    if problem.size == 1 and problem.shapes[0].kinks:
+        # A map like the tent only shifts binary digits, and would run out of them in 53 steps.
+        rule = f"({rule}) * ({1 - 2.0**-52!r} if np.int64(draws[j]) << t < 0 else 1.0)"
+
+    def over_block(lines: list[str]) -> str:
+        return f"for j in range({block}):\n" + indent("\n".join([*loads, *lines]), "    ") + "\n"
+
+    def updates(means: list[str]) -> list[str]:
+        return [f"{places[k]} = {rule.format(x=f'x{k}', g=g)}" for k, g in enumerate(means)]
+
+    if problem.spec.batch == 1:
+        body = over_block([draw, *writer.lines, *updates(gradient)])
+    else:
+        sums, batch = places[dimension:], writer.constant(problem.spec.batch)
+        additions = [f"{total} += {g}" for total, g in zip(sums, gradient, strict=True)]
+        update = updates([f"({total} / {batch})" for total in sums])
+        body = over_block([draw, *writer.lines, *additions])
+        body += f"if (origin + t + 1) % int({batch}) == 0:\n"
+        body += indent(over_block([*update, *(f"{total} = 0.0" for total in sums)]), "    ")
+    text = "\n".join([*writer.hoisted, "for t in range(first, last):", indent(body, "    ")])
+    rows = dimension if problem.spec.batch == 1 else 2 * dimension
+    return Program(
+        source=_HEAD + indent(text, "    "),
+        table=np.array(writer.table),
+        rows=rows,
+        scratch=writer.scratch and writer.scratch + (2 * dimension - rows) * block,
+        cost=max(1.0, writer.cost) if problem.size <= 2 else 6 + 2 * writer.cost,
+    )

@@ -1,0 +1,78 @@
+"""Where there is no law: how fast runs are lost, and how the survivors lie."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from sgdtui.result import Progress, Solution
+from sgdtui.solvers.particles import fates
+from sgdtui.solvers.particles.engine import Engine, Ensemble, Working
+from sgdtui.solvers.particles.histogram import grid_for, histogram
+from sgdtui.solvers.particles.length import alike
+
+_POPULATION = 1 << 17
+_BUDGET = 2e9  # steps of a short polynomial, over all the runs
+_FEWEST = 100  # losses of runs that make a rate, or survivors that make a shape
+
+
+def escape(engine: Engine) -> Working[tuple[Solution, int]]:
+    """The finding, and the number of runs behind it.
+
+    Each lost run is replaced by a copy of a survivor (Fleming and Viot), so that the survivors'
+    shape can settle however few would last that long. Time doubles until shape and rate hold still.
+    """
+    task, survey = engine.task, engine.task.survey
+    runs = engine.start(0, min(task.settings.count, _POPULATION))
+    # Without a point of no return, when a run counts as lost is a matter of where one looks.
+    definite = fates.has_edge(survey) or any(map(math.isfinite, survey.runaway))
+    limit = max(64, int(_BUDGET / (engine.step_cost * max(len(runs), 10_000))))
+    engine.report = lambda _: Progress("measuring the escape", min(1, runs.steps / limit))
+    chooser = np.random.default_rng(task.settings.seed) if definite else None
+    if task.problem.size == 1:  # copies of a deterministic run would never part
+        chooser = None
+    size, length = len(runs), min(limit // 4, max(2, survey.settling_steps // 4))
+    lost, rate, before = 0.0, math.nan, engine.positions(runs)[0]
+    steady = measured = False
+    while runs.steps < limit and len(runs) and not (steady and measured):
+        length = min(length, limit - runs.steps)
+        decay, losses = yield from _thin(engine, runs, length, chooser)
+        x = engine.positions(runs)[0]
+        measured = losses >= _FEWEST and len(runs) >= _FEWEST
+        agrees = measured and abs(decay / length - rate) <= 5 * rate / math.sqrt(losses)
+        steady = len(runs) >= _FEWEST and alike(before, x, fates.nearness(survey))
+        steady &= agrees or runs.steps >= limit
+        lost, rate, before, length = lost + decay, decay / length, x, runs.steps
+    solution = Solution("no-law", survey.theory.summary, steps=runs.steps)
+    solution = replace(solution, diverged=-math.expm1(-lost))
+    if definite and steady:
+        ordered = np.sort(before)
+        grid = grid_for(ordered, len(ordered), fates.resolution(survey), bounded=False)
+        solution = replace(
+            solution,
+            escape_rate=-math.expm1(-rate) if measured else math.nan,
+            quasi_stationary=histogram(grid, grid.counts(ordered), *ordered[[0, -1]]).marginal,
+        )
+    return solution, size
+
+
+def _thin(
+    engine: Engine, runs: Ensemble, steps: int, chooser: np.random.Generator | None
+) -> Working[tuple[float, int]]:
+    """Run on, and replace lost runs by `chooser` or drop them. Gives −log(survival), and losses."""
+    end, stride, decay, losses = runs.steps + steps, 1, 0.0, 0
+    while runs.steps < end:
+        yield from engine.run(runs, min(stride, end - runs.steps))
+        living = fates.alive(engine.task, engine.positions(runs))
+        survivors, dead = np.flatnonzero(living), np.flatnonzero(~living)
+        losses += len(dead)
+        decay += math.log(len(runs) / len(survivors)) if len(survivors) else math.inf
+        stride *= 2 if len(dead) < len(runs) / 20 else 1
+        if chooser and len(survivors):
+            runs.state[:, dead] = runs.state[:, chooser.choice(survivors, len(dead))]
+        elif len(dead):
+            left = runs.copy(survivors)
+            runs.state, runs.keys = left.state, left.keys
+        if not len(runs):
+            break
+    return decay, losses

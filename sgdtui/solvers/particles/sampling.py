@@ -1,0 +1,152 @@
+"""Run the particles batch by batch, and hand out an ever sharper law."""
+
+import math
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+
+from sgdtui.arrays import Array
+from sgdtui.result import Progress, Solution
+from sgdtui.solvers.particles import fates
+from sgdtui.solvers.particles.engine import Engine, Working, make_engine
+from sgdtui.solvers.particles.escape import escape
+from sgdtui.solvers.particles.length import MIXING_BUDGET, Plan, plan, stagger
+from sgdtui.solvers.particles.paths import trace
+from sgdtui.solvers.particles.tally import Moments, Tally, moments
+from sgdtui.solvers.task import Solving, Task
+
+_FIRST_BATCH, _LARGEST_BATCH = 1 << 12, 1 << 17
+_MOST_KEPT = 1 << 28  # values: 2 GB
+_REDRAW = 0.25  # seconds between answers, once they sharpen only slowly
+_OVERTIME = 64  # rounds that the last runs get to reach a trap
+
+
+def solve(task: Task) -> Solving:
+    survey, settings = task.survey, task.settings
+    if task.moment is None and survey.obstacle:
+        yield Solution(
+            "not-applicable", f"{survey.obstacle} Or set steps, for the law at a moment."
+        )
+        return
+    if settings.keep and settings.count * len(task.problem.spec.variables) > _MOST_KEPT:
+        message = f"keep holds at most {_MOST_KEPT:,} values. Lower count, or turn keep off."
+        yield Solution("failed", message)
+        return
+    with ThreadPoolExecutor(task.threads) as pool:
+        engine = yield from make_engine(task, pool)
+        if task.moment is not None or survey.traps:
+            yield from _sample(engine, (yield from plan(engine)))
+            return
+        solution, count = yield from escape(engine)
+        steps = solution.steps or 0
+        paths = yield from trace(engine, steps // 10)
+        yield replace(solution, detail=_detail(count, steps), paths=paths)
+
+
+def _sample(engine: Engine, plan: Plan) -> Solving:
+    task, count = engine.task, engine.task.settings.count
+    tally, paths = Tally(task), None
+    kept = np.empty((count if task.settings.keep else 0, len(task.problem.spec.variables)))
+    late, shown = 0, -math.inf
+    for first, last in _batches(count):
+        engine.report = lambda share, first=first, last=last: Progress(  # type: ignore[misc]
+            f"running {_detail(count, plan.steps)}", (first + share * (last - first)) / count
+        )
+        x, unfinished = yield from _final_positions(engine, plan, first, last - first)
+        late += unfinished
+        living = fates.alive(task, x)
+        if task.settings.keep:
+            kept[first:last] = np.where(living, x, np.nan).T
+        yield from _count(engine, tally, x if living.all() else x[:, living])
+        if not first:
+            paths = yield from trace(engine, plan.steps)
+        if last == count or last <= _LARGEST_BATCH or time.perf_counter() > shown + _REDRAW:
+            solution = replace(_solution(tally, plan, last, late), paths=paths)
+            yield replace(solution, kept={"particles": kept[:last]} if len(kept) else {})
+            shown = time.perf_counter()
+
+
+def _batches(count: int) -> Iterator[tuple[int, int]]:
+    """Small at first, for a quick first answer. They depend on nothing but the count."""
+    first = 0
+    while first < count:
+        last = min(count, first + min(max(3 * first, _FIRST_BATCH), _LARGEST_BATCH))
+        yield first, last
+        first = last
+
+
+def _final_positions(
+    engine: Engine, plan: Plan, first: int, count: int
+) -> Working[tuple[Array, int]]:
+    """Where some particles end, and how many of them should have reached a trap but have not."""
+    task, report = engine.task, engine.report
+    runs = engine.start(first, count)
+    yield from engine.run(runs, plan.steps)
+    if task.moment is not None:
+        return engine.positions(runs), 0
+    engine.report = lambda _: report(1.0)
+    late = np.flatnonzero(fates.on_the_way(task, engine.positions(runs)) & (not plan.shortfall))
+    allowance = max(4 * plan.steps, MIXING_BUDGET / engine.step_cost / 10) * count
+    for _ in range(_OVERTIME):
+        allowance -= len(late) * plan.steps
+        if not len(late) or allowance < 0:
+            break
+        stragglers = runs.copy(late)
+        yield from engine.run(stragglers, plan.steps)
+        runs.state[:, late], runs.steps = stragglers.state, stragglers.steps
+        late = late[fates.on_the_way(task, engine.positions(stragglers))]
+    if plan.staggered:
+        yield from stagger(engine, runs)
+    x = engine.positions(runs)
+    fates.come_to_rest(task.survey, x)
+    return x, len(late)
+
+
+def _count(engine: Engine, tally: Tally, x: Array) -> Working[None]:
+    """Add particles to the tally, in pieces whose sizes and order no thread count changes."""
+
+    def measured(piece: Array) -> tuple[Array, Moments]:
+        return np.sort(piece, axis=1), moments(engine.task, piece)
+
+    width = int(np.clip((1 << 20) // engine.task.problem.size, 64, 1 << 14))
+    pieces = [x[:, low : low + width] for low in range(0, x.shape[1], width)]
+    for first in range(0, len(pieces), 2 * engine.task.threads):
+        for ordered, found in engine.map(measured, pieces[first : first + 2 * engine.task.threads]):
+            tally.add(ordered, found)
+        yield from engine.pause(1.0)
+
+
+def _solution(tally: Tally, plan: Plan, count: int, late: int) -> Solution:
+    diverged = (count - tally.size) / count
+    solution = Solution(detail=_detail(count, plan.steps), steps=plan.steps, diverged=diverged)
+    if not tally.size:
+        advice = "Lower eta, or move the start nearer to a trap or a minimiser."
+        return replace(solution, status="no-law", message=f"Every run diverged. {advice}")
+    shortfall = plan.shortfall
+    if late:
+        shortfall = (
+            f"{late:,} of {count:,} particles have not reached a trap. "
+            "Move the start nearer to one, or set steps."
+        )
+    law = tally.law(1.0 if plan.shortfall else late / tally.size)
+    solution = replace(solution, laws=(replace(law, weight=1 - diverged),))
+    if shortfall:
+        return replace(solution, status="unconverged", message=shortfall)
+    if diverged:
+        return replace(solution, message=f"{100 * diverged:.3g}% of the runs diverged.")
+    return solution
+
+
+def _detail(count: int, steps: int) -> str:
+    return f"{_short(count)} × {_short(steps)}"
+
+
+def _short(number: int) -> str:
+    rounded = float(f"{number:.3g}")
+    for unit, letter in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if rounded >= unit:
+            return f"{rounded / unit:g}{letter}"
+    return str(number)

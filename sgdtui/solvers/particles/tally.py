@@ -1,0 +1,187 @@
+"""What is remembered of the particles so far, in memory that does not grow with their number."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from sgdtui.arrays import Array, Curve, Indices
+from sgdtui.law import Estimate, Law
+from sgdtui.solvers import measure
+from sgdtui.solvers.particles import fates
+from sgdtui.solvers.particles.histogram import Grid, Histogram, grid_for, histogram
+from sgdtui.solvers.task import Task
+from sgdtui.theory.traps import Ends
+
+_SIGMAS = 5.0
+_UNSEEN = 15.0  # an event this many times likelier than 1/count is missed as rarely as 5σ is
+_CDF_BAND = math.sqrt(math.log(2 / 5.7e-7) / 2)  # Dvoretzky–Kiefer–Wolfowitz, at the odds of 5σ
+_HELD = 1 << 17  # this many particles are held, to lay out the cells for the rest
+_ROUNDING = 8 * np.finfo(float).eps
+
+
+class Moments(NamedTuple):
+    """Of each variable, and then of each of the task's functions."""
+
+    size: int
+    mean: Array
+    squares: Array  # summed, about the mean
+    products: Array  # the same between the variables
+    low: Array
+    high: Array
+    wells: Indices  # the particles in each
+
+
+def moments(task: Task, x: Array) -> Moments:
+    """For the positions (variables, particles) of at least one particle."""
+    with np.errstate(all="ignore"):
+        values = np.vstack([x, *(function(x[0]) for function in task.functions.values())])
+        low, high, first = values.min(axis=1), values.max(axis=1), values[:, 0].copy()
+        first[~(np.abs(first) > high - low)] = 0.0  # a shift helps only far from zero
+        values -= first[:, None]
+        mean = values.mean(axis=1)
+        values -= mean[:, None]
+        squares = np.einsum("ij,ij->i", values, values)
+        products = np.einsum("ij,kj->ik", values[: len(x)], values[: len(x)])
+    barriers = task.survey.theory.barriers
+    wells = np.bincount(np.searchsorted(barriers, x[0]), minlength=len(barriers) + 1)
+    return Moments(x.shape[1], first + mean, squares, products, low, high, wells)
+
+
+def merged(a: Moments, b: Moments) -> Moments:
+    """Chan's update, which never subtracts large sums."""
+    size, dimension = a.size + b.size, len(a.products)
+    with np.errstate(all="ignore"):
+        shift, weight = b.mean - a.mean, a.size * b.size / size
+        return Moments(
+            size,
+            a.mean + shift * (b.size / size),
+            a.squares + b.squares + weight * shift**2,
+            a.products + b.products + weight * np.outer(shift[:dimension], shift[:dimension]),
+            np.minimum(a.low, b.low),
+            np.maximum(a.high, b.high),
+            a.wells + b.wells,
+        )
+
+
+@dataclass(eq=False)
+class Tally:
+    """The particles that have not diverged."""
+
+    task: Task
+    moments: Moments | None = None
+    _held: list[Array] = field(default_factory=list)
+    _grids: list[Grid] = field(default_factory=list)  # one per variable, once they are fixed
+    _counts: list[Indices] = field(default_factory=list)
+
+    @property
+    def size(self) -> int:
+        return self.moments.size if self.moments else 0
+
+    def add(self, ordered: Array, found: Moments) -> None:
+        """More particles: each variable's values in order, and their moments."""
+        self.moments = merged(self.moments, found) if self.moments else found
+        if self._grids:
+            for counts, grid, values in zip(self._counts, self._grids, ordered, strict=True):
+                counts += grid.counts(values)
+            return
+        self._held.append(ordered)
+        if self.size > _HELD:
+            self._grids, self._counts = self._binned(self.task.settings.count)
+            self._held = []
+
+    def law(self, astray: float) -> Law:
+        """A share `astray` of the runs has not settled, and might end anywhere."""
+        task, found = self.task, self.moments
+        assert found is not None
+        grids, counts = (self._grids, self._counts) if self._grids else self._binned(found.size)
+        dimension = len(grids)
+        binned = list(map(histogram, grids, counts, found.low, found.high))
+        support, tail_index = _support(
+            task, (float(found.low[0]), float(found.high[0])), not astray
+        )
+        extent = _extent(task, support, found)
+        error = max(_distance(each, found.size, extent, tail_index) for each in binned)
+        cdf_error = max(each.cdf_error for each in binned) + _CDF_BAND / math.sqrt(found.size)
+        covariance = found.products / max(found.size - 1, 1)
+        return Law(
+            marginals=tuple(each.marginal for each in binned),
+            mean=found.mean[:dimension] * (1 if tail_index > 1 else math.nan),
+            covariance=covariance * (1 if tail_index > 2 else math.nan),
+            support=np.array([support, *np.stack([found.low, found.high], 1)[1:dimension]]),
+            error=error + astray * extent + fates.resolution(task.survey),
+            cdf_error=min(cdf_error + astray, 1.0),
+            expectations={
+                key: _estimate(task, function, found, row, support, tail_index)
+                for row, (key, function) in enumerate(task.functions.items(), start=dimension)
+            },
+            tail_index=tail_index,
+            wells=tuple((found.wells / found.size).tolist()) if len(found.wells) > 1 else (),
+        )
+
+    def _binned(self, count: int) -> tuple[list[Grid], list[Indices]]:
+        survey = self.task.survey
+        ordered = np.sort(np.hstack(self._held), axis=1)
+        bounded = bool(survey.traps) and all(trap.bounded for trap in survey.traps)
+        grids = [grid_for(values, count, fates.resolution(survey), bounded) for values in ordered]
+        return grids, list(map(Grid.counts, grids, ordered))
+
+
+def _support(task: Task, seen: Ends, settled: bool) -> tuple[Ends, float]:
+    """The hull of the traps that the particles are in, and the heaviest of their tails."""
+    if task.moment is not None:  # after finitely many steps, every moment exists
+        return seen, math.inf
+    margin = fates.nearness(task.survey)
+    traps = [
+        t for t in task.survey.traps if t.low - margin <= seen[1] and seen[0] <= t.high + margin
+    ]
+    ends = [end for trap in traps for end in (trap.low, trap.high)]
+    ends += [] if settled and traps else seen
+    return (min(ends), max(ends)), min((trap.tail_index for trap in traps), default=math.inf)
+
+
+def _extent(task: Task, support: Ends, found: Moments) -> float:
+    """How far from the particles some mass may lie that none of them found."""
+    traps = [(trap.low, trap.high) for trap in task.survey.traps if task.moment is None]
+    points = np.array([*support, found.low[0], found.high[0], *np.ravel(traps)])
+    points = points[np.isfinite(points)]
+    return float(points.max()) - float(points.min())
+
+
+def _distance(binned: Histogram, size: int, extent: float, tail_index: float) -> float:
+    """An upper estimate of the Wasserstein-1 distance: five standard errors of the CDF, summed."""
+    if tail_index <= 1:
+        return math.nan
+    marginal = binned.marginal
+    below = (marginal.cumulative[:-1] + marginal.mass / 2).clip(0, 1)
+    sampling = _SIGMAS * float(np.sqrt(below * (1 - below) / size) @ marginal.widths)
+    return binned.error + sampling + min(1, _UNSEEN / size) * extent * max(1, 1 / (tail_index - 1))
+
+
+def _estimate(
+    task: Task, function: Curve, found: Moments, row: int, support: Ends, tail_index: float
+) -> Estimate:
+    """Five standard errors, and room for rare values that the sample has too few of.
+
+    A skewed sample that is short of large values has a low mean and a low variance together. As
+    in Bernstein's inequality, a term in range/count makes up for that.
+    """
+    value, power = float(found.mean[row]), measure.growth(task, function, support, tail_index)
+    if not (power < tail_index and math.isfinite(value)):
+        return Estimate(math.nan, math.nan)
+    if not 2 * power < tail_index:
+        return Estimate(value, math.nan)
+    survey, low, high = task.survey, float(found.low[row]), float(found.high[row])
+    reach = max(high - value, value - low)
+    if reach <= _ROUNDING * abs(value) or found.size < 2 * _UNSEEN:
+        # The sample says little of the function's range, so look where else the law may be.
+        places = [survey.points_in(trap) for trap in survey.traps if task.moment is None]
+        places = [x[np.abs(x - survey.centre) <= 16 * survey.scale] for x in places]
+        with np.errstate(all="ignore"):
+            if task.moment != 0:
+                places.append(survey.images.steps(np.array([found.low[0], found.high[0]])).ravel())
+            beyond = np.abs(function(np.concatenate([found.low[:1], *places])) - value)
+        reach = float(beyond[np.isfinite(beyond)].max(initial=reach))
+    error = _SIGMAS * math.sqrt(found.squares[row]) / found.size + _UNSEEN * reach / found.size
+    return Estimate(value, error + _ROUNDING * abs(value) if math.isfinite(error) else math.nan)
