@@ -113,7 +113,8 @@ def _write_json(file: Path, data: dict[str, Any]) -> None:
 
 def _move(draft: Path, folder: Path, names: list[str]) -> None:
     earlier = _recorded(folder)
-    _write_json(folder / _UNFINISHED, {"files": sorted(earlier.union(names))})
+    _write_json(draft / _UNFINISHED, {"files": sorted(earlier.union(names))})
+    (draft / _UNFINISHED).replace(folder / _UNFINISHED)
     for name in (_SUMMARY, *earlier):
         (folder / name).unlink(missing_ok=True)
     for name in (*names, _SUMMARY):

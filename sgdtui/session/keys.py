@@ -134,5 +134,5 @@ def _respelt(value: Any, trail: list[str]) -> Any:
         raise InputError(".".join(trail), "is not UTF-8 text")
     if isinstance(value, int) and value.bit_length() > 1023:
         raise InputError(".".join(trail), "is too large a number")
-    is_method = trail[::2] == ["solvers", "method"] and isinstance(value, str)
-    return value.lower() if is_method else value
+    is_method = trail[::2] == ["solvers", "method"]
+    return value.lower() if is_method and isinstance(value, str) else value

@@ -24,6 +24,8 @@ _CAUSES = {
     "value_error": "{error}",
 }
 _TOML_HINTS = {
+    "\r": "save it with Unix or Windows line ends",
+    "\xa0": "replace the no-break space with a plain one",
     "[“”‘’„]": 'use straight quotes, as in "x^2"',
     r"=\s*[-+]?\d+,\d+\s*(#|$)": "write decimals with a point",
     r"[=\[,]\s*[-+]?(\.\d|\d+\.(?!\d))": "a decimal point needs a digit on each side, as in 0.5",
@@ -55,7 +57,7 @@ def from_toml(error: ValueError, text: str) -> str:
     found = re.search(r"\(at line (\d+),", str(error))
     if "end of document" not in str(error) and not found:
         return "is not valid TOML: a number has too many digits"
-    line = text.split("\n")[int(found[1]) - 1 if found else -1].strip()
+    line = text.split("\n")[int(found[1]) - 1 if found else -1].strip(" \t\r")
     if not line or "Cannot " in str(error):  # a key or table is given twice
         return f"is not valid TOML: {error}"
     hints = (f"; {hint}" for pattern, hint in _TOML_HINTS.items() if re.search(pattern, line[:200]))

@@ -133,6 +133,8 @@ HEAD = b'[problem]\nlosses = ["x^2"]\n[parameters]\n'
     [
         (HEAD + b"eta = 2/3\n", "line 4, column 8) in `eta = 2/3`; text and formulas go in quotes"),
         (HEAD + b"eta = 0,1\n", "decimals with a point"),
+        (HEAD + "\xa0eta = 1\n".encode(), "no-break space"),
+        (HEAD.replace(b"\n", b"\r"), "line ends"),
         (HEAD + b"eta = .1", "digit on each side"),
         (HEAD + "η = 0.1\n".encode(), '"η" = 0.1'),
         (HEAD + "eta = “2/3”\n".encode(), "straight quotes"),
