@@ -1,0 +1,90 @@
+"""Integrals of a density that is known by its logarithm at Gauss nodes, panel by panel."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sgdtui_kernels.jit import helper, kernel
+
+Array = NDArray[np.float64]
+
+_GAUSS = math.sqrt(0.15)  # the outer nodes of the three-point rule, from the middle of [0, 1]
+
+
+@kernel("void(f8[::1], i8, f8[::1])")
+def sum_outward(rises: Array, anchor: int, heights: Array) -> None:
+    """Partial sums that are 0 at `anchor`, so that huge terms far from it cost no digits."""
+    heights[anchor] = 0.0
+    for j in range(anchor, len(rises)):
+        heights[j + 1] = heights[j] + rises[j]
+    for j in range(anchor - 1, -1, -1):
+        heights[j] = heights[j + 1] - rises[j]
+
+
+@kernel("void(f8[:, ::1], f8[::1], f8[:, ::1])")
+def summarise(levels: Array, weights: Array, out: Array) -> None:
+    """For each row: log Σ weights·exp(levels), its top, its finite range, and a bound on its peak.
+
+    The peak allows for what can hide between two nodes, or between a node and the panel's edge.
+    """
+    count = levels.shape[1]
+    for j in range(len(levels)):
+        top, bottom, at = -math.inf, math.inf, 0
+        for k in range(count):
+            if levels[j, k] > top:
+                top, at = levels[j, k], k
+            if -math.inf < levels[j, k] < bottom:
+                bottom = levels[j, k]
+        total = 0.0
+        for k in range(count):
+            if levels[j, k] > top - 40:
+                total += weights[k] * math.exp(levels[j, k] - top)
+            elif levels[j, k] == top > -math.inf:  # so large that 40 is lost in rounding
+                total += weights[k]
+        beside = min(levels[j, max(at - 1, 0)], levels[j, min(at + 1, count - 1)])
+        out[0, j] = top + math.log(total)
+        out[1, j] = top
+        out[2, j] = max(top - bottom, 0.0)
+        out[3, j] = top + (top - beside) / 2 if beside > -math.inf else top
+
+
+@helper
+def _piece(powers: Array, j: int, ceiling: float, first: float, length: float) -> float:
+    """∫ exp(polynomial j) over [first, first + length], by the three-point rule."""
+    middle = first + length / 2
+    before, after = middle - _GAUSS * length, middle + _GAUSS * length
+    a = b = c = 0.0
+    for k in range(powers.shape[1] - 1, -1, -1):
+        a, b, c = a * before + powers[j, k], b * middle + powers[j, k], c * after + powers[j, k]
+    outer = math.exp(min(a, ceiling)) + math.exp(min(c, ceiling))
+    return length * (5 * outer + 8 * math.exp(min(b, ceiling))) / 18
+
+
+@kernel("void(f8[::1], f8[:, ::1], f8[::1], f8[::1], f8[::1], f8[:, ::1])")
+def thirds(
+    panels: Array, powers: Array, ceilings: Array, spans: Array, edges: Array, out: Array
+) -> None:
+    """Add the mass of each third of each cell to `out`.
+
+    On panel j, mapped to [−1, 1], the log-density is the polynomial `powers[j]`. It stays below
+    `ceilings[j]` and varies by about `spans[j]`. A panel whose span is negative is empty.
+    """
+    j = 0
+    for cell in range(len(edges) - 1):
+        width = edges[cell + 1] - edges[cell]
+        for third in range(3):
+            # Offsets from the cell's edge keep their digits in a narrow cell far from 0.
+            low, high = third * width / 3, (third + 1) * width / 3
+            while j < len(spans):
+                left, right = panels[j] - edges[cell], panels[j + 1] - edges[cell]
+                first, last, half = max(low, left), min(high, right), (right - left) / 2
+                if last > first and spans[j] >= 0:
+                    pieces = 1 + int((last - first) / half * (4 + 2 * spans[j]))
+                    begin, length = (first - left) / half - 1, (last - first) / half / pieces
+                    for piece in range(pieces):
+                        at = begin + piece * length
+                        out[cell, third] += half * _piece(powers, j, ceilings[j], at, length)
+                if right > high:
+                    break
+                j += 1
