@@ -5,10 +5,12 @@ diffusion-model     U = F′               M = D
 diffusion-markov    U = F′               M = D + F′²
 """
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
-from sgdtui.result import Solution
-from sgdtui.solvers.density import stationary
+from sgdtui.result import Frame, Progress, Solution
+from sgdtui.solvers.density import evolution, stationary
 from sgdtui.solvers.density.equation import Equation
 from sgdtui.solvers.task import Solving, Task
 
@@ -16,8 +18,14 @@ from sgdtui.solvers.task import Solving, Task
 def solve(task: Task) -> Solving:
     if obstacle := _obstacle(task):
         yield Solution("not-applicable", obstacle)
-    else:
+    elif task.moment is None:
         yield stationary.solve(task, _equation(task))
+    else:
+        yield from evolution.solve(task, _equation(task), task.moment)
+
+
+def evolve(task: Task, steps: Sequence[int]) -> Iterator[Frame | Progress]:
+    return evolution.frames(task, _equation(task), steps)
 
 
 def _equation(task: Task) -> Equation:

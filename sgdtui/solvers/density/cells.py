@@ -1,7 +1,7 @@
 """From a density, or from atoms, to a Law on cells."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from sgdtui.result import Solution
 from sgdtui.solvers.density.quadrature import DEPTH, NODES, TO_LEGENDRE, Profile, nodes
 from sgdtui.solvers.measure import grid_law
 from sgdtui.solvers.task import Task
+from sgdtui.theory.survey import Survey
 from sgdtui_kernels.quadrature import thirds
 
 DEFAULT_CELLS = 2048
@@ -61,6 +62,16 @@ def point_law(task: Task, place: float) -> Law:
     )
 
 
+def weighted(survey: Survey, laws: Mapping[int, Law]) -> list[Law]:
+    """Laws by the index of their trap, each with the chance that SGD ends in that trap."""
+    if len(survey.traps) <= 1:
+        return list(laws.values())
+    from sgdtui.solvers.ulam.chances import trap_chances  # slow to load, and seldom needed
+
+    chances = trap_chances(survey)
+    return [replace(law, weight=float(chances[index])) for index, law in laws.items()]
+
+
 def solution(laws: Sequence[Law], profiles: Sequence[Profile], message: str = "") -> Solution:
     """The laws as an answer, which is unconverged if the quadrature of some density was."""
     detail = (
@@ -90,19 +101,28 @@ def on_cells(profile: Profile, count: int, marks: Array) -> tuple[Marginal, Arra
     edges = _edges(profile, first, last, count, marks)
     parts = _thirds(profile, first, last, edges)
     mass = parts.sum(axis=1)
-    # How far the CDF is from a straight line at the thirds, widened to cover all that lies between.
-    bow = np.maximum(np.abs(parts[:, 0] - mass / 3), np.abs(parts[:, 2] - mass / 3))
-    slack = np.minimum(mass, bow * (1.25 + 3 * bow / np.maximum(mass, 1e-300)))
+    slack = bowing(parts)
     drift = abs(mass.sum() / profile.mass[first:last].sum() - 1)
     outside = (profile.mass[:first].sum(), profile.mass[last:].sum())
     for side, end, cut in zip((0, -1), profile.ends, outside, strict=True):
         mass[side] += cut + end.mass
         slack[side] += min(1.0, (cut + end.mass) * _leverage(profile, side, edges))
     mass /= mass.sum()
-    # The quadrature's error is one of proportions, so it fades with the tails.
+    return Marginal(edges, mass), slack + faded(profile.error + drift + 1e-12, mass)
+
+
+def bowing(parts: Array) -> Array:
+    """How far the CDF strays from a straight line in each cell, from the masses of its thirds."""
+    mass = parts.sum(axis=1)
+    bow = np.maximum(np.abs(parts[:, 0] - mass / 3), np.abs(parts[:, 2] - mass / 3))
+    # Between the thirds it can stray further, and the more so the more lopsided the cell.
+    return np.minimum(mass, bow * (1.25 + 3 * bow / np.maximum(mass, 1e-300)))
+
+
+def faded(error: float, mass: Array) -> Array:
+    """The slack from an error in a law's proportions, which fades with its tails."""
     tails = np.minimum(np.cumsum(mass), np.cumsum(mass[::-1])[::-1])
-    slack += (profile.error + drift + 1e-12) * np.minimum(1.0, 10 * np.sqrt(tails) * tails**0.49)
-    return Marginal(edges, mass), slack
+    return error * np.minimum(1.0, 100 * tails)
 
 
 def spread_evenly(x: Array, shares: Array, count: int) -> Array:

@@ -29,7 +29,16 @@ class Room:
     stretch: Stretch
     open: tuple[bool, bool]  # runs head there and stay away
     passable: tuple[bool, bool]  # runs cross in a finite time: U and M do not both fade out
+    sticky: tuple[bool, bool] = (
+        False,
+        False,
+    )  # noise lasts up to it, and a drift beyond sends back
     profile: Profile | None = None
+
+    def lets_out(self, side: int) -> bool:
+        """Whether any run ever crosses that end, if only to come back."""
+        endless = math.isinf(self.stretch[:2][side])
+        return endless or self.sticky[side] or (self.open[side] and self.passable[side])
 
 
 def rooms(equation: Equation) -> list[Room]:
@@ -42,7 +51,7 @@ def rooms(equation: Equation) -> list[Room]:
     ]
 
 
-def next_room(line: list[Room], index: int, side: int) -> int | None:
+def _next_room(line: list[Room], index: int, side: int) -> int | None:
     """The room that runs enter through an open end; None if they stop at that end, or are lost."""
     beyond = index + _OUTWARD[side]
     if not 0 <= beyond < len(line) or line[beyond].stretch.kind in ("undefined", "rest"):
@@ -51,7 +60,7 @@ def next_room(line: list[Room], index: int, side: int) -> int | None:
     return beyond if through and not line[beyond].open[1 - side] else None
 
 
-def is_lost(line: list[Room], index: int, side: int) -> bool:
+def _is_lost(line: list[Room], index: int, side: int) -> bool:
     """Whether runs that leave through an open end go to infinity, or out of the losses' domain."""
     beyond = index + _OUTWARD[side]
     if not 0 <= beyond < len(line):
@@ -72,7 +81,7 @@ def solve(task: Task, equation: Equation) -> Solution:
         if room.stretch.kind == "rest":
             laws.append(_resting_law(task, room.stretch, in_room[index], at_point))
         elif room.profile and not any(room.open):
-            atoms = _sticky_ends(equation, line, index, room.profile)
+            atoms = _sticky_ends(equation, room, room.profile)
             law = cells.profile_law(task, room.profile, atoms)
             laws.append(replace(law, weight=in_room[index]))
             profiles.append(room.profile)
@@ -114,7 +123,11 @@ def _room(
             leaks = end.level and beside[side] in ("rest", ("left", "right")[side])
         opens.append(bool(leaks or end.index == 0))
     low, high = (moving[side] or end.level for side, end in enumerate(profile.ends))
-    return Room(stretch, (opens[0], opens[1]), (low, high), profile)
+    sticky = (
+        profile.ends[0].level and beside[0] == "right",
+        profile.ends[1].level and beside[1] == "left",
+    )
+    return Room(stretch, (opens[0], opens[1]), (low, high), sticky, profile)
 
 
 def _endings(equation: Equation, line: list[Room]) -> tuple[dict[int, float], dict[float, float]]:
@@ -131,13 +144,13 @@ def _endings(equation: Equation, line: list[Room]) -> tuple[dict[int, float], di
             rightward = float(shares @ _chances_right(equation, room.stretch, parts) / shares.sum())
         for side in np.flatnonzero(room.open).tolist():
             chance, here = float(shares.sum()) * (rightward if side else 1 - rightward), index
-            while (beyond := next_room(line, here, side)) is not None:
+            while (beyond := _next_room(line, here, side)) is not None:
                 here = beyond
                 if not line[here].open[side]:
                     in_room[here] += chance
                     break
             else:
-                if not is_lost(line, here, side):
+                if not _is_lost(line, here, side):
                     at_point[line[here].stretch[:2][side]] += chance
     return in_room, at_point
 
@@ -178,13 +191,11 @@ def _chances_right(equation: Equation, stretch: Stretch, parts: Array) -> Array:
     return np.clip(chances, 0.0, 1.0)
 
 
-def _sticky_ends(
-    equation: Equation, line: list[Room], index: int, profile: Profile
-) -> list[tuple[float, float]]:
+def _sticky_ends(equation: Equation, room: Room, profile: Profile) -> list[tuple[float, float]]:
     """Where M jumps to 0, no flux needs an atom whose drift balances the jump in (η/2) Mρ."""
     atoms = []
     for side, end in enumerate(profile.ends):
-        if end.level and line[index + _OUTWARD[side]].stretch.kind in ("left", "right"):
+        if room.sticky[side]:
             # The atom has the drift of the far side, so it is put there, past the kink's rounding.
             place = end.pivot + _OUTWARD[side] * equation.nudge(end.pivot) / 64
             speed = abs(float(equation.drift(np.array([place]))[0]))
@@ -216,7 +227,7 @@ def _why_none(line: list[Room]) -> str:
         room.stretch[:2][side]
         for index, room in enumerate(line)
         for side in (0, 1)
-        if room.open[side] and is_lost(line, index, side)
+        if room.open[side] and _is_lost(line, index, side)
     ]
     if not exits:
         return "This diffusion has no stationary law inside problem.domain. Widen or remove it."
