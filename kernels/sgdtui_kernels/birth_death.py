@@ -29,10 +29,10 @@ def _factor(right: Array, left: Array, time: float, work: Array) -> None:
 @helper
 def _resolve(work: Array, source: int) -> None:
     """work[3] = (I − time·A)⁻¹ work[source]."""
-    carried = 0.0
+    value = share = 0.0
     for j in range(work.shape[1]):
-        value = work[source, j] + _NEGLIGIBLE + carried
-        work[3, j], carried = value * work[0, j], value * work[1, j]
+        value = (work[source, j] + _NEGLIGIBLE) + share * value
+        work[3, j], share = value * work[0, j], work[1, j]
     carried = 0.0
     for j in range(work.shape[1] - 1, -1, -1):
         carried = work[3, j] + work[2, j] * carried

@@ -22,31 +22,48 @@ def sum_outward(rises: Array, anchor: int, heights: Array) -> None:
         heights[j] = heights[j + 1] - rises[j]
 
 
-@kernel("void(f8[:, ::1], f8[::1], f8[:, ::1])")
-def summarise(levels: Array, weights: Array, out: Array) -> None:
-    """For each row: log Σ weights·exp(levels), its top, its finite range, and a bound on its peak.
+@kernel("void(f8[:, ::1], f8[:, ::1], f8[:, ::1], f8[::1], i8, f8[::1], f8[:, ::1], f8[:, ::1])")
+def summarise(
+    a: Array,
+    b: Array,
+    climbs: Array,
+    heights: Array,
+    anchor: int,
+    weights: Array,
+    levels: Array,
+    out: Array,
+) -> None:
+    """Fill in `levels`, A + ∫B at each panel's nodes, and sum each panel up.
 
-    The peak allows for what can hide between two nodes, or between a node and the panel's edge.
+    `heights` is ∫B at the edges, and `climbs` from a panel's edge on the side of `anchor` to its
+    nodes. The rows of `out` are log Σ weights·exp(levels), the finite range of the levels, and a
+    bound on their peak that allows for what can hide between two nodes.
     """
     count = levels.shape[1]
     for j in range(len(levels)):
+        rising = 0
+        for k in range(count):
+            rising += b[j, k] > 0
+        # Where B keeps its sign ∫B stays between its ends, even if its interpolant does not.
+        floor, ceiling = -math.inf, math.inf
+        if rising == 0 or rising == count:
+            floor, ceiling = min(heights[j], heights[j + 1]), max(heights[j], heights[j + 1])
+        base = heights[j + 1] if j < anchor else heights[j]
         top, bottom, at = -math.inf, math.inf, 0
         for k in range(count):
-            if levels[j, k] > top:
-                top, at = levels[j, k], k
-            if -math.inf < levels[j, k] < bottom:
-                bottom = levels[j, k]
+            level = levels[j, k] = a[j, k] + min(max(base + climbs[j, k], floor), ceiling)
+            if level > top:
+                top, at = level, k
+            if -math.inf < level < bottom:
+                bottom = level
         total = 0.0
         for k in range(count):
-            if levels[j, k] > top - 40:
+            if levels[j, k] - top > -40:
                 total += weights[k] * math.exp(levels[j, k] - top)
-            elif levels[j, k] == top > -math.inf:  # so large that 40 is lost in rounding
-                total += weights[k]
         beside = min(levels[j, max(at - 1, 0)], levels[j, min(at + 1, count - 1)])
         out[0, j] = top + math.log(total)
-        out[1, j] = top
-        out[2, j] = max(top - bottom, 0.0)
-        out[3, j] = top + (top - beside) / 2 if beside > -math.inf else top
+        out[1, j] = max(top - bottom, 0.0)
+        out[2, j] = top + (top - beside) / 2 if beside > -math.inf else top
 
 
 @helper

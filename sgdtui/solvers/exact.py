@@ -45,10 +45,10 @@ def _affine(task: Task) -> Solution | None:
     survey, steps, single = task.survey, task.survey.steps, task.survey.images.steps
     if steps.affine is None or single.affine is None or not steps.complete:
         return None
-    if not survey.traps and survey.lyapunov > 0:
+    if not survey.traps and survey.lyapunov >= 0:
         message = (
-            f"The Lyapunov exponent E log|slope| is {survey.lyapunov:.3g}. It is positive, so runs "
-            "diverge and there is no law. Try a smaller eta."
+            f"The Lyapunov exponent E log|slope| is {survey.lyapunov:.3g}. It is not negative, so "
+            "runs do not settle and there is no law. Try a smaller eta."
         )
         return Solution("no-law", message)
     if len(survey.traps) != 1 or not survey.lyapunov < 0:
@@ -96,11 +96,8 @@ def _arcsine(task: Task) -> Solution | None:
     )
     support = (middle - radius, middle + radius)
     law = cells.with_moments(_law(task, form, 0.0, support, math.inf), middle, radius**2 / 2)
-    start, ends = (
-        start_marginal(task.survey.start),
-        np.array(support) + [-1e-12 * radius, 1e-12 * radius],
-    )
-    weight = float(np.diff(start.cdf(ends))[0])
+    ends = middle + (1 + 1e-12) * radius * np.array([-1, 1])
+    weight = float(np.diff(start_marginal(task.survey.start).cdf(ends))[0])
     return Solution(laws=(replace(law, weight=weight),), detail=form.name)
 
 

@@ -125,6 +125,12 @@ def faded(error: float, mass: Array) -> Array:
     return error * np.minimum(1.0, 100 * tails)
 
 
+def blend(needs: Sequence[Array], weights: Sequence[float]) -> Array:
+    """Shares of the cells, of which each need gets as much as its weight says."""
+    stacked = np.stack(needs)
+    return np.asarray(weights / np.maximum(stacked.sum(axis=1), 1e-300) @ stacked)
+
+
 def spread_evenly(x: Array, shares: Array, count: int) -> Array:
     """The edges of `count` cells that each hold as much of `shares`, which lie between the x."""
     total = np.concatenate([[0.0], np.cumsum(shares)])
@@ -182,11 +188,7 @@ def _edges(profile: Profile, first: int, last: int, count: int, marks: Array) ->
     sizes = np.diff(panels)
     worth = np.minimum(1.0, np.maximum(sizes / (0.01 * (high - low) + 1e-300), 1e-6))
     for_tails = np.append(np.outer(worth, np.diff(NODES, prepend=NODES[-1] - 2)), 0.0)
-    shares = sum(
-        weight * each / each.sum()
-        for weight, each in ((0.55, for_moments), (0.25, for_cdf), (0.2, for_tails))
-    )
-    edges = spread_evenly(x, np.asarray(shares), count)
+    edges = spread_evenly(x, blend((for_moments, for_cdf, for_tails), (0.55, 0.25, 0.2)), count)
     if first == 0 and math.isfinite(profile.interval.low):
         edges[0] = profile.interval.low
     if last == len(profile.mass) and math.isfinite(profile.interval.high):

@@ -26,7 +26,7 @@ class Stretch(NamedTuple):
 
 
 class _Scan(NamedTuple):
-    cuts: Array  # the roots of M, and the ends of the stretches where it is 0 or undefined
+    stretches: list[Stretch]  # one without noise is "rest", whatever its drift
     reach: tuple[float, float]
 
 
@@ -75,25 +75,15 @@ class Equation:
 
     def stretches(self) -> list[Stretch]:
         """The whole line, left to right."""
-        land, (cuts, reach) = self.survey.land, self._scan()
-        x = land.x[(land.x >= reach[0]) & (land.x <= reach[1])]
-        ends = np.concatenate([[-math.inf], cuts, [math.inf]])
-        firsts, lasts = np.searchsorted(x, ends[:-1], "right"), np.searchsorted(x, ends[1:])
-        near = np.clip(ends, x[0], x[-1])
-        probes = np.where(
-            lasts - firsts > 2,
-            x[((firsts + lasts) // 2).clip(max=len(x) - 1)],
-            near[:-1] / 2 + near[1:] / 2,
-        )
-        audible = self._loudness(probes)
+        x, (stretches, reach) = self.survey.land.x, self._scan()
         found = []
-        for k, (low, high) in enumerate(pairwise(ends.tolist())):
-            if np.isnan(audible[k]) or high <= x[0] or low >= x[-1]:
-                found.append(Stretch(low, high, "undefined"))
-            elif audible[k] > 0:
-                found.append(Stretch(low, high, "noisy"))
+        for low, high, kind in stretches:
+            if kind == "rest":
+                found += self._flows(
+                    low, high, x[(x > max(low, reach[0])) & (x < min(high, reach[1]))]
+                )
             else:
-                found += self._flows(low, high, x[firsts[k] : lasts[k]])
+                found.append(Stretch(low, high, kind))
         return found
 
     def _flows(self, low: float, high: float, x: Array) -> list[Stretch]:
@@ -139,34 +129,79 @@ class Equation:
 
     def _scanned(self) -> _Scan:
         land = self.survey.land
-        x, loudness = land.x, self._loudness(land.x)
-        tame = ~(np.maximum(-land.lowest, land.highest) > 1e100)
-        heard = np.flatnonzero((loudness > 0) & tame)
-        first, last = np.flatnonzero(tame)[[0, -1]]
+        deviation, loudness = self._deviation(land.x), self._loudness(land.x)
+        tame = np.flatnonzero(~(np.maximum(-land.lowest, land.highest) > 1e100))
+        first, last = tame[[0, -1]]
+        heard = tame[loudness[tame] > 0]
         # Noise that ends at a kink has really ended. Noise that fades out is lost, not absent.
-        if len(heard) and not (land.kinks < x[heard[0]]).any():
+        if len(heard) and not (land.kinks < land.x[heard[0]] + self._near).any():
             first = heard[0]
-        if len(heard) and not (land.kinks > x[heard[-1]]).any():
+        if len(heard) and not (land.kinks > land.x[heard[-1]] - self._near).any():
             last = heard[-1]
-        x, loudness = x[first : last + 1], loudness[first : last + 1]
-        undefined = np.isnan(loudness)
-        borders = np.flatnonzero(undefined[1:] != undefined[:-1])
-        cuts = [
+        x, deviation, loudness = (each[first : last + 1] for each in (land.x, deviation, loudness))
+        borders = np.flatnonzero(np.diff(np.isnan(loudness)))
+        found = [
             land.fixed_points,
-            (x[borders] + x[borders + 1]) / 2,
             land.x[[0, -1]] if land.endless else np.empty(0),
+            (x[borders] + x[borders + 1]) / 2,
+            self._poles(),
+            self._ends_of_silence(x, loudness),
+            touch_points(self._deviation, x, np.where(loudness > 0, deviation, np.nan), land.scale),
         ]
-        if (loudness <= 0).any():
-            cuts.append(crossings(lambda at: -self._loudness(at), x))
-        deviation = np.where(loudness > 0, self._deviation(x), np.nan)
-        cuts.append(touch_points(self._deviation, x, deviation, land.scale))
+        cuts = self._merged(np.concatenate(found))
         # Of several findings of one point, the landscape's own is the most exact.
-        points = self._merged(np.concatenate(cuts))
-        for exact in (land.kinks.mean(axis=1), land.fixed_points):
-            if len(exact) and len(points):
-                nearest = exact[np.abs(points[:, None] - exact).argmin(axis=1)]
-                points = np.where(np.abs(nearest - points) < 1e-7 * land.scale, nearest, points)
-        return _Scan(np.unique(points), (float(x[0]), float(x[-1])))
+        for exact in filter(len, (land.kinks.mean(axis=1), land.fixed_points)):
+            nearest = exact[np.abs(cuts[:, None] - exact).argmin(axis=1)]
+            cuts = np.where(np.abs(nearest - cuts) < 1e-7 * land.scale, nearest, cuts)
+        ends = [-math.inf, *np.unique(cuts).tolist(), math.inf]
+        stretches = [self._stretch(low, high, x, loudness) for low, high in pairwise(ends)]
+        return _Scan(stretches, (float(x[0]), float(x[-1])))
+
+    def _stretch(self, low: float, high: float, x: Array, loudness: Array) -> Stretch:
+        if high <= x[0] or low >= x[-1]:
+            return Stretch(low, high, "undefined")
+        inside = loudness[np.searchsorted(x, low, "right") : np.searchsorted(x, high)]
+        if len(inside) < 5:
+            inside = self._loudness(np.linspace(max(low, x[0]), min(high, x[-1]), 7)[1:-1])
+        inside = inside[1:-1]  # the outer two may lie within rounding of an end
+        if np.isnan(inside).all():
+            return Stretch(low, high, "undefined")
+        return Stretch(low, high, "noisy" if (inside > 0).any() else "rest")
+
+    def _poles(self) -> Array:
+        """The kinks at which the gradients blow up."""
+        kinks = self.survey.land.kinks
+        at, beside = self.survey.problem.mean_square_gradient(
+            np.stack([kinks, kinks + self._near * np.array([-1, 1])])
+        ).max(axis=2, initial=0.0)
+        return np.asarray(kinks[at * 1e-14 > beside].mean(axis=1))
+
+    def _ends_of_silence(self, x: Array, loudness: Array) -> Array:
+        """Where M stops and starts. Only at a kink can it really stop.
+
+        Elsewhere rounding hides it: beside a pole, or beside a root of high order.
+        """
+        kinks, cuts = self.survey.land.kinks.mean(axis=1), []
+        for first, last in np.flatnonzero(np.diff(loudness <= 0, prepend=0, append=0)).reshape(
+            -1, 2
+        ):
+            around = x[max(first - 1, 0) : last + 1]
+            sides = crossings(lambda at: -self._loudness(at), around)
+            low, high = np.sort(np.append(sides, x[[first, last - 1]]))[[0, -1]]
+            within = kinks[(kinks >= low - self._near) & (kinks <= high + self._near)]
+            if not len(within):
+                cuts += [(low + high) / 2] if high - low < self._near else [low, high]
+                continue
+            strictly = within[
+                (within >= low - self.nudge(low)) & (within <= high + self.nudge(high))
+            ]
+            within = strictly if len(strictly) else within
+            cuts += [within[0]] * int(first > 0) + [within[-1]] * int(last < len(x))
+        return np.array(cuts)
+
+    @property
+    def _near(self) -> float:
+        return 1e-3 * self.survey.scale
 
 
 def interval_of(survey: Survey, low: float, high: float, reach: tuple[float, float]) -> Interval:

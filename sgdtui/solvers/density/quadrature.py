@@ -23,6 +23,7 @@ TO_LEGENDRE = np.linalg.inv(legendre.legvander(NODES, 15)).T
 DEPTH = 690.0  # masses below exp(−DEPTH) are beyond floating point
 
 _FROM_LEFT = TO_LEGENDRE @ legendre.legval(NODES, legendre.legint(np.eye(16), lbnd=-1))
+_FROM_RIGHT = _FROM_LEFT[::-1, ::-1].copy()
 _LAST_TERMS = np.ascontiguousarray(TO_LEGENDRE[:, -2:])
 _TOLERANCE = 1e-11
 _MOST_PANELS = 6000
@@ -173,14 +174,13 @@ def _assemble(edges: Array, a: Array, b: Array, anchor: float) -> _Panels:
     rises, heights = scaled @ WEIGHTS, np.empty(len(edges))
     at = min(int(np.searchsorted(edges, anchor)), len(half))
     sum_outward(rises, at, heights)
+    # Each panel is integrated from its side nearer the anchor.
+    climbs = np.vstack([-scaled[:at] @ _FROM_RIGHT, scaled[at:] @ _FROM_LEFT])
     levels = np.empty_like(a)
-    levels[at:] = heights[at:-1, None] + scaled[at:] @ _FROM_LEFT
-    levels[:at] = heights[1 : at + 1, None] - scaled[:at] @ _FROM_LEFT[::-1, ::-1]
-    levels += a
-    summary = np.empty((4, len(half)))
-    summarise(levels, WEIGHTS, summary)
+    summary = np.empty((3, len(half)))
+    summarise(a, scaled, climbs, heights, at, WEIGHTS, levels, summary)
     sizes = np.log(half)
-    return _Panels(levels, heights, summary[0] + sizes, summary[2], summary[3] + sizes)
+    return _Panels(levels, heights, summary[0] + sizes, summary[1], summary[2] + sizes)
 
 
 def _rung(ladder: Array, rung: int, edges: Array, panels: _Panels) -> float:
