@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, NoReturn
@@ -83,6 +84,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return FAILED
     finally:
         signals.restore()
+        _release_streams()
 
 
 def parser() -> argparse.ArgumentParser:
@@ -222,12 +224,21 @@ def _print(text: str, ascii_only: bool) -> None:
 
     try:
         print(in_ascii(text) if ascii_only else text, flush=True)
+    except BrokenPipeError:
+        pass
     except OSError as error:
-        # Python flushes once more on its way out, and would print the same error then.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
-            raise OSError(error.errno, error.strerror, "standard output") from None
+        raise OSError(error.errno, error.strerror, "standard output") from None
 
 
 def _complain(message: str) -> None:
-    print(f"sgdtui: {printable(message)}", file=sys.stderr)
+    with suppress(OSError):
+        print(f"sgdtui: {printable(message)}", file=sys.stderr)
+
+
+def _release_streams() -> None:
+    """Python flushes on its way out, and would change the exit status if a reader has left."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -95,7 +95,7 @@ def _law(name: str, law: Law) -> Row:
 def _observables(result: Result) -> Iterator[Row]:
     for name, law in _laws(result):
         for observable, (value, error) in law.observables.items():
-            yield name, observable, _place(value, 1e3 * error), _number(error, 2)
+            yield name, observable, _place(value, 1e4 * error), _number(error, 2)
 
 
 def _checks(result: Result) -> str:
@@ -125,7 +125,8 @@ def _notes(result: Result) -> Iterator[str]:
     for check in result.checks:
         opening = f"{_name(result, check.solver, check.law)}: {check.name}"
         if check.status in ("fail", "deviates"):
-            value, expected = (_place(x, check.tolerance) for x in (check.value, check.expected))
+            apart = abs(check.value - check.expected)
+            value, expected = (_place(x, apart) for x in (check.value, check.expected))
             found = f"{value}, expected {expected} ± {_number(check.tolerance, 2)}"
             yield f"{opening} {check.status.replace('fail', 'FAILS')}: {found} ({check.message})"
         elif check.status == "n/a" and (check.solver, check.message) not in explained:
