@@ -38,16 +38,16 @@ FUNCTIONS: dict[str, Function] = {
     "mul": _inner(np.multiply, "{0} * {1}", "v", "u"),
     "div": _inner(np.divide, "{0} / {1}", "1/v", "-(u/v)/v", kink="v"),
     "pow": _inner(np.power, "{0} ** {1}", "v*u^(v - 1)", "u^v*log(u)", kink="u"),
-    "exp": Function(np.exp, "math.exp({0})", ("exp(u)",)),
-    "log": Function(np.log, "math.log({0})", ("1/u",), kink="u", needs="u"),
+    "exp": Function(np.exp, "inline.exp({0})", ("exp(u)",)),
+    "log": Function(np.log, "inline.log({0})", ("1/u",), kink="u", needs="u"),
     "sqrt": Function(np.sqrt, "math.sqrt({0})", ("0.5/sqrt(u)",), kink="u"),
-    "sin": Function(np.sin, "math.sin({0})", ("cos(u)",)),
-    "cos": Function(np.cos, "math.cos({0})", ("-sin(u)",)),
+    "sin": Function(np.sin, "inline.sin({0})", ("cos(u)",)),
+    "cos": Function(np.cos, "inline.cos({0})", ("-sin(u)",)),
     "tan": Function(np.tan, "math.tan({0})", ("1 + tan(u)^2",), kink="cos(u)"),
     "atan": Function(np.arctan, "math.atan({0})", ("1/(1 + u^2)",)),
     "sinh": Function(np.sinh, "math.sinh({0})", ("cosh(u)",)),
     "cosh": Function(np.cosh, "math.cosh({0})", ("sinh(u)",)),
-    "tanh": Function(np.tanh, "math.tanh({0})", ("4*sigmoid(2*u)*sigmoid(-2*u)",)),
+    "tanh": Function(np.tanh, "inline.tanh({0})", ("4*sigmoid(2*u)*sigmoid(-2*u)",)),
     "abs": Function(np.abs, "abs({0})", ("sign(u)",), kink="u"),
     "sign": Function(np.sign, "np.sign({0})", ("0",), kink="u"),
     "min": Function(
@@ -58,7 +58,7 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "erf": Function(_special("erf"), "math.erf({0})", ("2/sqrt(pi)*exp(-u^2)",)),
     "sigmoid": Function(
-        lambda u: 1 / (1 + np.exp(-u)), "1.0 / (1.0 + math.exp(-{0}))", ("sigmoid(u)*sigmoid(-u)",)
+        lambda u: 1 / (1 + np.exp(-u)), "1.0 / (1.0 + inline.exp(-{0}))", ("sigmoid(u)*sigmoid(-u)",)
     ),
     "softplus": Function(
         lambda u: np.logaddexp(u, 0.0),

@@ -6,6 +6,7 @@ table, so changing them leaves the text as it was.
 """
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from textwrap import indent
@@ -27,6 +28,8 @@ _OPERATIONS = tuple(FUNCTIONS)
 _HEAD = """import math
 
 import numpy as np
+
+from sgdtui_kernels import inline
 
 
 def step(block, draws, table, origin, first, last):
@@ -56,13 +59,12 @@ class _Writer:
     known: dict[str, str] = field(default_factory=dict)  # an expression is worked out only once
     shared: dict[Expr, str] = field(default_factory=dict)
     scratch: int = 0
-    cost: float = 0.0
+    cost: float | None = None  # of one draw, where it is not just that of the lines
 
     def let(self, expression: str) -> str:
         if expression not in self.known:
             self.known[expression] = f"v{len(self.lines)}"
             self.lines.append(f"{self.known[expression]} = {expression}")
-            self.cost += 2.0 if "(" in expression else 0.1
         return self.known[expression]
 
     def store(self, values: Sequence[float] | Array) -> int:
@@ -75,46 +77,43 @@ class _Writer:
         self.hoisted.append(f"c{place} = table[{place}]")
         return f"c{place}"
 
-    def by_loss(self, values: Array) -> str:
-        """The drawn loss's entry of `values`."""
-        if self.problem.size > 2:
-            return self.let(f"table[{self.store(values)} + row]")
-        return self.let(f"{self.constant(values[0])} if heads else {self.constant(values[1])}")
+    def by_loss(self, values: Array, rows: Sequence[int] | None = None) -> str:
+        """The drawn loss's entry of `values`, which holds one for every loss or for some `rows`."""
+        if self.problem.size <= 2:
+            return self.let(f"{self.constant(values[0])} if heads else {self.constant(values[1])}")
+        spread = np.zeros(self.problem.size)
+        spread[slice(None) if rows is None else list(rows)] = values
+        return self.let(f"table[{self.store(spread)} + row]")
 
     def column(self, index: int, place: int) -> str:
         """A column of one shape. Where its losses all have the same formula there, it is fixed."""
         shape, values = self.problem.shapes[index], self.problem.tables[index][:, place]
         cell = shape.columns[0][place]
         if any(row[place] != cell for row in shape.columns):
-            spread = np.zeros(self.problem.size)
-            spread[list(shape.rows)] = values
-            return self.by_loss(spread)
+            return self.by_loss(values, shape.rows)
         if cell not in self.shared:
             self.shared[cell] = self.constant(values[0])
         return self.shared[cell]
 
-    def gradient(self, index: int) -> list[str]:
-        """The gradient of one shape: a name for each variable."""
-        shape, variables = self.problem.shapes[index], self.problem.spec.variables
-        leaves = {name: f"x{place}" for place, name in enumerate(variables)}
-        results = []
-        for tree in shape.gradient:
-            names: list[str] = []
-            for node, args in program(tree):
-                if args:
-                    kernel = FUNCTIONS[node.op].kernel
-                    names.append(self.let(kernel.format(*(names[arg] for arg in args))))
-                elif node.name:
-                    if node.name not in leaves:
-                        leaves[node.name] = self.column(index, int(node.name[1:]))
-                    names.append(leaves[node.name])
-                else:
-                    finite = math.isfinite(node.value)
-                    names.append(
-                        self.let(repr(node.value)) if finite else self.constant(node.value)
-                    )
-            results.append(names[-1])
-        return results
+    def values(self, index: int, variable: int) -> list[str]:
+        """A name for each instruction of one shape's derivative. The last is the result."""
+        variables = self.problem.spec.variables
+        names: list[str] = []
+        for node, args in program(self.problem.shapes[index].gradient[variable]):
+            if args:
+                names.append(self.call(node.op, [names[arg] for arg in args]))
+            elif node.name in variables:
+                names.append(f"x{variables.index(node.name)}")
+            elif node.name:
+                names.append(self.column(index, int(node.name[1:])))
+            elif math.isfinite(node.value):
+                names.append(self.let(repr(node.value)))
+            else:
+                names.append(self.constant(node.value))
+        return names
+
+    def call(self, operation: str, args: list[str]) -> str:
+        return self.let(FUNCTIONS[operation].kernel.format(*args))
 
 
 def step_program(
@@ -133,10 +132,10 @@ def step_program(
     elif sum(len(program(tree)) for each in problem.shapes for tree in each.gradient) > _LONGEST:
         gradient = [_interpreted(writer, variable) for variable in variables]
     elif len(problem.shapes) == 1:
-        gradient = writer.gradient(0)
-    elif problem.size == 2:  # working out both and choosing is quicker than a branch
-        pairs = zip(writer.gradient(0), writer.gradient(1), strict=True)
-        gradient = [writer.let(f"{first} if heads else {second}") for first, second in pairs]
+        gradient = [writer.values(0, variable)[-1] for variable in variables]
+    elif problem.size == 2:
+        gradient = [_blended(writer, variable) for variable in variables]
+        writer.lines = _needed(writer.lines, gradient)
     else:
         gradient = _branched(writer)
     return _finished(writer, gradient, rule)
@@ -165,18 +164,61 @@ def _horner(writer: _Writer, coefficients: Array) -> str:
     return result
 
 
+def _blended(writer: _Writer, variable: int) -> str:
+    """Two shapes without a branch. Where both do the same thing, it is done once, to the drawn
+    loss's arguments: tanh(x − 1) or tanh(x + 1) is tanh(x − 1 or x + 1).
+    """
+    first, second = (program(shape.gradient[variable]) for shape in writer.problem.shapes)
+    left, right = writer.values(0, variable), writer.values(1, variable)
+    pairs: dict[tuple[int, int], list[tuple[int, int]]] = {}
+    waiting = [(len(first) - 1, len(second) - 1)]
+    while waiting:
+        a, b = pair = waiting.pop()
+        if pair not in pairs:
+            alike = first[a].node.op == second[b].node.op and left[a] != right[b]
+            pairs[pair] = list(zip(first[a].args, second[b].args, strict=True)) if alike else []
+            waiting += pairs[pair]
+    names: dict[tuple[int, int], str] = {}
+    for (a, b), args in sorted(pairs.items()):
+        if args:
+            names[a, b] = writer.call(first[a].node.op, [names[arg] for arg in args])
+        elif left[a] == right[b]:
+            names[a, b] = left[a]
+        else:
+            names[a, b] = writer.let(f"{left[a]} if heads else {right[b]}")
+    return names[max(pairs)]
+
+
+def _needed(lines: list[str], results: list[str]) -> list[str]:
+    """The assignments that lead to the results."""
+    wanted, kept = set(results), []
+    for line in reversed(lines):
+        name, *used = re.findall(r"\w+", line)
+        if name in wanted:
+            wanted.update(used)
+            kept.append(line)
+    return kept[::-1]
+
+
+def _cost(lines: list[str]) -> float:
+    """A call to the C library is dear in itself, and also stops the loop from vectorising."""
+    text = "\n".join(lines)
+    calls = len(re.findall(r"\*\*|math\.(?!sqrt|nan)", text))
+    return 0.1 * len(lines) + 2.5 * text.count("inline.") + 25 * calls
+
+
 def _branched(writer: _Writer) -> list[str]:
     problem = writer.problem
-    which = writer.by_loss(_shape_of_each_loss(problem).astype(float))
+    which = writer.by_loss(_shape_of_each_loss(problem))
     names = [f"g{variable}" for variable in range(len(problem.spec.variables))]
     writer.lines += [f"{name} = 0.0" for name in names]
     for index in range(len(problem.shapes)):
         writer.lines.append(f"if {which} == {index}:")
         writer.known, top = {}, len(writer.lines)
-        results = writer.gradient(index)
+        results = [writer.values(index, variable)[-1] for variable in range(len(names))]
         writer.lines += [f"{name} = {result}" for name, result in zip(names, results, strict=True)]
         writer.lines[top:] = [f"    {line}" for line in writer.lines[top:]]
-    writer.cost = 16 + 4 * writer.cost / len(problem.shapes)
+    writer.cost = 16 + 4 * _cost(writer.lines) / len(problem.shapes)
     return names
 
 
@@ -206,12 +248,12 @@ def _interpreted(writer: _Writer, variable: int) -> str:
         starts[rows] = writer.store(code) + code[0].size * np.arange(len(rows))
         lengths[rows] = len(instructions)
     writer.scratch = max(writer.scratch, int(lengths.max()))
-    writer.cost += 12 * float(problem.probabilities @ lengths)
+    writer.cost = 12 * dimension * float(problem.probabilities @ lengths)
     registers, result = 2 * dimension * writer.block, f"g{variable}"
     row = "row" if problem.size > 2 else "(0 if heads else 1)" if problem.size == 2 else "0"
     writer.lines += [
-        f"at, {result} = int(table[{writer.store(np.stack([starts, lengths], 1))} + 2 * {row}]), 0.0",
-        f"for k in range(int(table[{len(writer.table) - 2 * problem.size + 1} + 2 * {row}])):",
+        f"at, {result} = int(table[{writer.store(starts)} + {row}]), 0.0",
+        f"for k in range(int(table[{writer.store(lengths)} + {row}])):",
         "    operation, a, b = int(table[at]), table[at + 1], table[at + 2]",
         "    if operation >= 0:",
         f"        a, b = block[{registers} + int(a)], block[{registers} + int(b)]",
@@ -256,10 +298,11 @@ def _finished(writer: _Writer, gradient: list[str], rule: str) -> Program:
         body += indent(over_block([*update, *(f"{total} = 0.0" for total in sums)]), "    ")
     text = "\n".join([*writer.hoisted, "for t in range(first, last):", indent(body, "    ")])
     rows = dimension if problem.spec.batch == 1 else 2 * dimension
+    cost = _cost(writer.lines)
     return Program(
         source=_HEAD + indent(text, "    "),
         table=np.array(writer.table),
         rows=rows,
         scratch=writer.scratch and writer.scratch + (2 * dimension - rows) * block,
-        cost=max(1.0, writer.cost) if problem.size <= 2 else 6 + 2 * writer.cost,
+        cost=writer.cost or max(1.0, cost if problem.size <= 2 else 6 + 2 * cost),
     )

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from sgdtui_kernels import draws, particles
 
 from sgdtui.arrays import Array, Indices, Mask
 from sgdtui.problem.polynomial import gradient_coefficients
@@ -16,7 +17,6 @@ from sgdtui.problem.source import Program, step_program
 from sgdtui.result import Progress
 from sgdtui.solvers.task import Task
 from sgdtui.theory.survey import Survey
-from sgdtui_kernels import draws, particles
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -84,8 +84,8 @@ class Engine:
         """Take `steps` more steps. `stops` and `totals` are those of `particles.advance`."""
         batch, size = self.task.problem.spec.batch, max(len(ensemble), particles.BLOCK)
         step = particles.load_step(self.program.source)
-        fixed = (step, self.program.table, self.program.scratch, *self._sampler, batch)
-        fixed += (ensemble.state, ensemble.keys, stops, totals)
+        rule = (step, self.program.table, self.program.scratch, *self._sampler, batch)
+        fixed = (*rule, ensemble.state, ensemble.keys, stops, totals)
         first = done = ensemble.steps * batch
         last = first + steps * batch
         while done < last and len(ensemble):
@@ -126,7 +126,7 @@ class Engine:
 
     @cached_property
     def _sampler(self) -> tuple[np.uint64, NDArray[np.uint64]]:
-        """The chance of the first loss, in units of 2^−64, and the alias table for more than two."""
+        """The chance of the first loss, in units of 2^−64, or an alias table for three or more."""
         p = self.task.problem.probabilities
         if len(p) > 2:
             return np.uint64(0), draws.alias_table(p)

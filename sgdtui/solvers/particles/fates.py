@@ -54,7 +54,7 @@ def resolution(survey: Survey) -> float:
 
 
 def nearness(survey: Survey) -> float:
-    """A run this near to its limit has arrived. A short step is rounded away before it gets there."""
+    """A run this near to its limit has arrived: rounding swallows its steps a little sooner."""
     stall = math.ulp(abs(survey.centre) + survey.scale) * min(survey.settling_steps, 1e6)
     return max(1e-9 * survey.scale, stall)
 

@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from sgdtui_kernels import draws
 
 from sgdtui.arrays import Array
 from sgdtui.result import Progress
@@ -12,7 +13,6 @@ from sgdtui.solvers.particles import fates
 from sgdtui.solvers.particles.engine import Engine, Ensemble, Working
 from sgdtui.solvers.settings import MAX_COUNT
 from sgdtui.theory.survey import Survey
-from sgdtui_kernels import draws
 
 PILOT = 4096
 SETTLING_BUDGET = 4_000_000  # steps of a short polynomial, for each run

@@ -1,0 +1,133 @@
+"""Particle steps per second, beside JAX on the same work and cores, in float64.
+
+    python benchmarks/particles.py
+
+Our time is that of `sgdtui.run`, so it includes the theory, the histogram and the checks. The peer
+only steps. It is written in several ways, and the quickest of them counts.
+"""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from timing import print_table, race
+
+import sgdtui
+from sgdtui.pipeline import default_threads
+
+jax.config.update("jax_enable_x64", True)
+
+ETA, START, COUNT, BITS = 0.01, 0.0, 1 << 17, 32
+SEXTIC = "5*x^6/3 - 2*x^5 + 7*x^4/8 + 5*x^3/6 - 3*x^2/4"
+
+
+def horner(first: list[float], second: list[float]) -> Callable:
+    """The step for two gradients' coefficients, highest first, with η folded into them."""
+    maps = -ETA * np.array([first, second])
+    maps[:, -2] += 1
+
+    def step(x, heads):
+        terms = [a if a == b else jnp.where(heads, a, b) for a, b in maps.T.tolist()]
+        total = terms[0]
+        for term in terms[1:]:
+            total = total * x + term
+        return total
+
+    return step
+
+
+class Row(NamedTuple):
+    name: str
+    losses: list[str]
+    chance: float  # of the first loss
+    step: Callable  # the peer's: x and whether the first loss was drawn, to the next x
+    steps: int
+    target: float
+
+
+TILTED = (
+    [f"{SEXTIC} + x", f"{SEXTIC} - x"],
+    horner([10, -10, 3.5, 2.5, -1.5, 1], [10, -10, 3.5, 2.5, -1.5, -1]),
+)
+UNLIKE = (
+    ["x^6 + x^3 - x^2/2 + x", "7*x^6/3 - 4*x^5 + 7*x^4/4 + 2*x^3/3 - x^2 - x"],
+    horner([6, 0, 0, 3, -1, 1], [14, -20, 7, 2, -2, -1]),
+)
+ROWS = (
+    Row("degree 6, F ± x", TILTED[0], 0.5, TILTED[1], 16384, 2),
+    Row("degree 6, no term shared", UNLIKE[0], 0.5, UNLIKE[1], 16384, 2),
+    Row("degree 6, F ± x, p = 0.3", TILTED[0], 0.3, TILTED[1], 4096, 10),
+    Row("degree 6, no term shared, p = 0.3", UNLIKE[0], 0.3, UNLIKE[1], 4096, 10),
+    Row(
+        "tanh",
+        ["log(cosh(x - 1))", "log(cosh(x + 1))"],
+        0.5,
+        lambda x, heads: x - ETA * jnp.tanh(x + jnp.where(heads, -1.0, 1.0)),
+        4096,
+        1.5,
+    ),
+    Row(
+        "sin",
+        ["x^2/2 - cos(3*x) + x", "x^2/2 - cos(3*x) - x"],
+        0.5,
+        lambda x, heads: x - ETA * (x + 3 * jnp.sin(3 * x) + jnp.where(heads, 1.0, -1.0)),
+        2048,
+        3,
+    ),
+)
+
+
+def peer(row: Row, size: int, unroll: int, pool: ThreadPoolExecutor) -> Callable[[], np.ndarray]:
+    """COUNT runs, in groups of `size` that share the pool's threads."""
+
+    def fair(x, key):
+        bits = jax.random.bits(key, x.shape, jnp.uint32)
+        one = lambda bit, x: row.step(x, (bits >> bit.astype(jnp.uint32)) & 1 == 1)  # noqa: E731
+        return jax.lax.fori_loop(0, BITS, one, x, unroll=unroll), None
+
+    def unfair(x, key):
+        heads = jax.random.bits(key, x.shape, jnp.uint32) < np.uint32(row.chance * 2**BITS)
+        return row.step(x, heads), None
+
+    @jax.jit
+    def group(seed):
+        body, length = (fair, row.steps // BITS) if row.chance == 0.5 else (unfair, row.steps)
+        keys = jax.random.split(jax.random.key(seed), length)
+        return jax.lax.scan(body, jnp.full(size, START), keys)[0]
+
+    return lambda: np.hstack(list(pool.map(lambda k: np.asarray(group(k)), range(COUNT // size))))
+
+
+def measure(row: Row, pool: ThreadPoolExecutor) -> list[str]:
+    problem = {"losses": row.losses, "probabilities": [row.chance, 1 - row.chance], "start": START}
+    solvers = {"particles": {"count": COUNT, "steps": row.steps}}
+    session = sgdtui.load({"problem": problem, "parameters": {"eta": ETA}, "solvers": solvers})
+    unrolls = (1, 8, BITS) if row.chance == 0.5 else (1,)
+    ways = [(size, unroll) for size in (1 << 12, COUNT) for unroll in unrolls]
+    trials = race(*(peer(row._replace(steps=256), *way, pool) for way in ways), repeats=3)
+    _, way = min(zip((trial.seconds for trial in trials), ways, strict=True))
+    ours, theirs = race(partial(sgdtui.run, session), peer(row, *way, pool), repeats=3)
+
+    (law,) = ours.result.solvers["particles"].laws
+    sample = np.sort(theirs.result)
+    apart = np.abs(law.marginals[0].cdf(sample) - np.arange(1, COUNT + 1) / COUNT).max()
+    if not apart <= math.sqrt(2) * law.cdf_error:
+        raise SystemExit(f"{row.name}: the two laws differ, by {apart:.2g} in their CDFs")
+    rates = [f"{COUNT * row.steps / each.seconds:.2e}" for each in (ours, theirs)]
+    ratio = theirs.seconds / ours.seconds
+    return [row.name, *rates, f"{ratio:.1f}×", f"{row.target:g}×", f"{apart:.1e}"]
+
+
+def main() -> None:
+    with ThreadPoolExecutor(default_threads()) as pool:
+        rows = [measure(row, pool) for row in ROWS]
+    print_table(["Losses", "sgdtui, steps/s", "JAX, steps/s", "Ratio", "Target", "CDF gap"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,123 @@
+"""Elementary functions without calls or branches, so that a loop around them still vectorises.
+
+Each is within four units in the last place, and treats infinities and NaN as NumPy does.
+"""
+
+import math
+from typing import Any, cast
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from sgdtui_kernels.jit import OPTIONS, F, cached
+
+_WHOLE = 1.5 * 2.0**52  # adding this rounds to a whole number, and leaves that in the low bits
+_LOG2 = (0.6931471805599453, 2.3190468138462996e-17)  # each as a sum of doubles
+_PI = (3.141592653589793, 1.2246467991473532e-16, -2.9947698097183397e-33)
+_PHASELESS = 2.0**48  # from here on, a turn holds too few doubles for a sine to mean anything
+_SQRT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
+
+# Taylor coefficients, highest first: of exp r, of (sin r − r)/r³ and of (atanh s − s)/s³.
+_EXP = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
+_SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, 0, -1))
+_ATANH = tuple(1 / (2 * k + 1) for k in range(10, 0, -1))
+
+
+def _inlined(function: F) -> F:
+    return cast(F, cached(lambda: numba.njit(cache=True, forceinline=True, **OPTIONS)(function)))
+
+
+def _fused(context: Any, a: Any, b: Any, c: Any) -> Any:
+    """a·b + c, rounded once on any processor."""
+    return types.float64(a, b, c), lambda _, builder, __, args: builder.fma(*args)
+
+
+_fma = intrinsic(_fused)
+
+
+@_inlined
+def _bits(x: float) -> np.int64:
+    return np.float64(x).view(np.int64)
+
+
+@_inlined
+def _from_bits(bits: Any) -> float:
+    return np.int64(bits).view(np.float64)  # type: ignore[no-any-return]
+
+
+@_inlined
+def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
+    """For an even number of coefficients. Taking them in pairs halves the chain of waits."""
+    square, total = x * x, coefficients[0] * x + coefficients[1]
+    for k in range(2, len(coefficients), 2):
+        total = total * square + (coefficients[k] * x + coefficients[k + 1])
+    return total
+
+
+@_inlined
+def _power_of_two(rounded: float) -> float:
+    """2^k, given k + _WHOLE."""
+    return _from_bits((_bits(rounded) + 1023) << 52)
+
+
+@_inlined
+def exp(x: float) -> float:
+    x = 710.0 if x > 710.0 else x
+    x = -746.0 if x < -746.0 else x
+    rounded = x * (1 / _LOG2[0]) + _WHOLE
+    k = rounded - _WHOLE
+    r = _fma(-k, _LOG2[1], _fma(-k, _LOG2[0], x))
+    half = k * 0.5 + _WHOLE  # 2^k comes in two factors, since it may be out of range itself
+    rest = rounded - (half - _WHOLE)
+    return _polynomial(_EXP, r) * _power_of_two(half) * _power_of_two(rest)
+
+
+@_inlined
+def tanh(x: float) -> float:
+    """With e^2x = 2^k (even + odd)/(even − odd), Padé's approximant, one division does it all."""
+    size = 20.0 if abs(x) > 20.0 else abs(x)
+    rounded = size * (2 / _LOG2[0]) + _WHOLE
+    r = _fma(_WHOLE - rounded, _LOG2[0] / 2, size)
+    square, scale = r * r, _power_of_two(rounded)
+    even = ((square + 210.0) * square + 4725.0) * square + 10395.0
+    odd = ((21.0 * square + 1260.0) * square + 10395.0) * r
+    less, more = scale - 1.0, scale + 1.0
+    return math.copysign((less * even + more * odd) / (more * even + less * odd), x)
+
+
+@_inlined
+def log(x: float) -> float:
+    tiny = x < 2.0**-1022
+    bits = _bits(x * 2.0**54 if tiny else x)
+    exponent = np.int64(np.uint64(bits - _SQRT_HALF + (1024 << 52)) >> np.uint64(52)) - 1024
+    m = _from_bits(bits - (exponent << 52))
+    k = _from_bits(_bits(_WHOLE) + exponent) - (_WHOLE + 54.0 if tiny else _WHOLE)
+    s = (m - 1.0) / (m + 1.0)
+    value = k * _LOG2[0] + (
+        2.0 * s + (2.0 * s * (s * s) * _polynomial(_ATANH, s * s) + k * _LOG2[1])
+    )
+    value = value if x < math.inf else x
+    value = -math.inf if x == 0.0 else value
+    return math.nan if x < 0.0 else value
+
+
+@_inlined
+def _sine(x: float, turns: float, rounded: float) -> float:
+    """sin(x − turns·π), negated if `rounded` holds an odd number. It is 0 past _PHASELESS."""
+    r = _fma(-turns, _PI[2], _fma(-turns, _PI[1], _fma(-turns, _PI[0], x)))
+    value = r + r * (r * r) * _polynomial(_SIN, r * r)
+    return _from_bits(_bits(value) ^ _bits(rounded) << 63) if abs(x) < _PHASELESS else x - x
+
+
+@_inlined
+def sin(x: float) -> float:
+    rounded = x * (1 / _PI[0]) + _WHOLE
+    return _sine(x, rounded - _WHOLE, rounded)
+
+
+@_inlined
+def cos(x: float) -> float:
+    rounded = (x * (1 / _PI[0]) + 0.5) + _WHOLE
+    return _sine(x, (rounded - _WHOLE) - 0.5, rounded)
