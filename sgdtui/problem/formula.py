@@ -53,7 +53,8 @@ def parse(text: str, functions: Collection[str] = TYPED_FUNCTIONS) -> Expr:
     if parser.peek():
         raise parser.unexpected()
     if fold(tree, _depth) > 2 * MAX_DEPTH:
-        raise FormulaError(f"the formula is nested more than {MAX_DEPTH} deep")
+        cause = f"the formula chains more than {2 * MAX_DEPTH} operations"
+        raise FormulaError(f"{cause}; group long products in brackets")
     return tree
 
 

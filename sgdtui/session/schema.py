@@ -226,6 +226,9 @@ def _solver(outline: Outline, label: str, problem: Problem) -> Solver:
         _require_label(label)
         if label.lower() == "study":
             raise ValueError("this label is reserved")
+        for rest, entry in outline.solvers[label].items():
+            if isinstance(entry, dict) and "method" in entry and rest != "parameters":
+                raise ValueError(f"a label cannot hold a dot; write [{key}_{rest}]")
     method = METHODS.get(str(table["method"]))
     if method is None:
         hint = suggestion(str(table["method"]), METHODS) or f"; choose from {', '.join(METHODS)}"

@@ -118,6 +118,7 @@ def test_names_that_other_programs_reserve_are_free():
         ("__import__('os')", "unknown function"),
         ("1e999", "too large"),
         ("-" * 100 + "x", "nested"),
+        ("x*" * 200 + "x", "group long products"),
         ("x^" * 5000 + "x", "nested"),
         ("x+" * 20_000 + "x", "at most 20,000 characters"),
     ],

@@ -130,6 +130,11 @@ def test_a_change_may_bring_the_parameter_that_it_needs():
     assert session.problem.gradients(np.ones(1))[2] == 6
 
 
+def test_formulas_that_share_a_large_part_load():
+    losses = ["hermite(40, x) + x", "hermite(40, x) - x*hermite(40, x)"]
+    assert load("quadratic", **{"problem.losses": losses}).problem.size == 2
+
+
 def test_an_edit_leaves_the_old_session_alone():
     session = load("quadratic")
     shorter = session.edit({"problem.losses.0": None})
