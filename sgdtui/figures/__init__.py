@@ -1,0 +1,1 @@
+"""Results become plain descriptions of plots. `views.VIEWS` lists them; `figure` has the types."""

@@ -1,0 +1,63 @@
+"""What a plot shows, as frozen data that any renderer can draw."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from sgdtui.arrays import Array
+
+Span = tuple[float, float]
+MarkKind = Literal["trap", "minimiser", "root of D", "now"]
+
+
+class NothingToDraw(Exception):
+    """A view does not apply to a result, for the reason given."""
+
+
+class Axis(NamedTuple):
+    """The ends are in the data's own units, also where the scale is logarithmic."""
+
+    label: str
+    low: float
+    high: float
+    log: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A curve, broken at NaN, or stems. Series with the same label share a legend entry."""
+
+    label: str
+    x: Array
+    y: Array
+    style: int | None  # which colour and marker; None for a faint guide
+    kind: Literal["line", "stems"] = "line"
+    solver: str = ""  # whose answer it shows
+
+
+class Mark(NamedTuple):
+    kind: MarkKind
+    x: float
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    """Earlier series lie on top of later ones."""
+
+    x: Axis
+    y: Axis
+    series: tuple[Series, ...]
+    marks: tuple[Mark, ...] = ()
+    note: str = ""
+    stems: Axis | None = None  # the scale of the stems, where it is not `y`
+
+
+@dataclass(frozen=True)
+class Viewport:
+    """How a view is looked at."""
+
+    pixels: int = 400  # how many points across the renderer can tell apart
+    span: Span | None = None  # the stretch of the horizontal axis; by default, the view's choice
+    log: bool = False  # a logarithmic vertical axis, where one makes sense
+    moment: float = 0.0  # how far through the frames, from 0 to 1
+    styles: Mapping[str, int] = field(default_factory=dict)  # by solver; by default, their order

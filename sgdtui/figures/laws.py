@@ -1,0 +1,176 @@
+"""The Density, CDF, Error and Tail views."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from sgdtui.arrays import Array
+from sgdtui.figures import pixels
+from sgdtui.figures.axes import fitted, number
+from sgdtui.figures.figure import Axis, Figure, NothingToDraw, Series, Span, Viewport
+from sgdtui.figures.shown import (
+    Shown,
+    landmarks,
+    mass_span,
+    required_laws,
+    samples,
+    style,
+    x_axis,
+)
+from sgdtui.law import Marginal, cdf_gap, mixture
+from sgdtui.result import Result, Theory
+
+_FAINTEST_TAIL = 1e-12
+
+
+def density(result: Result, port: Viewport) -> Figure:
+    shown = required_laws(result, port)
+    span = port.span or mass_span(result.theory, shown, port.log)
+    return density_of(result.theory, shown, span, port)
+
+
+def density_of(theory: Theory, shown: list[Shown], span: Span, port: Viewport) -> Figure:
+    """Curves for the laws' densities, and stems for their atoms."""
+    curves, atoms = [], []
+    for each in shown:
+        law = each.marginal
+        # A histogram of a law of atoms has spikes, whose height is an accident of its bins.
+        lumped = theory.regime == "atoms" and math.isfinite(each.samples)
+        points = law.mass > 0 if lumped else law.is_atom
+        if points.any():
+            x, mass = pixels.stems(law.centres[points], law.mass[points], span, port.pixels // 2)
+            atoms.append(Series(each.label, x, mass, each.style, "stems", each.solver))
+        if law.mass[points].sum() < 0.999:
+            spread = pixels.spread_part(law)
+            edges = pixels.bin_edges(spread, span, port.pixels, each.samples)
+            y = pixels.bin_density(spread, edges, port.log)
+            x = pixels.centres(edges)
+            curves.append(Series(each.label, x, _lifted(y), each.style, solver=each.solver))
+    masses = fitted("mass", atoms, port.log, zero=True)
+    figure = Figure(x_axis(theory, span), masses, (*atoms, *curves), landmarks(theory))
+    if not curves:
+        return figure
+    tallest = max((float(each.y.max(initial=0.0)) for each in atoms), default=0.0)
+    note = f"tallest atom: mass {number(tallest)}" if tallest else ""
+    y_axis = _density_axis(curves, port.log)
+    return replace(figure, y=y_axis, stems=masses if atoms else None, note=note)
+
+
+def cdf(result: Result, port: Viewport) -> Figure:
+    shown = required_laws(result, port)
+    span = port.span or mass_span(result.theory, shown, port.log)
+    x = np.linspace(*span, 2 * port.pixels)
+    series = tuple(
+        Series(each.label, x, each.marginal.cdf(x), each.style, solver=each.solver)
+        for each in shown
+    )
+    y = fitted("CDF", series, port.log) if port.span or port.log else Axis("CDF", 0.0, 1.0)
+    if y.log:
+        y = y._replace(low=max(y.low, min(y.high, 1.0) * _FAINTEST_TAIL))
+    return Figure(x_axis(result.theory, span), y, series, landmarks(result.theory))
+
+
+def cdf_error(result: Result, port: Viewport) -> Figure:
+    """Each pixel shows the largest difference within it, so the peak is the KS distance."""
+    reference, others, span = _compared(result, port)
+    edges, series = np.linspace(*span, port.pixels + 1), []
+    for solver, law in others.items():
+        points, start, _ = cdf_gap(law, reference)
+        gap = law.cdf(pixels.centres(edges)) - reference.cdf(pixels.centres(edges))
+        seen = np.diff(points) > 1e-9 * (span[1] - span[0])  # atoms may differ by rounding
+        seen &= (points[:-1] >= span[0]) & (points[:-1] < span[1])
+        pixel = np.searchsorted(edges, points[:-1][seen], "right") - 1
+        lowest, highest = gap.copy(), gap.copy()
+        np.minimum.at(lowest, pixel, start[seen])
+        np.maximum.at(highest, pixel, start[seen])
+        series.append((solver, edges, np.where(highest > -lowest, highest, lowest)))
+    return _differences(result, port, span, "CDF", series)
+
+
+def density_error(result: Result, port: Viewport) -> Figure:
+    reference, others, span = _compared(result, port)
+    if any(law.is_atom.any() for law in (reference, *others.values())):
+        raise NothingToDraw("A law with atoms has no density. Compare the CDFs instead.")
+    series = []
+    for solver, law in others.items():
+        size = min(samples(result.solvers[each]) for each in (solver, str(result.reference)))
+        edges = pixels.bin_edges(law, span, port.pixels, size / 4)
+        gap = pixels.bin_density(law, edges) - pixels.bin_density(reference, edges)
+        series.append((solver, edges, gap))
+    return _differences(result, port, span, "density", series)
+
+
+def tail(result: Result, port: Viewport) -> Figure:
+    """P(|X − m| > r) about the median m, with the slope that the tail index predicts."""
+    shown, theory = required_laws(result, port), result.theory
+    if len(theory.traps) and np.isfinite(theory.traps).all():
+        raise NothingToDraw("Every trap is bounded, so the law of SGD has no tail.")
+    first = shown[0].marginal
+    lower, middle, upper = first.quantile(np.array([0.25, 0.5, 0.75])).tolist()
+    spread = upper - lower or theory.window[1] - theory.window[0]
+    far = np.geomspace(spread, spread * 1e12, 241)
+    reach = far[_beyond(first, middle, far) > _FAINTEST_TAIL].max(initial=2 * spread)
+    span = port.span or (spread / 10, 2 * float(reach))
+    r = np.geomspace(*span, port.pixels)
+    series = []
+    for each in shown:
+        y = _beyond(each.marginal, middle, r)
+        series.append(Series(each.label, r, _lifted(y), each.style, solver=each.solver))
+    axis = fitted(f"P(|X − {number(middle)}| > r)", series, log=True)
+    axis = axis._replace(low=max(axis.low, min(axis.high, 1.0) * _FAINTEST_TAIL))
+    index, drawn = theory.tail_index, np.flatnonzero(series[0].y > axis.low)
+    note = "" if math.isfinite(index) else "theory predicts no power law"
+    if math.isfinite(index) and len(drawn):
+        at = drawn[len(drawn) * 2 // 3]
+        with np.errstate(over="ignore"):  # lifted clear of the curve that it is held against
+            y = 5 * series[0].y[at] * (r / r[at]) ** -index
+        series.append(Series(f"predicted slope −{number(index)}", r, y, None))
+    return Figure(Axis("r", *span, log=True), axis, tuple(series), note=note)
+
+
+def _beyond(law: Marginal, middle: float, r: Array) -> Array:
+    return law.survival(middle + r) + law.cdf(middle - r, "left")
+
+
+def _lifted(y: Array) -> Array:
+    """The curve without its stretches of zero, along which it would hide other curves."""
+    empty = np.pad(y <= 0, 1, constant_values=True)
+    return np.where(empty[:-2] & empty[1:-1] & empty[2:], np.nan, y)
+
+
+def _density_axis(curves: list[Series], log: bool) -> Axis:
+    """The first solver sets the scale, so that another's spike cannot flatten it."""
+    axis = fitted("density", curves, log, zero=True)
+    first = np.nan_to_num(np.concatenate([c.y for c in curves if c.solver == curves[0].solver]))
+    if not first.any():
+        return axis
+    if not axis.log:
+        return axis._replace(high=min(axis.high, 3 * float(first.max())))
+    inner = first[1:-1]
+    peaks = inner[(inner > first[:-2]) & (inner >= first[2:])]
+    floor = min(1e-9 * first.max(), 1e-6 * peaks.min(initial=math.inf))  # every well shows
+    return axis._replace(low=max(axis.low, float(floor)))
+
+
+def _compared(result: Result, port: Viewport) -> tuple[Marginal, dict[str, Marginal], Span]:
+    shown = required_laws(result, port)
+    laws = {label: mixture(each.laws) for label, each in result.solvers.items() if each.laws}
+    if result.reference is None or len(laws) < 2:
+        raise NothingToDraw("An error needs two solvers that each give a law. Turn on another.")
+    return laws.pop(result.reference), laws, port.span or mass_span(result.theory, shown)
+
+
+def _differences(
+    result: Result, port: Viewport, span: Span, what: str, gaps: list[tuple[str, Array, Array]]
+) -> Figure:
+    series = []
+    for solver, edges, gap in gaps:
+        y, look = np.abs(gap) if port.log else gap, style(result, port, solver)
+        series.append(Series(solver, pixels.centres(edges), y, look, solver=solver))
+    label = f"{what} − {result.reference}'s"
+    axis = fitted(f"|{label}|" if port.log else label, series, port.log, zero=True)
+    if axis.log:
+        axis = axis._replace(low=max(axis.low, axis.high * 1e-8))
+    series.append(Series("", np.array(span), np.zeros(2), None))
+    return Figure(x_axis(result.theory, span), axis, tuple(series), landmarks(result.theory))

@@ -1,0 +1,124 @@
+"""The laws that a result has to show, and the stretch of x that shows them best."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from sgdtui.figures.axes import hull, padded
+from sgdtui.figures.figure import Axis, Mark, NothingToDraw, Span, Viewport
+from sgdtui.law import Marginal
+from sgdtui.result import Result, Solution, Theory
+from sgdtui.solvers.table import METHODS
+
+
+
+@dataclass(frozen=True, eq=False)
+class Shown:
+    """One law, or a shape that stands in for one."""
+
+    solver: str
+    label: str
+    style: int
+    marginal: Marginal
+    approximate: bool = False
+    heavy: bool = False  # its far quantiles say little of where its mass is
+    samples: float = math.inf  # about how many draws it was made from
+
+
+def style(result: Result, port: Viewport, solver: str) -> int:
+    return port.styles.get(solver, list(result.solvers).index(solver))
+
+
+def samples(solution: Solution) -> float:
+    """The size of a sample: its cells' masses differ by whole multiples of one over that."""
+    if not METHODS[solution.method].sampled or not solution.laws:
+        return math.inf
+    steps = np.diff(np.sort(solution.laws[0].marginals[0].mass), prepend=0.0)
+    return 1 / float(steps[steps > 1e-14].min(initial=1.0))
+
+
+def shown_laws(result: Result, port: Viewport) -> list[Shown]:
+    shown = []
+    for solver, solution in result.solvers.items():
+        look, approximate = style(result, port, solver), METHODS[solution.method].approximates
+        label, size = _label(solver, solution), samples(solution)
+        for law in solution.laws:
+            heavy = law.tail_index < 8
+            shown.append(Shown(solver, label, look, law.marginals[0], approximate, heavy, size))
+        if not solution.laws and solution.quasi_stationary is not None:
+            label = f"{solver} (quasi-stationary)"
+            shown.append(Shown(solver, label, look, solution.quasi_stationary, approximate, True))
+    return shown
+
+
+def required_laws(result: Result, port: Viewport) -> list[Shown]:
+    if not result.solvers:
+        raise NothingToDraw("No solver is on.")
+    if shown := shown_laws(result, port):
+        return shown
+    reasons = (f"{label}: {solution.message}" for label, solution in result.solvers.items())
+    raise NothingToDraw("\n".join([result.theory.summary, *reasons]))
+
+
+def x_axis(theory: Theory, span: Span) -> Axis:
+    return Axis(theory.problem.spec.variables[0], *span)
+
+
+def mass_span(theory: Theory, shown: list[Shown], log: bool = False) -> Span:
+    """Where the mass is, with the traps and minimisers if they are not far off."""
+    true = [each for each in shown if not each.approximate] or shown
+    if not true:
+        return padded(*theory.window)
+    low, high = hull([_bulk(each, 1e-9 if log else 5e-4) for each in true])
+    width = high - low
+    if width <= 1e-12 * max(abs(low), abs(high)):
+        return padded(*hull([(low, high), theory.window]), 0.1)
+    near = hull([(low, high), *(_bulk(each, 5e-3) for each in shown)])
+    low, high = max(near[0], low - width / 2), min(near[1], high + width / 2)
+    wells = theory.minimisers[:, 0].tolist()
+    for landmarks, reach in (
+        (wells, math.inf if log else 6.0),
+        (theory.traps[np.isfinite(theory.traps)].tolist(), 2.0),
+    ):
+        wider = hull([(low, high), *((x, x) for x in landmarks)])
+        if wider[1] - wider[0] <= reach * width:
+            low, high = wider
+    return padded(low, high)
+
+
+def landmarks(theory: Theory) -> tuple[Mark, ...]:
+    ends = theory.traps[np.isfinite(theory.traps)]
+    return (
+        *(Mark("trap", x) for x in ends.tolist()),
+        *(Mark("minimiser", x) for x in theory.minimisers[:, 0].tolist()),
+    )
+
+
+def zoom_centre(result: Result, span: Span) -> float:
+    """The middle of the span or, if that is empty as a Cantor law's is, where its mass lies."""
+    points = np.linspace(*span, 7)
+    for each in shown_laws(result, Viewport())[:1]:
+        below = each.marginal.cdf(points)
+        if below[4] - below[2] < 1e-3 * (below[-1] - below[0]):
+            share = below[0] + 0.45 * (below[-1] - below[0])  # the median may lie in a gap
+            return float(each.marginal.quantile(np.array(share)))
+    return float(points[3])
+
+
+def _label(solver: str, solution: Solution) -> str:
+    facts = [f"{len(solution.laws)} laws"] if len(solution.laws) > 1 else []
+    facts += sorted({f"period {law.period}" for law in solution.laws if law.period > 1})
+    facts += [] if solution.moment is None else [f"step {solution.moment:,}"]
+    facts += ["unconverged"] if solution.status == "unconverged" else []
+    return f"{solver} ({', '.join(facts)})" if facts else solver
+
+
+def _bulk(shown: Shown, tail: float) -> Span:
+    tail = min(max(tail, 20 / shown.samples), 0.01)
+    levels = np.array([tail, 0.1, 0.9, 1 - tail])
+    low, lower, upper, high = shown.marginal.quantile(levels).tolist()
+    if shown.heavy and upper > lower:
+        reach = 1.5 * (upper - lower)
+        return max(low, lower - reach), min(high, upper + reach)
+    return low, high

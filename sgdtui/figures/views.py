@@ -1,0 +1,100 @@
+"""The table of views, and what each needs from the solvers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sgdtui.figures import landscape, laws, motion
+from sgdtui.figures.figure import Figure, Span, Viewport
+from sgdtui.result import Result
+from sgdtui.session import Session
+from sgdtui.solvers.table import METHODS
+
+
+class Plot(NamedTuple):
+    name: str
+    draw: Callable[[Result, Viewport], Figure]  # may raise NothingToDraw
+    across: str = "x"  # what its horizontal axis measures; plots that agree share a zoom
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    help: str
+    plots: tuple[Plot, ...]
+    needs: str = ""  # a solver setting that makes its data, in the Solution field of that name
+    amount: int = 0
+    refines: bool = False  # whether zooming in asks for finer cells
+
+
+VIEWS = (
+    View(
+        "Density",
+        "Each law's density. Atoms are stems, as tall as their mass.",
+        (Plot("density", laws.density),),
+        refines=True,
+    ),
+    View("CDF", "Each law's distribution function.", (Plot("CDF", laws.cdf),), refines=True),
+    View(
+        "Error",
+        "Each solver less the reference, which is the first solver with a law.",
+        (Plot("CDF", laws.cdf_error), Plot("density", laws.density_error)),
+    ),
+    View(
+        "Loss",
+        "The losses and their mean F; the noise D with its roots; the drift U; the potential V.",
+        (
+            Plot("losses", landscape.losses),
+            Plot("noise", landscape.noise),
+            Plot("drift", landscape.drift),
+            Plot("potential", landscape.potential),
+        ),
+    ),
+    View(
+        "Maps",
+        "The step map of each loss, and how far it moves each point.",
+        (Plot("maps", landscape.maps), Plot("moves", landscape.moves)),
+    ),
+    View(
+        "Basins",
+        "The chance of ending in each law, from each starting point.",
+        (Plot("basins", landscape.basins),),
+    ),
+    View(
+        "Tail",
+        "The mass beyond each distance from the median, log-log, with the predicted slope.",
+        (Plot("tail", laws.tail, "distance"),),
+    ),
+    View(
+        "Time",
+        "The laws on the way from the start; their distance to the limit; the free energy.",
+        (
+            Plot("laws", motion.laws),
+            Plot("distance", motion.distance, "frames"),
+            Plot("free energy", motion.free_energy, "frames"),
+        ),
+        needs="frames",
+        amount=60,
+    ),
+    View(
+        "Paths",
+        "Single runs, with their running time averages.",
+        (Plot("paths", motion.paths, "steps"),),
+        needs="paths",
+        amount=5,
+    ),
+)
+
+
+def extras(session: Session, view: View, zoom: Span | None) -> dict[str, Any]:
+    """The edits that make a session's solvers give what a view shows."""
+    wanted: dict[str, Any] = {view.needs: view.amount}
+    if view.refines and zoom:
+        wanted["focus"] = list(zoom)
+    return {
+        f"solvers.{label}.{setting}": value
+        for label, solver in session.solvers.items()
+        for setting, value in wanted.items()
+        if setting in METHODS[solver.settings.method].settings
+        and not getattr(solver.settings, setting)
+    }

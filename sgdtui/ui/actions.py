@@ -1,0 +1,225 @@
+"""The one table of actions. The keys, footer, palette, help and key reference all come from it."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from sgdtui.checks import HELP
+from sgdtui.errors import InputError
+from sgdtui.figures.views import VIEWS
+from sgdtui.solvers.table import METHODS
+from sgdtui.ui import editing, files, viewing
+from sgdtui.ui.dialog import Ask, Choice, Page, matching
+from sgdtui.ui.text import KEY, Line, width_of, wrap
+from sgdtui.ui.verdicts import SIGNS
+
+if TYPE_CHECKING:
+    from sgdtui.ui.shell import Shell
+
+Focus = Literal["problem", "solvers", "plot", "checks"]
+PANELS: tuple[Focus, ...] = ("problem", "solvers", "plot", "checks")
+
+_FORMS: tuple[Focus, ...] = ("problem", "solvers")
+_LISTS: tuple[Focus, ...] = (*_FORMS, "checks")
+_FAR = 10**6
+_SHOWN = {
+    "left": "←",
+    "right": "→",
+    "up": "↑",
+    "down": "↓",
+    "escape": "Esc",
+    "pageup": "PgUp",
+    "pagedown": "PgDn",
+    "delete": "Del",
+}
+
+Run = Callable[["Shell"], None]
+
+
+class Action(NamedTuple):
+    """Keys that belong together, each with its effect. An effect raises InputError to refuse."""
+
+    keys: dict[str, Run]  # by the character typed, or else by Textual's name for the key
+    help: str
+    panels: tuple[Focus, ...] = PANELS
+    hint: str = ""  # its word in the footer
+    hinted: tuple[Focus, ...] = PANELS
+
+
+def _both(less: str, more: str, run: Callable[["Shell", int], None]) -> dict[str, Run]:
+    return {less: lambda shell: run(shell, -1), more: lambda shell: run(shell, 1)}
+
+
+def _help(shell: "Shell") -> None:
+    shell.dialog.open(Page("Help", lambda width: list(_manual(width))))
+
+
+def _palette(shell: "Shell") -> None:
+    runs: dict[str, tuple[str, Run]] = {
+        f"{view.name} view": (view.help, partial(viewing.show, view=view)) for view in VIEWS
+    }
+    for action in ACTIONS:
+        if len(action.keys) == 1 and shell.focus_on in action.panels:
+            runs[action.help] = key_names(action), next(iter(action.keys.values()))
+
+    def submit(name: str) -> None:
+        if name not in runs:
+            raise InputError("", "no action has that in its name")
+        runs[name][1](shell)
+
+    choices = matching([Choice(name, about) for name, (about, _) in runs.items()])
+    shell.dialog.open(Ask("Do", submit, choices=choices))
+
+
+_NUDGE = partial(editing.nudge, pace="normal")
+_COARSE = partial(editing.nudge, pace="coarse")
+_FINE = partial(editing.nudge, pace="fine")
+
+ACTIONS = (
+    Action(
+        _both("left", "right", _NUDGE),
+        "Nudge a value, or a loss's probability",
+        _FORMS,
+        "nudge",
+        ("problem",),
+    ),
+    Action(
+        _both("<", ">", _COARSE) | _both("shift+left", "shift+right", _COARSE),
+        "Nudge coarsely",
+        _FORMS,
+    ),
+    Action(_both(",", ".", _FINE), "Nudge finely", _FORMS),
+    Action({"space": editing.toggle}, "Turn a solver on or off", ("solvers",), "on/off"),
+    Action({"enter": editing.edit}, "Type a value, or unfold a solver's settings", _FORMS, "edit"),
+    Action({"a": editing.add}, "Add a loss, parameter, observable or solver", _FORMS, "add"),
+    Action(
+        dict.fromkeys(("d", "delete"), editing.remove), "Remove the row, or reset a setting", _FORMS
+    ),
+    Action({"w": editing.weigh}, "Type a loss's probability", ("problem",)),
+    Action({"u": editing.undo}, "Undo"),
+    Action({"U": editing.redo}, "Redo"),
+    Action(
+        _both("up", "down", lambda shell, way: shell.move(way)),
+        "Move through the rows",
+        _LISTS,
+        "scroll",
+        ("checks",),
+    ),
+    Action(
+        _both("pageup", "pagedown", lambda shell, way: shell.move(way, pages=True)),
+        "Move by a page",
+        _LISTS,
+    ),
+    Action(
+        _both("home", "end", lambda shell, way: shell.move(way * _FAR)),
+        "Go to the first or last row",
+        _LISTS,
+    ),
+    Action(
+        _both("left", "right", viewing.sideways),
+        "Pan; in Time and Paths, go through the frames or runs",
+        ("plot",),
+        "move",
+    ),
+    Action(_both("down", "up", viewing.zoom), "Zoom out or in", ("plot",), "zoom"),
+    Action({"v": partial(viewing.turn, direction=1)}, "Show the next view", hint="view"),
+    Action({"V": partial(viewing.turn, direction=-1)}, "Show the previous view"),
+    Action({"m": viewing.next_plot}, "Show the view's next plot"),
+    Action(
+        _both("-", "+", viewing.zoom) | {"=": partial(viewing.zoom, direction=1)}, "Zoom out or in"
+    ),
+    Action(_both("[", "]", lambda shell, way: shell.camera.pan(way)), "Pan"),
+    Action({"0": lambda shell: shell.camera.reset()}, "Fit the axes to the plot again"),
+    Action(
+        {"l": lambda shell: shell.camera.toggle_log()},
+        "Turn the log scale on or off",
+        hint="log",
+        hinted=("plot",),
+    ),
+    Action({"p": viewing.play}, "Play or pause the Time view", hint="play", hinted=("plot",)),
+    Action(_both("(", ")", viewing.step), "Go through the frames of Time, or the runs of Paths"),
+    Action({"tab": lambda shell: shell.turn_focus(1)}, "Go to the next panel", hint="panel"),
+    Action({"shift+tab": lambda shell: shell.turn_focus(-1)}, "Go to the previous panel"),
+    Action(
+        {
+            str(n): partial(lambda shell, to: shell.focus_panel(to), to=x)
+            for n, x in enumerate(PANELS, 1)
+        },
+        "Go to the panel with that number",
+    ),
+    Action(
+        {"z": lambda shell: shell.maximise()},
+        "Maximise the panel, or restore it",
+        hint="maximise",
+        hinted=("plot", "checks"),
+    ),
+    Action({"escape": lambda shell: shell.back()}, "Cancel an export, or restore the panels"),
+    Action({"n": editing.show_notes}, "Read the session's notes"),
+    Action({"s": files.save}, "Save the session", hint="save"),
+    Action({"S": files.save_as}, "Save under another name"),
+    Action({"o": files.open_session}, "Open an example or a file", hint="open"),
+    Action({"e": files.export_results}, "Export the results", hint="export"),
+    Action({":": _palette}, "Find a view or an action by name"),
+    Action({"?": _help}, "Show this help", hint="help"),
+    Action(dict.fromkeys(("q", "ctrl+c"), files.quit_app), "Quit", hint="quit"),
+)
+
+
+def find(key: str, focus: Focus) -> Run | None:
+    """What a key does in a panel. Where it works only in others, the effect says so."""
+    bound = [action for action in ACTIONS if key in action.keys]
+    for action in bound:
+        if focus in action.panels:
+            return action.keys[key]
+    if not bound:
+        return None
+    return lambda shell: shell.say(f"{bound[0].help}: in {where(bound[0])}.")
+
+
+def key_names(action: Action) -> str:
+    return " ".join(map(_key_name, action.keys))
+
+
+def where(action: Action) -> str:
+    if action.panels == PANELS:
+        return "any panel"
+    return ", ".join(f"{PANELS.index(each) + 1} {each.title()}" for each in action.panels)
+
+
+def footer(focus: Focus, width: int) -> Line:
+    """As many hints as fit. Help and quit always stay."""
+    hints: list[Line] = []
+    for action in ACTIONS:
+        if action.hint and focus in action.panels and focus in action.hinted:
+            names = [_key_name(key) for key in action.keys]
+            keys = "".join(names) if set(names) <= set("←→↑↓") else names[0]
+            hints.append([(f" {keys}", KEY), (f" {action.hint} ", "")])
+    while len(hints) > 2 and sum(map(width_of, hints)) > width:
+        del hints[-3]
+    return [piece for hint in hints for piece in hint]
+
+
+def _key_name(key: str) -> str:
+    parts = (_SHOWN.get(part, part.title() if len(part) > 1 else part) for part in key.split("+"))
+    return "+".join(parts)
+
+
+def _manual(width: int) -> Iterator[Line]:
+    keys = [(key_names(x), x.help + f" ({where(x)})" * (x.panels != PANELS)) for x in ACTIONS]
+    meanings = (
+        "the check passes, within the solver's own error",
+        "the solver contradicts the theory of its own dynamics",
+        "an approximation departs from SGD: a finding, not a fault",
+        "the check does not apply; the panel's lower part says why",
+    )
+    for heading, entries in (
+        ("Keys", keys),
+        ("Views", [(view.name, view.help) for view in VIEWS]),
+        ("Methods", [(name, method.help) for name, method in METHODS.items()]),
+        ("Checks", [*HELP.items(), *zip((x for x, _ in SIGNS.values()), meanings, strict=True)]),
+    ):
+        yield [(heading, "bold underline")]
+        for name, text in entries:
+            for place, line in enumerate(wrap(text, width - 21)):
+                yield [(f"{'' if place else name:<20} ", KEY), *line]
+        yield []

@@ -1,0 +1,147 @@
+"""The four panels and the two bars: where each lies, and what it shows."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+
+from sgdtui.errors import printable
+from sgdtui.ui import verdicts
+from sgdtui.ui.actions import PANELS, Focus, footer
+from sgdtui.ui.chart import pen
+from sgdtui.ui.fields import Field, probabilities
+from sgdtui.ui.form import formula_row, solver_row, value_row
+from sgdtui.ui.panel import Panel, Scroll, Sheet
+from sgdtui.ui.plots import plot_sheet, solver_styles
+from sgdtui.ui.text import FAINT, WARY, Line, fit, wrap
+
+if TYPE_CHECKING:
+    from sgdtui.ui.shell import Shell
+
+_FEW = 6  # up to this many formulas are shown in full
+
+
+class Board:
+    def __init__(self, shell: "Shell") -> None:
+        self.shell = shell
+        self.scroll = Scroll()  # of the checks
+        contents = {
+            "header": self._header,
+            "problem": self._problem,
+            "solvers": self._solvers,
+            "plot": self._plot,
+            "checks": self._checks,
+            "footer": self._footer,
+        }
+        self.panels = {name: Panel(name, show, shell.ascii_only) for name, show in contents.items()}
+        self._left = Vertical(self.panels["problem"], self.panels["solvers"])
+        self._right = Vertical(self.panels["plot"], self.panels["checks"])
+        self._overview = 5  # the rows of the checks that should be seen without scrolling
+        self._layout: tuple[object, ...] = ()
+
+    def compose(self) -> ComposeResult:
+        yield self.panels["header"]
+        yield Horizontal(self._left, self._right, id="panels")
+        yield self.panels["footer"]
+
+    def paint(self, *names: str) -> None:
+        for name in names or self.panels:
+            self.panels[name].paint()
+        self._arrange()
+
+    def _arrange(self) -> None:
+        shell = self.shell
+        (width, height), focus = shell.size, shell.focus_on
+        notice = len(wrap(shell.notice[0], width - 1)[:3]) or 1
+        room = height - 1 - notice
+        solvers = len(shell.forms["solvers"].fields) + 2
+        solvers = min(solvers, room * 2 // 3 if focus == "solvers" else max(room * 2 // 5, 3))
+        checks = max(min(self._overview + 2, room * 5 // 12), room * 3 // 10 + (room < 30), 3)
+        checks = room * 3 // 5 if focus == "checks" else checks
+        layout = (width, focus, shell.maximised, solvers, checks, notice)
+        if layout == self._layout:
+            return
+        self._layout = layout
+        for name in PANELS:
+            self.panels[name].display = name == focus or not shell.maximised
+            self.panels[name].set_class(name == focus, "focused")
+        self._left.display = focus in PANELS[:2] or not shell.maximised
+        self._right.display = focus in PANELS[2:] or not shell.maximised
+        self._left.styles.width = "1fr" if shell.maximised else min(max(width // 4 + 8, 28), 50)
+        self.panels["solvers"].styles.height = "1fr" if shell.maximised else solvers
+        self.panels["checks"].styles.height = "1fr" if shell.maximised else checks
+        self.panels["footer"].styles.height = notice
+
+    def _header(self, width: int, _: int) -> Sheet:
+        shell, live = self.shell, self.shell.live
+        idle = live.finished and not shell.link.exporting
+        status = f"exporting: {live.working}" if shell.link.exporting else live.status
+        name = fit(shell.draft.name, width // 3).rstrip() + "*" * shell.draft.unsaved
+        status = fit(status, width - len(name) - 11).rstrip()
+        title = fit(f"  {shell.session.title}", width - len(name) - len(status) - 11)
+        left: Line = [(" sgdtui ", "bold reverse"), (f" {name}", "bold"), (title, FAINT)]
+        return Sheet([[*left, (f" {status}", FAINT if idle else WARY)]])
+
+    def _footer(self, width: int, _: int) -> Sheet:
+        text, style = self.shell.notice
+        lines = [[(" ", ""), *line] for line in wrap(printable(text), width - 1, style)]
+        return Sheet(lines or [footer(self.shell.focus_on, width)])
+
+    def _problem(self, width: int, height: int) -> Sheet:
+        chances = probabilities(self.shell.session)
+
+        def row(field: Field, width: int) -> list[Line]:
+            if field.kind != "formula":
+                return value_row(field, width)
+            chance = chances[int(field.key.rpartition(".")[2])]
+            return formula_row(field, width, chance, len(chances) <= _FEW)
+
+        return self._form("problem", row, width, height)
+
+    def _solvers(self, width: int, height: int) -> Sheet:
+        live, styles = self.shell.live, solver_styles(self.shell.session)
+
+        def row(field: Field, width: int) -> list[Line]:
+            if field.kind != "solver":
+                return value_row(field, width)
+            solution = live.result.solvers.get(field.name) if live.result else None
+            colour = pen(styles.get(field.name), self.shell.ascii_only).colour
+            return solver_row(
+                field, width, colour, None if field.name in live.stale_solvers else solution
+            )
+
+        return self._form("solvers", row, width, height)
+
+    def _form(
+        self, name: Focus, row: Callable[[Field, int], list[Line]], width: int, height: int
+    ) -> Sheet:
+        sheet = self.shell.forms[name].sheet(row, self.shell.focus_on == name, width, height)
+        return sheet._replace(title=_title(name))
+
+    def _plot(self, width: int, height: int) -> Sheet:
+        shell = self.shell
+        return plot_sheet(shell.camera, shell.live, shell.session, shell.ascii_only, width, height)
+
+    def _checks(self, width: int, height: int) -> Sheet:
+        shell, live = self.shell, self.shell.live
+        if live.result is None:
+            return Sheet([], _title("checks"))
+        stale = set() if live.stale else live.stale_solvers
+        lines = verdicts.overview(live.result, stale, width)
+        if live.finished and not shell.camera.held:  # the plot must not jump while it moves
+            self._overview = len(lines)
+        if len(lines) < self.scroll.top + height or shell.focus_on == "checks":
+            lines += verdicts.details(live.result, stale, width)
+        if live.stale:
+            lines = [[(text, FAINT) for text, _ in line] for line in lines]
+        sheet = self.scroll.sheet(lines, height, _title("checks"))
+        return (
+            sheet
+            if shell.focus_on == "checks"
+            else sheet._replace(subtitle=[("4 for more", FAINT)])
+        )
+
+
+def _title(name: Focus) -> Line:
+    return [(f"{PANELS.index(name) + 1} {name.title()}", "")]

@@ -1,0 +1,116 @@
+"""Which view is shown and how: its zoom, its scale, and the axes that are held still."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from sgdtui.figures.axes import part, shares
+from sgdtui.figures.figure import Axis, Figure, Span, Viewport
+from sgdtui.figures.motion import stops
+from sgdtui.figures.shown import zoom_centre
+from sgdtui.figures.views import VIEWS, Plot, View
+from sgdtui.result import Result
+
+_ZOOM = 0.5
+_PAN = 0.15
+_ROOMY = 0.6  # axes stay as they are while the data fills this much of them
+
+
+class Camera:
+    def __init__(self) -> None:
+        self.view: View = VIEWS[0]
+        self.held = False
+        self._plots: dict[str, int] = {}  # the chosen plot of each view
+        self._logs: set[str] = set()
+        self._spans: dict[str, Span] = {}
+        self._moments: dict[str, float] = {}
+        self._last: dict[Plot, Figure] = {}
+
+    @property
+    def plots(self) -> tuple[Plot, ...]:
+        """The view's plots, the chosen one first."""
+        first = self._plots.get(self.view.name, 0)
+        return self.view.plots[first:] + self.view.plots[:first]
+
+    @property
+    def zoom(self) -> Span | None:
+        return self._spans.get(self.plots[0].across)
+
+    @property
+    def moment(self) -> float:
+        return self._moments.get(self.view.name, 0.0)
+
+    @property
+    def has_drawn(self) -> bool:
+        return self.plots[0] in self._last
+
+    def show(self, view: View) -> None:
+        self.view = view
+        self._last.clear()
+
+    def next_plot(self) -> None:
+        self._plots[self.view.name] = self.view.plots.index(self.plots[1 % len(self.plots)])
+
+    def toggle_log(self) -> None:
+        self._logs ^= {self.view.name}
+        self._last.clear()
+
+    def reset(self) -> None:
+        self._spans.clear()
+        self._last.clear()
+
+    def pan(self, direction: int) -> None:
+        self._move(direction * _PAN, 1 + direction * _PAN)
+
+    def magnify(self, direction: int, result: Result) -> None:
+        axis, middle, half = self._axis(), 0.5, _ZOOM**direction / 2
+        if axis and direction > 0 and self.view.refines:
+            centre = zoom_centre(result, (axis.low, axis.high))
+            middle = float(shares(axis, np.array(centre)))
+        self._move(middle - half, middle + half)
+
+    def step(self, direction: int, result: Result) -> bool:
+        """Go to the next or last frame, or run. False if there is none."""
+        last = stops(result, self.view.needs) - 1
+        place = round(self.moment * last) + direction
+        if last > 0 and 0 <= place <= last:
+            self._moments[self.view.name] = place / last
+            return True
+        return False
+
+    def rewind(self) -> None:
+        self._moments.pop(self.view.name, None)
+
+    def figure(self, plot: Plot, result: Result, pixels: int, styles: Mapping[str, int]) -> Figure:
+        """Raises NothingToDraw."""
+        last, span = self._last.get(plot), self._spans.get(plot.across)
+        port = Viewport(pixels, span, self.view.name in self._logs, self.moment, styles)
+        figure = None if last and self.held else plot.draw(result, port)
+        if last and not span and (figure is None or _suits(last.x, figure.x)):
+            span = last.x.low, last.x.high
+        if figure is None or (span and span != (figure.x.low, figure.x.high)):
+            figure = plot.draw(result, replace(port, span=span))
+        if last and last.y.label == figure.y.label and (self.held or _suits(last.y, figure.y)):
+            figure = replace(figure, y=last.y)
+        self._last[plot] = figure
+        return figure
+
+    def _axis(self) -> Axis | None:
+        """The horizontal axis as it will next be drawn: keys may come faster than frames."""
+        if (last := self._last.get(self.plots[0])) is None:
+            return None
+        low, high = self.zoom or (last.x.low, last.x.high)
+        return last.x._replace(low=low, high=high)
+
+    def _move(self, low: float, high: float) -> None:
+        if axis := self._axis():
+            self._spans[self.plots[0].across] = part(axis, low, high)
+
+
+def _suits(old: Axis, new: Axis) -> bool:
+    """Whether an axis can stay, so that small changes do not make the plot jump."""
+    if old.log != new.log:
+        return False
+    low, high = shares(old, np.array([new.low, new.high]))
+    return bool(low >= -0.02 and high <= 1.02 and high - low >= _ROOMY)

@@ -1,0 +1,164 @@
+"""A Figure becomes lines of text: a legend, two axes, and the canvas between them."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sgdtui.arrays import Array
+from sgdtui.figures.axes import shares, ticks
+from sgdtui.figures.figure import Figure, MarkKind, Series
+from sgdtui.ui.canvas import BRAILLE, Stroke, draw
+from sgdtui.ui.text import FAINT, Line, flow
+
+GUTTER = 7  # columns left of the canvas, as a rule
+
+# Every series but the first carries a marker, so that they differ by more than hue.
+_COLOURS = ("cyan", "yellow", "magenta", "green", "bright_blue", "red", "default")
+_MARKERS = "•+×○◆#=%&"
+_ASCII_MARKERS = "o+x~@#=%&"
+_MARKS: dict[MarkKind, str] = {"trap": "┊", "now": "│", "minimiser": "▲", "root of D": "◇"}
+_UPRIGHT: tuple[MarkKind, ...] = ("trap", "now")  # these cross the canvas; the others sit on the axis
+
+
+class Pen(NamedTuple):
+    colour: str
+    line: str
+    marker: str
+
+    @property
+    def sample(self) -> tuple[str, str]:
+        line = "─" if self.line == BRAILLE else self.line
+        return line + (self.marker or line), self.colour
+
+
+def pen(style: int | None, ascii_only: bool, stale: bool = False) -> Pen:
+    if style is None:
+        return Pen(FAINT, "." if ascii_only else BRAILLE, "")
+    markers = _ASCII_MARKERS if ascii_only else _MARKERS
+    marker = markers[(style - 1) % len(markers)] if style else ""
+    colour = FAINT if stale else _COLOURS[style % len(_COLOURS)]
+    return Pen(colour, (marker or "*") if ascii_only else BRAILLE, marker)
+
+
+def chart(
+    figure: Figure, width: int, height: int, ascii_only: bool, is_stale: Callable[[str], bool]
+) -> list[Line]:
+    pens = [pen(each.style, ascii_only, is_stale(each.solver)) for each in figure.series]
+    legend = flow(_legend(figure, pens), width)[: max(1, height // 4)]
+    rows = height - len(legend) - 2
+    y_ticks = ticks(figure.y, min(rows // 2 + 1, 9))
+    if y_ticks.title != figure.y.label:
+        legend[0][0] = (y_ticks.title, legend[0][0][1])
+    gutter = max(GUTTER - 1, *map(len, y_ticks.labels), 0)
+    columns = width - gutter - 1
+    if rows < 2 or columns < 8:
+        return [[("Too small to plot.", FAINT)]]
+    places = _cells(shares(figure.y, np.array(y_ticks.values)), rows)
+    labels = {rows - 1 - row: label for row, label in zip(places, y_ticks.labels, strict=True)}
+    canvas = draw(list(_strokes(figure, pens, columns)), columns, rows)
+    body = [
+        [(labels.get(row, "").rjust(gutter), ""), ("┤" if row in labels else "│", FAINT), *line]
+        for row, line in enumerate(canvas)
+    ]
+    return legend + body + _x_axis(figure, gutter, columns)
+
+
+def mark_legend(figure: Figure) -> Line:
+    seen = {mark.kind for mark in figure.marks if figure.x.low <= mark.x <= figure.x.high}
+    entries = [f"{symbol} {kind}" for kind, symbol in _MARKS.items() if kind in seen]
+    return [("  ".join(entries), "default")] if entries else []
+
+
+def _legend(figure: Figure, pens: list[Pen]) -> Iterator[Line]:
+    yield [(figure.y.label, "bold")]
+    named = {each.label: used for each, used in zip(figure.series, pens, strict=True) if each.label}
+    for label, used in named.items():
+        yield [used.sample, (f" {label}", FAINT if used.colour == FAINT else "")]
+    if figure.note:
+        yield [(figure.note, "italic")]
+
+
+def _cells(along: Array, count: int) -> list[int]:
+    return [min(max(int(share * count), 0), count - 1) for share in along.tolist()]
+
+
+def _x_axis(figure: Figure, gutter: int, columns: int) -> list[Line]:
+    found = ticks(figure.x, columns // 7)
+    found = ticks(figure.x, min(columns // (3 + max(3, *map(len, found.labels), 0)), 13))
+    rule: Line = [("─", FAINT)] * columns
+    text = ""
+    places = _cells(shares(figure.x, np.array(found.values)), columns)
+    for column, label in zip(places, found.labels, strict=True):
+        first = gutter + 1 + column - len(label) // 2
+        if len(text) < first <= gutter + 1 + columns - len(label):
+            rule[column], text = ("┬", FAINT), text.ljust(first) + label
+    for kind, x in figure.marks:
+        if kind not in _UPRIGHT and figure.x.low <= x <= figure.x.high:
+            rule[_cells(shares(figure.x, np.array([x])), columns)[0]] = (_MARKS[kind], "bold")
+    merged: Line = [("└", FAINT)]
+    for char, style in rule:
+        merged[-1:] = (
+            [(merged[-1][0] + char, style)]
+            if merged[-1][1] == style
+            else [merged[-1], (char, style)]
+        )
+    # The title goes in the corner, where it covers no tick; a long one shortens the rule.
+    title = f"{found.title} ".rjust(gutter)
+    if len(title) > gutter:
+        text = title + text[len(title) :].partition(" ")[2].rjust(len(text) - len(title))
+        return [[(" " * gutter, ""), *merged], [(title, "bold"), (text[len(title) :], "")]]
+    return [[(title, "bold"), *merged], [(text, "")]]
+
+
+def _strokes(figure: Figure, pens: list[Pen], columns: int) -> Iterator[Stroke]:
+    for kind in _UPRIGHT:
+        x = shares(figure.x, np.array([mark.x for mark in figure.marks if mark.kind == kind]))
+        yield Stroke(*_uprights(x, np.ones_like(x)), FAINT, _MARKS[kind])
+    markers = []
+    for series, used in reversed(list(zip(figure.series, pens, strict=True))):
+        x = shares(figure.x, series.x)
+        if series.kind == "stems":
+            y = np.minimum(shares(figure.stems or figure.y, series.y), 1.0)
+            yield Stroke(*_uprights(x, y), used.colour, BRAILLE if used.line == BRAILLE else "|")
+            tall = y > 0.04  # heads on every short stem would make a wall
+            markers.append(Stroke(x[tall], y[tall], used.colour, used.marker or "●", False))
+            continue
+        y = shares(figure.y, series.y).clip(-1e3, 1e3)
+        yield Stroke(*_trace(x, y, 2 * columns), used.colour, used.line)
+        if used.marker:
+            markers.append(_markers(series, x, y, used, columns))
+    yield from markers
+
+
+def _uprights(x: Array, tops: Array) -> tuple[Array, Array]:
+    return np.repeat(x, 3), np.stack([np.zeros_like(x), tops, np.full_like(x, np.nan)], 1).ravel()
+
+
+def _markers(series: Series, x: Array, y: Array, used: Pen, columns: int) -> Stroke:
+    """Now and then along the curve; each style has its own columns, so coinciding curves show."""
+    gap = max(8, columns // 12)
+    at = (np.arange(3 * (series.style or 0) % gap, columns, gap) + 0.5) / columns
+    heights = np.interp(at, x, y, left=np.nan, right=np.nan) if len(x) else at * np.nan
+    return Stroke(at, heights, used.colour, used.marker, False)
+
+
+def _trace(x: Array, y: Array, dots: int) -> tuple[Array, Array]:
+    """The curve's lowest and highest point in each column of dots, cut off at the canvas's edge."""
+    if not len(x):
+        return x, y
+    centres = (np.arange(dots) + 0.5) / dots
+    low = np.interp(centres, x, y, left=np.nan, right=np.nan)
+    high, seen = low.copy(), (x >= 0) & (x <= 1)
+    column = np.minimum(x[seen] * dots, dots - 1).astype(np.intp)
+    np.fmin.at(low, column, y[seen])
+    np.fmax.at(high, column, y[seen])
+    falling = np.diff(high, prepend=high[0]) < 0
+    path = np.stack([np.where(falling, high, low), np.where(falling, low, high)], 1).ravel()
+    twice = np.repeat(centres, 2)
+    single = np.abs(np.diff(path, prepend=np.nan)) < 0.02
+    single[::2] = False
+    twice, path = twice[~single], path[~single]
+    side = np.pad((path > 1).astype(int) - (path < 0), 1, "edge")
+    away = (side[1:-1] != 0) & (side[:-2] == side[1:-1]) & (side[2:] == side[1:-1])
+    return twice, np.where(away, np.nan, path.clip(0, 1))

@@ -1,0 +1,43 @@
+"""The app's end of the compute process."""
+
+import multiprocessing
+import sys
+from collections.abc import Iterator
+from contextlib import redirect_stderr, suppress
+
+from sgdtui.session import Session
+from sgdtui.ui.worker import Reply, Request, Solve, serve
+
+
+class Compute:
+    """A spawned process, so that a run can be cancelled and a crash survived."""
+
+    def __init__(self, threads: int | None) -> None:
+        self.threads = threads
+        self.ticket = 0  # of the newest job
+        self.start()
+
+    def start(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.connection, theirs = context.Pipe()
+        self.process = context.Process(target=serve, args=(theirs, self.threads), daemon=True)
+        with theirs, redirect_stderr(sys.__stderr__):  # Textual's stand-in has no descriptor
+            self.process.start()
+
+    def solve(self, session: Session, revision: int, needs: str = "") -> None:
+        self.ticket += 1
+        self.send(Solve(self.ticket, revision, session, needs))
+
+    def send(self, request: Request) -> None:
+        with suppress(OSError):  # `replies` finds out that the process has died
+            self.connection.send(request)
+
+    def replies(self) -> Iterator[Reply]:
+        """Those that have arrived. Raises EOFError or OSError if the process has died."""
+        while self.connection.poll():
+            yield self.connection.recv()
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.join()
+        self.connection.close()

@@ -1,0 +1,104 @@
+"""The rows of the problem and solver panels. They come from the schema and the method table."""
+
+import json
+from collections.abc import Collection, Iterator
+from typing import Any, Literal, NamedTuple
+
+from sgdtui.figures.axes import number
+from sgdtui.problem.spec import ProblemSpec
+from sgdtui.session import Session
+from sgdtui.solvers.settings import COMMON, Settings
+from sgdtui.solvers.table import METHODS
+
+Kind = Literal["formula", "parameter", "setting", "observable", "solver", "notes"]
+
+_PROBLEM = {"probabilities": "equal", "start": "auto", "batch": 1, "domain": "auto"}
+_NOT_IN_FORMS = ("method", "enabled", "parameters")
+
+
+class Field(NamedTuple):
+    key: str  # dotted, as `Session.edit` takes it
+    kind: Kind
+    name: str
+    value: Any  # as typed; None where it is left to its default
+    help: str
+    default: Any = None
+
+
+def as_typed(value: Any, quoted: bool = False) -> str:
+    """The text that `parse_value` reads back as the value."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{key} = {as_typed(x, True)}' for key, x in value.items())} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(as_typed(entry, True) for entry in value)}]"
+    if isinstance(value, str) and not quoted:
+        return " ".join(value.split())
+    if isinstance(value, float):
+        return number(value, 15) if float(number(value, 15)) == value else repr(value)
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def formulas_key(session: Session) -> str:
+    return "problem.maps" if session.problem.spec.maps else "problem.losses"
+
+
+def probabilities(session: Session) -> list[float]:
+    """Of every formula, those never drawn included."""
+    spec = session.problem.spec
+    weights = spec.probabilities or (1.0,) * len(spec.formulas)
+    total = sum(weights)
+    return [weight / total for weight in weights]
+
+
+def problem_fields(session: Session) -> list[Field]:
+    return list(_problem(session))
+
+
+def solver_fields(session: Session, opened: Collection[str]) -> list[Field]:
+    """Every method has a row, on or off, and keeps its place; labelled solvers follow it."""
+    fields = []
+    for name, method in METHODS.items():
+        own = [label for label, each in session.solvers.items() if each.settings.method == name]
+        for label in own if name in session.solvers else [name, *own]:
+            on = label in session.solvers and session.solvers[label].settings.enabled
+            fields.append(Field(f"solvers.{label}", "solver", label, on, method.help))
+            fields += _settings(session, label, name) if label in opened else []
+    return fields
+
+
+def _problem(session: Session) -> Iterator[Field]:
+    key, spec = formulas_key(session), session.problem.spec
+    what = "The next point" if spec.maps else "A loss"
+    advice = f"{what}, as a formula in {spec.variables[0]}. A new name becomes a parameter."
+    for row, text in enumerate(spec.formulas):
+        yield Field(
+            f"{key}.{row}", "formula", f"{'φ' if spec.maps else 'f'}{row + 1}", text, advice
+        )
+    typed = session.get("parameters") or {}
+    for name in sorted(typed, key=lambda name: name != "eta"):
+        what = "The step size: a" if name == "eta" else "A"
+        advice = f"{what} number, or a formula in the other parameters."
+        yield Field(f"parameters.{name}", "parameter", name, typed[name], advice)
+    for name, default in _PROBLEM.items():
+        key, advice = f"problem.{name}", ProblemSpec.model_fields[name].description or ""
+        shown = "weights" if name == "probabilities" else name
+        yield Field(key, "setting", shown, session.get(key), advice, default)
+    for name, text in session.observables.items():
+        advice = "A formula whose expectation every law reports, in the checks panel."
+        yield Field(f"observables.{name}", "observable", f"E {name}", text, advice)
+    if session.notes.strip():
+        yield Field("notes", "notes", "Notes", session.notes.strip(), "")
+
+
+def _settings(session: Session, label: str, method: str) -> Iterator[Field]:
+    for name in (*METHODS[method].settings, *COMMON):
+        if name not in _NOT_IN_FORMS:
+            key, about = f"solvers.{label}.{name}", Settings.model_fields[name]
+            yield Field(
+                key, "setting", name, session.get(key), about.description or "", about.default
+            )
+    for name in session.get("parameters") or {}:
+        key, advice = f"solvers.{label}.parameters.{name}", f"This solver's own {name}."
+        yield Field(
+            key, "parameter", name, session.get(key), advice, session.problem.parameters[name]
+        )

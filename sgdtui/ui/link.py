@@ -1,0 +1,90 @@
+"""Keeps the compute process working on what the screen wants, and alive."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from sgdtui.result import Progress
+from sgdtui.session import Session
+from sgdtui.ui.compute import Compute
+from sgdtui.ui.live import Live
+from sgdtui.ui.text import BAD, GOOD
+from sgdtui.ui.worker import Answer, Cancel, Export
+
+
+class Link:
+    def __init__(
+        self,
+        compute: Compute,
+        live: Live,
+        session: Session,
+        say: Callable[[str, str], None],
+        heard: Callable[[bool], None],
+    ) -> None:
+        """`compute` is at work on `session` already. `heard` is told whether an answer came."""
+        self.compute, self.live = compute, live
+        self.exporting = False
+        self._say, self._heard = say, heard
+        self._session = session
+        self._extras: dict[str, Any] = {}
+        self._needs = ""
+        self._deaths = 0  # on the job that is now wanted
+
+    def listen(self) -> None:
+        asyncio.get_running_loop().add_reader(self.compute.connection.fileno(), self._read)
+
+    def hang_up(self) -> None:
+        asyncio.get_running_loop().remove_reader(self.compute.connection.fileno())
+
+    def want(self, session: Session, extras: dict[str, Any], needs: str) -> None:
+        """Have the session solved, with a view's extra settings on a copy of it."""
+        if session is not self._session or extras != self._extras:
+            self._session, self._extras, self._needs, self._deaths = session, extras, needs, 0
+            self._ask()
+
+    def export(self, folder: Path, force: bool) -> None:
+        self.exporting, self.live.progress = True, Progress("solving")
+        self.compute.send(Export(self._session, folder, force))
+
+    def cancel_export(self) -> None:
+        self.compute.send(Cancel())
+
+    def _ask(self) -> None:
+        self.live.asked()
+        sent = self._session.edit(self._extras) if self._extras else self._session
+        self.compute.solve(sent, self.live.revision, self._needs)
+
+    def _read(self) -> None:
+        answered = False
+        try:
+            for reply in self.compute.replies():
+                if isinstance(reply, Answer):
+                    self.live.accept(reply, reply.ticket == self.compute.ticket, self._session)
+                    answered = True
+                elif isinstance(reply, Progress):
+                    self.live.progress = reply
+                else:
+                    self.exporting = False
+                    self._say(reply.message, GOOD if reply.done else BAD)
+        except (EOFError, OSError):
+            self._restart()
+            answered = True
+        self._heard(answered)
+
+    def _restart(self) -> None:
+        """A job that kills the process twice is left alone until the next edit."""
+        self.hang_up()
+        self.compute.close()
+        code, lost = self.compute.process.exitcode or 0, " The export was lost." * self.exporting
+        how = f"was killed by signal {-code}" if code < 0 else f"ended with status {code}"
+        self.exporting, self._deaths = False, 1 if self.live.finished else self._deaths + 1
+        self._say(f"The compute process {how}, and has been restarted.{lost}", BAD)
+        self.compute.start()
+        self.listen()
+        if self._deaths < 2:
+            self._ask()
+        else:
+            advice = "It may lack memory: try fewer cells, or turn a solver off."
+            self.live.fault = f"The compute process {how} twice on this session. {advice}"
+            self.live.finished = True

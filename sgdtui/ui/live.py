@@ -1,0 +1,83 @@
+"""The newest answers from the compute process, and how far they trail the session."""
+
+import math
+import time
+from dataclasses import replace
+
+from sgdtui.figures.axes import number
+from sgdtui.result import Progress, Result
+from sgdtui.session import Session
+from sgdtui.ui.worker import Answer
+
+GRACE = 0.15  # seconds for which an answer may trail an edit before it is drawn as out of date
+
+
+class Live:
+    def __init__(self) -> None:
+        self.result: Result | None = None
+        self.fault = ""  # why the newest job gave no result
+        self.progress = Progress("starting", compiling=True)
+        self.finished = False
+        self._seconds = 0.0
+        self._edited: list[float] = []  # when each revision gave way to the next
+        self._oldest = 0  # earlier revisions are of another session
+        self._revision = 0  # of `result`
+        self._revisions: dict[str, int] = {}  # of each of its solutions
+
+    @property
+    def revision(self) -> int:
+        return len(self._edited)
+
+    @property
+    def stale(self) -> bool:
+        return self._trails(self._revision) or bool(self.fault)
+
+    @property
+    def stale_solvers(self) -> set[str]:
+        return {label for label, revision in self._revisions.items() if self._trails(revision)}
+
+    @property
+    def status(self) -> str:
+        if self.finished:
+            took = self._seconds
+            duration = f"{number(1e3 * took, 2)} ms" if took < 1 else f"{took:.1f} s"
+            return "failed" if self.fault else f"solved in {duration}"
+        return self.working
+
+    @property
+    def working(self) -> str:
+        text, fraction, _ = self.progress
+        return f"{text}…" if math.isnan(fraction) else f"{text} {fraction:.0%}"
+
+    def asked(self) -> None:
+        self.finished, self.fault = False, ""
+        if not self.progress.compiling:
+            self.progress = Progress("solving")
+
+    def edited(self) -> None:
+        self._edited.append(time.monotonic())
+
+    def forget(self) -> None:
+        """Another session has been opened."""
+        self.result, self._oldest, self._revisions = None, self.revision + 1, {}
+
+    def accept(self, answer: Answer, newest: bool, session: Session) -> None:
+        result = answer.result
+        if answer.revision < self._oldest:
+            return
+        self.progress, self._seconds = Progress("refining" if newest else "solving"), answer.seconds
+        self.finished = newest and (isinstance(result, str) or result.final)
+        if isinstance(result, str):
+            self.fault = result if newest else ""
+            return
+        # A solver that has not answered yet keeps its last curve, so that it does not blink.
+        known = {**(self.result.solvers if self.result else {}), **result.solvers}
+        on = [label for label, solver in session.solvers.items() if solver.settings.enabled]
+        self.result = replace(
+            result, solvers={label: known[label] for label in on if label in known}
+        )
+        self._revision = answer.revision
+        self._revisions |= dict.fromkeys(result.solvers, answer.revision)
+
+    def _trails(self, revision: int) -> bool:
+        return revision < self.revision and time.monotonic() > self._edited[revision] + GRACE

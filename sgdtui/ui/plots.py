@@ -1,0 +1,88 @@
+"""The plot panel: the view's chosen plot, and its others below where there is room."""
+
+from itertools import chain
+
+from sgdtui.figures.figure import Figure, NothingToDraw
+from sgdtui.figures.views import VIEWS, Plot
+from sgdtui.session import Session
+from sgdtui.ui.camera import Camera
+from sgdtui.ui.chart import GUTTER, chart, mark_legend
+from sgdtui.ui.live import Live
+from sgdtui.ui.panel import Sheet
+from sgdtui.ui.text import BAD, FAINT, WARY, Line, cropped, width_of, wrap
+
+_ROOM_FOR_ALL = (100, 32)
+
+
+def solver_styles(session: Session) -> dict[str, int]:
+    """A solver keeps its colour while others are turned off."""
+    return {label: index for index, label in enumerate(session.solvers)}
+
+
+def plot_sheet(
+    camera: Camera, live: Live, session: Session, ascii_only: bool, width: int, height: int
+) -> Sheet:
+    stale = live.stale_solvers
+    figures: dict[Plot, Figure] = {}
+
+    def lines(plot: Plot, width: int, height: int) -> list[Line]:
+        if live.fault or live.result is None:
+            return _notice(live.fault or live.status, width, height, BAD if live.fault else "")
+        try:
+            pixels = 2 * max(width - GUTTER, 8)
+            figures[plot] = camera.figure(plot, live.result, pixels, solver_styles(session))
+        except NothingToDraw as reason:
+            return _notice(str(reason) if live.finished else live.status, width, height, "")
+        return chart(figures[plot], width, height, ascii_only, lambda s: live.stale or s in stale)
+
+    first, *others = camera.plots
+    if others and width >= _ROOM_FOR_ALL[0] and height >= _ROOM_FOR_ALL[1]:
+        low, narrow = height * 3 // 8, width // len(others)
+        blocks = [_padded(lines(plot, narrow - 2, low), narrow, low) for plot in others]
+        body = _padded(lines(first, width, height - low - 1), width, height - low)
+        body += [list(chain(*row)) for row in zip(*blocks, strict=True)]
+    else:
+        body = lines(first, width, height)
+    return Sheet(body, _tabs(camera, width - 4), _footnote(camera, live, figures.get(first), width))
+
+
+def _padded(lines: list[Line], width: int, height: int) -> list[Line]:
+    return [cropped(line, width) for line in (lines + [[]] * height)[:height]]
+
+
+def _notice(text: str, width: int, height: int, style: str) -> list[Line]:
+    lines = wrap(text, min(width - 4, 80), style)
+    margin = " " * ((width - max(map(width_of, lines), default=0)) // 2)
+    return [[] for _ in range((height - len(lines)) // 2)] + [[(margin, ""), *x] for x in lines]
+
+
+def _tabs(camera: Camera, width: int) -> Line:
+    """The views' names; as many around the current one as fit."""
+    views, here = list(VIEWS), VIEWS.index(camera.view)
+    gap = "  " if sum(len(view.name) + 2 for view in views) + 2 <= width else " "
+    start, end = 0, len(views)
+    while end - start > 1 and sum(len(gap + view.name) for view in views[start:end]) + 4 > width:
+        start, end = (start + 1, end) if here - start > end - 1 - here else (start, end - 1)
+    line: Line = [("3" + " …" * (start > 0), "")]
+    for view in views[start:end]:
+        line += [(gap, ""), (view.name, "bold reverse" if view is camera.view else "default")]
+    return line + [(" …", "")] * (end < len(views))
+
+
+def _footnote(camera: Camera, live: Live, figure: Figure | None, width: int) -> Line:
+    parts: list[Line] = [[("out of date", WARY)]] if live.result and live.stale else []
+    if len(camera.plots) > 1:
+        names = [
+            (f" {p.name}", "bold default" if p == camera.plots[0] else FAINT)
+            for p in camera.view.plots
+        ]
+        parts.append([("m:", "default"), *names])
+    if camera.zoom:
+        parts.append([("zoomed: 0 resets", "default")])
+    if figure:
+        parts.append(mark_legend(figure))
+    line: Line = []
+    for part in filter(None, parts):
+        if width_of(line + part) + 6 <= width:
+            line += [("  ", "")] * bool(line) + part
+    return line

@@ -1,0 +1,237 @@
+"""The Textual app: it holds the state, hands each key to an action, and repaints."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Callable, Sequence
+
+from textual import events
+from textual.app import App, ComposeResult
+from textual.filter import LineFilter
+
+from sgdtui.errors import InputError
+from sgdtui.figures.views import extras
+from sgdtui.session import Session
+from sgdtui.ui import actions
+from sgdtui.ui.actions import PANELS, Focus
+from sgdtui.ui.board import Board
+from sgdtui.ui.camera import Camera
+from sgdtui.ui.compute import Compute
+from sgdtui.ui.dialog import Dialog
+from sgdtui.ui.draft import Draft
+from sgdtui.ui.edits import Changes
+from sgdtui.ui.fields import problem_fields, solver_fields
+from sgdtui.ui.form import Form
+from sgdtui.ui.link import Link
+from sgdtui.ui.live import GRACE, Live
+from sgdtui.ui.text import WARY, AsciiFilter
+
+_RELEASE = 0.7  # seconds without a nudge; longer than the pause before a held key repeats
+_FRAME = 0.1
+_ASCII = AsciiFilter()
+
+
+class Shell(App[None], inherit_bindings=False):
+    CSS_PATH = "shell.tcss"
+    AUTO_FOCUS = None
+    ENABLE_COMMAND_PALETTE = False
+
+    def __init__(self, draft: Draft, compute: Compute, ascii_only: bool = False) -> None:
+        """`compute` must have been given the draft's session already."""
+        self.ascii_only = ascii_only
+        super().__init__()
+        self.theme = "ansi-dark"  # the terminal's own colours: right on light and on 16-colour ones
+        self.live = Live()
+        self.link = Link(compute, self.live, draft.session, self.say, self._heard)
+        self.board, self.dialog = Board(self), Dialog(ascii_only)
+        self.maximised = False
+        self.notice = ("", "")  # shown in place of the footer until the next key
+        self._timers_by_name: dict[str, asyncio.TimerHandle] = {}
+        self._due: set[str] = set()
+        self._begin(draft)
+
+    def _begin(self, draft: Draft) -> None:
+        self.draft = draft
+        self.camera: Camera = Camera()
+        self.focus_on: Focus = "problem"
+        self.opened: set[str] = set()  # solvers whose settings are unfolded
+        self.floors: dict[str, float] = {}  # each value's size when it was first nudged
+        self.forms = {
+            "problem": Form(problem_fields(draft.session), "parameters.eta"),
+            "solvers": Form(solver_fields(draft.session, self.opened)),
+        }
+
+    @property
+    def session(self) -> Session:
+        return self.draft.session
+
+    @property
+    def form(self) -> Form:
+        return self.forms[self.focus_on]
+
+    @property
+    def cursor_row(self) -> int:
+        """The row of the screen just under the current field."""
+        return self.board.panels[self.focus_on].content_region.y + self.form.cursor_line + 1
+
+    @property
+    def playing(self) -> bool:
+        return "frame" in self._timers_by_name
+
+    def compose(self) -> ComposeResult:
+        yield from self.board.compose()
+        yield self.dialog
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), *[_ASCII] * self.ascii_only]
+
+    def on_mount(self) -> None:
+        self.link.listen()
+        self.board.paint()
+        if not self.is_headless:
+            for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+                asyncio.get_running_loop().add_signal_handler(number, self._end, number)
+            self._watch_terminal()
+
+    def on_unmount(self) -> None:
+        self.link.hang_up()
+        for timer in self._timers_by_name.values():
+            timer.cancel()
+
+    def on_resize(self) -> None:
+        self.call_later(self.dialog.paint)
+        self.repaint()
+
+    async def on_event(self, event: events.Event) -> None:
+        """Keys are acted on here and at once, so that they can never overtake one another."""
+        if isinstance(event, events.Key):
+            await self._press(event)
+        elif isinstance(event, events.Paste):
+            self.dialog.paste(event.text)
+        else:
+            await super().on_event(event)
+
+    def apply(self, changes: Changes, nudge: bool = False) -> None:
+        """Raises InputError, and then the session and the plot stay as they were."""
+        self.draft.edit(changes, merge=nudge and self.camera.held)
+        if not nudge:
+            self.floors.clear()
+        self.changed()
+        if nudge:
+            self.camera.held = True
+            self._after("release", _RELEASE, self._release)
+
+    def changed(self) -> None:
+        self.camera.held = False
+        self.live.edited()
+        self._request()  # before anything is drawn, so that the two processes work at once
+        self.forms["problem"].update(problem_fields(self.session))
+        self.forms["solvers"].update(solver_fields(self.session, self.opened))
+        self._after("stale", 1.1 * GRACE, self.repaint)
+
+    def adopt(self, draft: Draft) -> None:
+        self.play(False)
+        self._begin(draft)
+        self.live.forget()
+        self.changed()
+
+    def say(self, text: str, style: str = "") -> None:
+        self.notice = (text, style)
+        self.repaint("footer", "header")
+
+    def unfold(self, label: str, opened: bool) -> None:
+        self.opened = {label} if opened else set()
+        self.forms["solvers"].update(solver_fields(self.session, self.opened))
+
+    def move(self, rows: int, pages: bool = False) -> None:
+        rows *= max(self.board.panels[self.focus_on].content_size.height - 1, 1) if pages else 1
+        (self.board.scroll if self.focus_on == "checks" else self.form).move(rows)
+
+    def focus_panel(self, panel: Focus) -> None:
+        self.focus_on, self.board.scroll.top = panel, 0
+
+    def turn_focus(self, direction: int) -> None:
+        self.focus_panel(PANELS[(PANELS.index(self.focus_on) + direction) % len(PANELS)])
+
+    def maximise(self) -> None:
+        self.maximised = not self.maximised
+
+    def back(self) -> None:
+        if self.link.exporting:
+            self.link.cancel_export()
+        else:
+            self.maximised = False
+            self.focus_panel("problem")
+
+    def play(self, on: bool) -> None:
+        if on:
+            self._after("frame", _FRAME, self._next_frame)
+        elif timer := self._timers_by_name.pop("frame", None):
+            timer.cancel()
+
+    def repaint(self, *panels: str) -> None:
+        """Paint once the keys that are waiting have been dealt with; by default, everything."""
+        if not self._due:
+            self.call_later(self._paint)
+        self._due.update(panels or self.board.panels)
+
+    async def _press(self, event: events.Key) -> None:
+        before, self.notice = self.live.revision, ("", "")
+        for form in self.forms.values():
+            form.error = ""
+        key = event.character if event.is_printable and event.key != "space" else event.key
+        if self.dialog.prompt:
+            await self.dialog.press(event)
+        elif run := actions.find(key or "", self.focus_on):
+            try:
+                run(self)
+            except InputError as error:
+                self._refuse(error)
+        self._request()
+        nudged = self.camera.held and self.live.revision > before  # its answer repaints the rest
+        self.repaint(*(("header", "footer", self.focus_on) if nudged else ()))
+
+    def _refuse(self, error: InputError) -> None:
+        if error.key and self.focus_on in self.forms:
+            self.form.error = error.cause if error.key == self.form.field.key else str(error)
+        else:
+            self.say(error.cause, WARY)
+
+    def _request(self) -> None:
+        view = self.camera.view
+        self.link.want(self.session, extras(self.session, view, self.camera.zoom), view.needs)
+
+    def _heard(self, answered: bool) -> None:
+        if answered or not self.camera.has_drawn:  # the plot panel then shows the progress
+            self.repaint()
+        else:
+            self.repaint("header")
+
+    def _paint(self) -> None:
+        due, self._due = self._due, set()
+        self.board.paint(*due)
+
+    def _release(self) -> None:
+        self.camera.held = False
+        self.repaint()
+
+    def _next_frame(self) -> None:
+        result = self.live.result
+        self.play(bool(result and self.camera.step(1, result)) or not self.live.finished)
+        self.repaint("plot")
+
+    def _after(self, name: str, seconds: float, then: Callable[[], None]) -> None:
+        """Call `then` later, in place of any earlier call of that name."""
+        if timer := self._timers_by_name.get(name):
+            timer.cancel()
+        self._timers_by_name[name] = asyncio.get_running_loop().call_later(seconds, then)
+
+    def _watch_terminal(self) -> None:
+        """A terminal can vanish without a signal, and Textual then spins."""
+        if os.isatty(0):
+            self._after("terminal", 1.0, self._watch_terminal)
+        else:
+            self._end(signal.SIGHUP)
+
+    def _end(self, number: int) -> None:
+        self.exit(return_code=128 + number)

@@ -1,0 +1,89 @@
+"""Lines of styled text. They are never markup, so a user's text stays text."""
+
+import textwrap
+from collections.abc import Iterable
+from functools import lru_cache
+
+from rich.cells import cell_len, set_cell_size
+from rich.segment import Segment
+from textual.color import Color
+from textual.filter import LineFilter
+
+from sgdtui.errors import printable
+from sgdtui.export.report import in_ascii
+
+Line = list[tuple[str, str]]  # pieces of text, each with a Rich style
+
+FAINT, KEY, BAD, GOOD, WARY = "bright_black", "bold cyan", "bold red", "green", "yellow"
+
+_SYMBOLS = str.maketrans(
+    "─━│┃┊┤┬└╭╮╰╯┏┓┗┛▲◇●•○◆▸▾✓✗…←→↑↓·×∞φ",
+    "-=||:++++++++###^o@oo#>v+X~<>^v.x~p",
+) | {0x3C6: "phi", 0x221E: "inf"}
+
+
+def plain(text: str) -> str:
+    """The text in ASCII. It may grow a little."""
+    return text if text.isascii() else in_ascii(text.translate(_SYMBOLS))
+
+
+class AsciiFilter(LineFilter):
+    """Catches what Textual draws by itself, such as borders, and keeps each piece's width."""
+
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        return [
+            each if each.text.isascii() else each._replace(text="".join(map(_cell, each.text)))
+            for each in segments
+        ]
+
+
+@lru_cache(maxsize=1024)
+def _cell(char: str) -> str:
+    return set_cell_size(plain(char), cell_len(char))
+
+
+def width_of(line: Line) -> int:
+    return sum(cell_len(text) for text, _ in line)
+
+
+def fit(text: str, width: int) -> str:
+    """The text padded or cut to a width."""
+    text, width = printable(text[: width + 1]), max(width, 1)
+    return (
+        set_cell_size(text, width)
+        if cell_len(text) <= width
+        else set_cell_size(text, width - 1) + "…"
+    )
+
+
+def wrap(text: str, width: int, style: str = "", hang: int = 0) -> list[Line]:
+    """Paragraphs as lines; all but the first line of each is indented by `hang`."""
+    wrapper = textwrap.TextWrapper(
+        max(width, hang + 4), subsequent_indent=" " * hang, break_on_hyphens=False
+    )
+    return [
+        [(line, style)]
+        for paragraph in text.splitlines()
+        for line in wrapper.wrap(printable(paragraph)) or [""]
+    ]
+
+
+def flow(items: Iterable[Line], width: int) -> list[Line]:
+    """Items side by side, on as many lines as they need."""
+    lines: list[Line] = []
+    for item in items:
+        if lines and width_of(lines[-1]) + 2 + width_of(item) <= width:
+            lines[-1] += [("  ", ""), *item]
+        else:
+            lines.append(list(item))
+    return lines
+
+
+def cropped(line: Line, width: int) -> Line:
+    """The line padded or cut to a width."""
+    result: Line = []
+    for text, style in line:
+        piece = text if cell_len(text) <= width else set_cell_size(text, width)
+        result.append((piece, style))
+        width -= cell_len(piece)
+    return [*result, (" " * width, "")]

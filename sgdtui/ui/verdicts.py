@@ -1,0 +1,223 @@
+"""The checks panel: the regime, a row for each law, and then every figure in full."""
+
+import math
+from collections.abc import Collection, Iterator
+
+from sgdtui.checks import HELP
+from sgdtui.figures.axes import number
+from sgdtui.law import Distances, Law
+from sgdtui.result import Check, Result, Solution
+from sgdtui.ui.text import BAD, FAINT, GOOD, WARY, Line, cropped, fit, width_of, wrap
+
+SIGNS = {"pass": ("✓", GOOD), "fail": ("✗", BAD), "deviates": ("≠", WARY), "n/a": ("–", FAINT)}
+
+_MAIN = ("expected-value", "support-bound")
+_MOST_LAWS = 24
+_DISTANCES = {"w1": "W1", "ks": "KS", "l1": "L1", "linf": "Linf"}
+_MEAN = "mean = minimiser"
+
+
+def overview(result: Result, stale: Collection[str], width: int) -> list[Line]:
+    """What should be seen without scrolling."""
+    lines = wrap(result.theory.summary, width, "bold") + _table(result, stale, width)
+    for label, solution in result.solvers.items():
+        if solution.message and label not in stale:
+            style = {"failed": BAD, "not-applicable": ""}.get(solution.status, WARY)
+            lines += wrap(f"{label}: {solution.message}", width, style, hang=2)
+    return lines
+
+
+def details(result: Result, stale: Collection[str], width: int) -> list[Line]:
+    lines = _facts("theory", _theory(result), width)
+    current = {label: each for label, each in result.solvers.items() if label not in stale}
+    for label, solution in current.items():
+        lines += _facts(label, _solver(result, label, solution), width)
+        for index, law in enumerate(solution.laws[:_MOST_LAWS]):
+            lines += _facts(
+                f"  law {index}" if len(solution.laws) > 1 else "  law", _law(law), width
+            )
+    for name, meaning in HELP.items():
+        found = [check for check in result.checks if check.name == name and check.solver in current]
+        lines += [[], *_facts(name, [meaning], width)] if found else []
+        for check in (each for each in found if (each.law or 0) < _MOST_LAWS):
+            text = f"{_name(result, check.solver, check.law)}: {_finding(check)}"
+            first, *rest = wrap(text, width - 2)
+            lines += [[SIGNS[check.status], (" ", ""), *first], *([("  ", ""), *x] for x in rest)]
+    return lines
+
+
+def _table(result: Result, stale: Collection[str], width: int) -> list[Line]:
+    """Columns come in order of weight. Those that do not fit are in the details."""
+    rows = [
+        (label, index)
+        for label, solution in result.solvers.items()
+        for index in range(min(max(len(solution.laws), 1), _MOST_LAWS))
+    ]
+    if not any(solution.laws for solution in result.solvers.values()):
+        return []
+    found = {(check.solver, check.law, check.name): check for check in result.checks}
+
+    def checks(name: str) -> list[Check | None]:
+        return [
+            found.get((label, law, name)) or found.get((label, None, name)) for label, law in rows
+        ]
+
+    as_mean = any(check.message == _MEAN for check in result.checks)
+    others = [name for name in HELP if name not in _MAIN and any(checks(name))]
+    wide = width >= 100
+    names = [fit(_name(result, *row), 22 if wide else 12).rstrip() for row in rows]
+    columns: list[list[Line]] = [
+        _column("", [[(name, "")] for name in names]),
+        _column(
+            _MEAN if as_mean else "E F′(X) = 0", [_expected(c, wide) for c in checks(_MAIN[0])]
+        ),
+        _column("support-bound" if wide else "outside", [_support(check, wide) for check in checks(_MAIN[1])]),
+    ]
+    signs = [[[SIGNS[c.status] if c else (" ", "")] for c in checks(name)] for name in others]
+    if wide:
+        columns += [_column(name, cells) for name, cells in zip(others, signs, strict=True)]
+    elif others:
+        columns.append(
+            _column("more", [[cell[0] for cell in row] for row in zip(*signs, strict=True)])
+        )
+    apart = [result.distances.get(label) if index == 0 else None for label, index in rows]
+    for field, title in _DISTANCES.items():
+        columns.append(_column(title, [_distance(each, field) for each in apart]))
+    laws = [(result.solvers[label].laws or (None,))[index] for label, index in rows]
+    for title, figure in (("weight", "weight"), ("W1 error", "error"), ("CDF error", "cdf_error")):
+        columns.append(
+            _column(title, [[(number(getattr(x, figure), 2) if x else "", "")] for x in laws])
+        )
+    lines: list[Line] = [[] for _ in range(len(rows) + 1)]
+    for column in columns:
+        gap = [("  " if width >= 60 else " ", "")] * bool(lines[0])
+        if width_of(lines[0] + gap + column[0]) > width and column not in columns[:3]:
+            break
+        lines = [line + gap + cell for line, cell in zip(lines, column, strict=True)]
+    for place, (label, _) in enumerate(rows, 1):
+        solution, name = result.solvers[label], lines[place][:2]
+        if label in stale or not any(check.solver == label for check in result.checks):
+            lines[place] = [*name, (" …", FAINT)]
+        elif not solution.laws:
+            lines[place] = [
+                *name,
+                (f" {solution.status}", BAD if solution.status == "failed" else FAINT),
+            ]
+    return lines
+
+
+def _column(title: str, cells: list[Line]) -> list[Line]:
+    # Wide enough for most figures, so that the columns keep still while a key is held.
+    width = max(len(title), *map(width_of, cells), 6 * (title in _DISTANCES.values()))
+    return [cropped(cell, width) for cell in ([(title, FAINT)], *cells)]
+
+
+def _name(result: Result, label: str, law: int | None) -> str:
+    return label if law is None or len(result.solvers[label].laws) < 2 else f"{label}[{law}]"
+
+
+def _signed(check: Check | None, text: str) -> Line:
+    if check is None or (check.status == "n/a" and math.isnan(check.value)):
+        return [("– n/a", FAINT)]
+    return [SIGNS[check.status], (f" {text}", "")]
+
+
+def _small(value: float, digits: int = 1) -> str:
+    """A figure that matters for its size: 4e-4."""
+    if not math.isfinite(value) or not 0 < abs(value) < 0.01:
+        return number(value, 2)
+    mantissa, power = f"{value:.{digits - 1}e}".split("e")
+    return f"{mantissa}e{int(power)}"
+
+
+def _expected(check: Check | None, wide: bool) -> Line:
+    if check is None:
+        return _signed(None, "")
+    text = f"{_small(check.value - check.expected)} ± {_small(check.tolerance)}"
+    return _signed(check, f"off by {text}".ljust(21) if wide else text.ljust(14))
+
+
+def _support(check: Check | None, wide: bool) -> Line:
+    text = check.message if check else ""
+    short = "none" if text == "all inside" else text.removesuffix(" outside")
+    return _signed(check, text.ljust(16) if wide else short.ljust(7))
+
+
+def _distance(apart: Distances | None, field: str) -> Line:
+    return [(_small(getattr(apart, field), 2) if apart else "", "")]
+
+
+def _facts(heading: str, facts: Collection[str] | Iterator[str], width: int) -> list[Line]:
+    if not (text := "; ".join(facts)):
+        return []
+    first, *rest = wrap(f"{heading}: {text}", width, hang=4)
+    head, colon, tail = first[0][0].partition(":")
+    return [[(head + colon, "bold"), (tail, "")], *rest]
+
+
+def _place(value: float, spread: float) -> str:
+    """A position, with digits enough to show a difference of `spread`."""
+    ratio = abs(value) / spread if spread > 0 else 1.0
+    value = 0.0 if ratio < 1e-9 else value
+    return number(value, min(15, 2 + math.ceil(math.log10(ratio))) if 100 < ratio < math.inf else 4)
+
+
+def _theory(result: Result) -> Iterator[str]:
+    theory = result.theory
+    spread = (theory.window[1] - theory.window[0]) / 100
+    if wells := theory.minimisers[:_MOST_LAWS, 0].tolist():
+        yield f"minimiser{'s' * (len(wells) > 1)} {', '.join(_place(x, spread) for x in wells)}"
+    for low, high in theory.traps[:_MOST_LAWS, 0].tolist():
+        yield f"trap [{_place(low, spread)}, {_place(high, spread)}]"
+    if not math.isnan(theory.lyapunov):
+        yield f"Lyapunov exponent {number(theory.lyapunov, 4)}"
+    if math.isfinite(theory.tail_index):
+        yield f"tail index {number(theory.tail_index, 4)}"
+
+
+def _solver(result: Result, label: str, solution: Solution) -> Iterator[str]:
+    yield ", ".join(
+        filter(None, [solution.status, solution.detail, f"{number(solution.seconds, 2)} s"])
+    )
+    for text, value in (
+        ("gap {}", solution.gap),
+        ("mixing time {} steps", solution.mixing_time),
+        ("escape rate {} per step", solution.escape_rate),
+        ("diverged share {}", solution.diverged),
+    ):
+        if not math.isnan(value):
+            yield text.format(number(value))
+    for source, target, steps in solution.passages[:_MOST_LAWS]:
+        ends = (_place(x, abs(target - source)) for x in (source, target))
+        yield f"{' → '.join(ends)} takes {number(steps)} steps"
+    if apart := result.distances.get(label):
+        each = (f"{title} {number(getattr(apart, field))}" for field, title in _DISTANCES.items())
+        yield f"from {result.reference}: {', '.join(each)}"
+    if len(solution.laws) > _MOST_LAWS:
+        yield f"{len(solution.laws)} laws, of which an export has all"
+
+
+def _law(law: Law) -> Iterator[str]:
+    mean, variance = float(law.mean[0]), float(law.covariance[0, 0])
+    for name, (value, error) in law.observables.items():
+        yield f"E {name} " + ("does not exist" if math.isnan(value) else f"= {_bar(value, error)}")
+    yield f"weight {number(law.weight, 4)}"
+    if law.wells:
+        yield f"well masses {', '.join(number(mass, 4) for mass in law.wells[:_MOST_LAWS])}"
+    if law.period > 1:
+        yield f"period {law.period}"
+    yield "no mean" if math.isnan(mean) else f"mean {_place(mean, math.sqrt(abs(variance)) / 100)}"
+    yield "no variance" if math.isnan(variance) else f"variance {number(variance, 4)}"
+    yield f"W1 error {number(law.error, 2)}"
+    yield f"CDF error {number(law.cdf_error, 2)}"
+
+
+def _bar(value: float, error: float) -> str:
+    return f"{_place(value, error)} ± {number(error, 2)}"
+
+
+def _finding(check: Check) -> str:
+    if check.status == "n/a":
+        return f"n/a. {check.message}"
+    value, expected = _place(check.value, check.tolerance), _bar(check.expected, check.tolerance)
+    return f"{check.status}: {value} against {expected} ({check.message})"

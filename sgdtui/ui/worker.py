@@ -1,0 +1,180 @@
+"""The compute process: it solves the newest session that it was sent, and writes exports."""
+
+import math
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from pathlib import Path
+from queue import SimpleQueue
+from typing import NamedTuple
+
+from sgdtui import pipeline
+from sgdtui.errors import InputError
+from sgdtui.result import Progress, Result
+from sgdtui.session import Session
+
+_PATIENCE = 0.6  # seconds that a newer job waits for this one to show something
+_PROGRESS_PERIOD = 0.1
+
+
+class Solve(NamedTuple):
+    ticket: int
+    revision: int  # of the user's session; a view's extra settings do not change it
+    session: Session
+    needs: str  # a setting whose data the view cannot do without
+
+
+class Export(NamedTuple):
+    session: Session
+    folder: Path
+    force: bool
+
+
+class Cancel(NamedTuple):
+    """Give up the export."""
+
+
+class Answer(NamedTuple):
+    ticket: int
+    revision: int
+    result: Result | str  # or why there is none
+    seconds: float
+
+
+class Exported(NamedTuple):
+    message: str
+    done: bool
+
+
+Request = Solve | Export | Cancel
+Reply = Answer | Progress | Exported
+
+
+def serve(connection: Connection, threads: int | None) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    with open(os.devnull, "wb") as nowhere:  # the terminal is the app's
+        os.dup2(nowhere.fileno(), 1)
+        os.dup2(nowhere.fileno(), 2)
+    inbox: SimpleQueue[Request] = SimpleQueue()
+    threading.Thread(target=_listen, args=(connection, inbox), daemon=True).start()
+    worker = Worker(inbox, connection.send, threads)
+    while True:
+        worker.work()
+
+
+def _listen(connection: Connection, inbox: SimpleQueue[Request]) -> None:
+    """Always read, so that the app never waits to write; and never outlive the app."""
+    try:
+        while True:
+            inbox.put(connection.recv())
+    finally:
+        os._exit(0)
+
+
+class Worker:
+    """Holds at most one waiting job of each kind, so there is never a backlog."""
+
+    def __init__(
+        self, inbox: SimpleQueue[Request], send: Callable[[Reply], None], threads: int | None
+    ) -> None:
+        self._inbox, self._send, self._threads = inbox, send, threads
+        self._solve: Solve | None = None
+        self._export: Export | None = None
+        self._reported, self._reported_at = Progress(""), -math.inf
+
+    def work(self) -> None:
+        """Wait for a job, and do it until it ends or is overtaken."""
+        self._collect(wait=True)
+        if export := self._export:
+            if outcome := self._write(export):
+                self._send(outcome)
+            self._export = None if self._export is export else self._export
+        elif job := self._solve:
+            try:
+                self._stream(job)
+            except Exception as error:  # the next edit may well work
+                self._send(Answer(job.ticket, job.revision, _fault(error), 0.0))
+            # A job that made way for an export is taken up again.
+            self._solve = None if self._solve is job and not self._export else self._solve
+
+    def _collect(self, wait: bool = False) -> None:
+        while not self._inbox.empty() or (wait and not (self._solve or self._export)):
+            request = self._inbox.get()
+            if isinstance(request, Solve):
+                self._solve = request
+            elif isinstance(request, Export):
+                self._export = request
+            elif self._export:
+                self._export = None
+                self._send(Exported("The export was cancelled; nothing was written.", False))
+
+    def _stream(self, job: Solve) -> None:
+        began, shown = time.perf_counter(), False
+        with closing(pipeline.stream(job.session, threads=self._threads)) as items:
+            for item in items:
+                seconds = time.perf_counter() - began
+                if isinstance(item, Progress):
+                    self._report(item, seconds)
+                elif _serves(job, item) or seconds > _PATIENCE:
+                    self._send(Answer(job.ticket, job.revision, _light(item), seconds))
+                    shown = True
+                self._collect()
+                if self._export or (self._solve is not job and (shown or seconds > _PATIENCE)):
+                    return
+
+    def _report(self, progress: Progress, seconds: float) -> None:
+        now = time.perf_counter()
+        due = min(seconds, now - self._reported_at) > _PROGRESS_PERIOD
+        if due or progress.compiling or self._reported.compiling:
+            self._send(progress)
+            self._reported, self._reported_at = progress, now
+
+    def _write(self, job: Export) -> Exported | None:
+        from sgdtui import export
+
+        try:
+            export.prepare(job.session, job.folder, export.FORMATS, job.force)
+            with closing(pipeline.stream(job.session, threads=self._threads, interim=False)) as run:
+                for item in run:
+                    self._collect()
+                    if self._export is not job:
+                        return None
+                    if isinstance(item, Progress):
+                        self._report(item, math.inf)
+                    else:
+                        result = item
+            self._send(Progress("writing the files"))
+            files = export.write(job.session, result, job.folder, export.FORMATS, job.force)
+        except InputError as error:
+            return Exported(f"Not exported: {error}", False)
+        except OSError as error:
+            return Exported(f"Not exported: {error.filename}: {error.strerror}", False)
+        except Exception as error:
+            return Exported(f"Not exported: {_fault(error)}", False)
+        failed = [label for label, each in result.solvers.items() if each.status == "failed"]
+        warning = f", but {', '.join(failed)} failed" if failed else ""
+        return Exported(f"Exported {len(files)} files to {job.folder}{warning}.", not failed)
+
+
+def _serves(job: Solve, result: Result) -> bool:
+    """Whether every solver that was asked for the view's data has given it, or never will."""
+    return result.final or all(
+        (solution := result.solvers.get(label)) and (solution.final or getattr(solution, job.needs))
+        for label, solver in job.session.solvers.items()
+        if job.needs and solver.settings.enabled and getattr(solver.settings, job.needs)
+    )
+
+
+def _light(result: Result) -> Result:
+    """The result without raw particles and matrices, which the screen never shows."""
+    solvers = {label: replace(solution, kept={}) for label, solution in result.solvers.items()}
+    return replace(result, solvers=solvers)
+
+
+def _fault(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}. Please report this session."
