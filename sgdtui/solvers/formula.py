@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sgdtui.arrays import Array, Curve
+from sgdtui.arrays import Array, Curve, Mask
 from sgdtui.problem.calculus import kinks
 from sgdtui.problem.evaluate import evaluate
 from sgdtui.problem.expr import Expr, walk
@@ -46,7 +46,9 @@ def solve(task: Task) -> Solving:
                 key: _profile(task, text, *ends) for key, ends in (traps or {0: whole}).items()
             }
     except _NoDensity as reason:
-        yield Solution("not-applicable", f"The density {reason}.")
+        yield Solution(
+            "not-applicable", f"The density {reason}. Change it, or set this solver's domain."
+        )
         return
     profiles = {key: profile for key, profile in found.items() if profile}
     if not profiles:
@@ -70,9 +72,9 @@ def _profile(task: Task, text: str, low: float, high: float) -> Profile | None:
         & (x < high)
     ]
     x, values = _without_overflow(x, density(x), low, high)
-    top = float(np.max(values, initial=0.0, where=np.isfinite(values)))
-    _require_density(x, values, top)
-    positive = x[values > 0]
+    positive, sizes = x[values > 0], values[(values > 0) & (values < math.inf)]
+    rounding = 1e-12 * float(np.median(sizes)) if len(sizes) else 0.0
+    _require_density(x, values, rounding)
     if not len(positive):
         return None
     # A density that stops at a kink has ended. One that fades to 0 has only underflowed.
@@ -82,20 +84,20 @@ def _profile(task: Task, text: str, low: float, high: float) -> Profile | None:
     def terms(at: Array) -> tuple[Array, Array]:
         heights = density(at)
         heights[np.isin(at, landmarks) & ~np.isfinite(heights)] = 0.0  # as for sin(x)/x at 0
-        _require_density(at, heights, top)
+        _require_density(at, heights, rounding)
         return np.log(np.where(heights < 1e-305, 0.0, heights)), np.zeros_like(at)
 
     interval = _interval(density, low, high, landmarks, task.survey.scale, (x[0], x[-1]))
     inner = breaks[(breaks > low) & (breaks < high)]
     profile = integrate(terms, replace(interval, marks=np.union1d(inner, interval.marks)))
     for end, limit in zip(profile.ends, (low, high), strict=True):
-        if end.index == 0:
+        if end.power == 0:
             place = (
                 f"at {limit:.6g}"
                 if math.isfinite(limit)
                 else f"towards {limit:+}".replace("inf", "∞")
             )
-            raise _NoDensity(f"is not integrable {place}. Change it, or set this solver's domain")
+            raise _NoDensity(f"is not integrable {place}")
     return profile
 
 
@@ -103,7 +105,7 @@ def _even(low: float, high: float) -> Array:
     return np.linspace(low, high, 1025) if math.isfinite(high - low) else np.empty(0)
 
 
-def _clear_of(x: Array, points: Array, task: Task) -> Array:
+def _clear_of(x: Array, points: Array, task: Task) -> Mask:
     """Where x is beyond the rounding of each point, at which the formula may be 0/0 or 1/0."""
     points = np.sort(points)
     after = np.searchsorted(points, x).clip(1, len(points) - 1)
@@ -152,23 +154,15 @@ def _without_overflow(x: Array, values: Array, low: float, high: float) -> tuple
     return x[first:last], values[first:last]
 
 
-def _require_density(x: Array, values: Array, top: float) -> None:
+def _require_density(x: Array, values: Array, rounding: float) -> None:
     faults = {
         "undefined": np.isnan(values),
-        "negative": values
-        < -1e-12
-        * min(
-            top,
-            1e4 * np.median(np.abs(values[values > 0]), overwrite_input=True)
-            if (values > 0).any()
-            else top,
-        ),
+        "negative": values < -rounding,
         "too large for floating point": np.isinf(values),
     }
     for fault, where in faults.items():
         if where.any():
-            example = x[where][np.count_nonzero(where) // 2]
-            raise _NoDensity(f"is {fault} at {example:.6g}. Change it, or set this solver's domain")
+            raise _NoDensity(f"is {fault} at {x[where][np.count_nonzero(where) // 2]:.6g}")
 
 
 def _interval(
@@ -184,7 +178,7 @@ def _interval(
     for point in landmarks[(landmarks >= low) & (landmarks <= high)].tolist() or [low]:
         marks.append(np.array([point]))
         for sign in (-1, 1):
-            away = _DISTANCES[_DISTANCES > 2**20 * math.ulp(point)]
+            away = _DISTANCES[np.searchsorted(_DISTANCES, 2**20 * math.ulp(point)) :]
             x = point + sign * away
             inside = (x > max(low, reach[0])) & (x < min(high, reach[1]))
             away, x = away[inside], x[inside]
@@ -193,9 +187,7 @@ def _interval(
                 continue
             masses = values * away
             if low < point < high and masses[0] >= 0.999 * masses[8] > 0 and away[8] < scale:
-                raise _NoDensity(
-                    f"is not integrable at {point:.6g}. Change it, or set this solver's domain"
-                )
+                raise _NoDensity(f"is not integrable at {point:.6g}")
             varied = (np.abs(values - values[0]) > 0.01 * values[0]) & (
                 masses > 1e-13 * masses.max()
             )

@@ -9,6 +9,7 @@ import math
 from functools import partial
 
 import numpy as np
+from sgdtui_kernels.tilting import tilt
 
 from sgdtui.arrays import Array
 from sgdtui.law import Law
@@ -20,7 +21,6 @@ from sgdtui.solvers.density.quadrature import Profile, integrate
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.theory.survey import Survey
 from sgdtui.theory.traps import Trap
-from sgdtui_kernels.tilting import tilt
 
 
 class _Inapplicable(Exception):
@@ -122,7 +122,7 @@ def _terms(problem: Problem, x: Array) -> tuple[Array, Array]:
         a[part] = -np.log(steepness) / 2
         b[part] = -batch * q / problem.eta - product / (2 * steepness)
     # Far out, rounding can take the last gradient of one sign to 0. No mass gets that far.
-    beyond = np.isnan(a + b)
+    beyond = ~np.isfinite(a + b)
     b[beyond] = -1e200 * np.sign(problem.mean_gradient(x[beyond]))
     a[beyond] = -math.inf
     return a, b

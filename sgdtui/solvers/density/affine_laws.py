@@ -38,7 +38,7 @@ def distinct(maps: Maps) -> Maps:
     size = np.abs(maps.shifts).max() or 1.0
     keys = np.round(np.stack([maps.slopes, maps.shifts / size], axis=1), 13) + 0.0
     _, firsts, which = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    return Maps(np.bincount(which, maps.p), maps.slopes[firsts], maps.shifts[firsts])
+    return Maps(np.bincount(which, maps.p).astype(float), maps.slopes[firsts], maps.shifts[firsts])
 
 
 def symmetric_form(
@@ -211,7 +211,7 @@ def _tree(others: Maps, places: Array, mass: Array) -> tuple[Array, Array, float
         if np.abs(images).max() > 1e60:
             break
         places, which = np.unique(images.ravel(), return_inverse=True)
-        mass = np.bincount(which, np.outer(others.p, mass).ravel())
+        mass = np.bincount(which, np.outer(others.p, mass).ravel()).astype(float)
         found.append(places)
         weights.append(mass)
         rest *= float(others.p.sum())

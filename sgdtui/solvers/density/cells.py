@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.polynomial import legendre
+from sgdtui_kernels.quadrature import thirds
 
 from sgdtui.arrays import Array
 from sgdtui.law import Law, Marginal
@@ -14,7 +15,6 @@ from sgdtui.solvers.density.quadrature import DEPTH, NODES, TO_LEGENDRE, Profile
 from sgdtui.solvers.measure import grid_law
 from sgdtui.solvers.task import Task
 from sgdtui.theory.survey import Survey
-from sgdtui_kernels.quadrature import thirds
 
 DEFAULT_CELLS = 2048
 ACCEPTED_ERROR = 1e-3
@@ -53,7 +53,9 @@ def with_moments(law: Law, mean: float, variance: float) -> Law:
 def atoms_marginal(places: Array, mass: Array) -> Marginal:
     """Atoms in any order, with empty cells between them. Equal places are merged."""
     places, which = np.unique(places, return_inverse=True)
-    return Marginal(np.repeat(places, 2), np.bincount(2 * which, mass, 2 * len(places) - 1))
+    return Marginal(
+        np.repeat(places, 2), np.bincount(2 * which, mass, 2 * len(places) - 1).astype(float)
+    )
 
 
 def point_law(task: Task, place: float) -> Law:
@@ -116,13 +118,13 @@ def bowing(parts: Array) -> Array:
     mass = parts.sum(axis=1)
     bow = np.maximum(np.abs(parts[:, 0] - mass / 3), np.abs(parts[:, 2] - mass / 3))
     # Between the thirds it can stray further, and the more so the more lopsided the cell.
-    return np.minimum(mass, bow * (1.25 + 3 * bow / np.maximum(mass, 1e-300)))
+    return np.asarray(np.minimum(mass, bow * (1.25 + 3 * bow / np.maximum(mass, 1e-300))))
 
 
 def faded(error: float, mass: Array) -> Array:
     """The slack from an error in a law's proportions, which fades with its tails."""
     tails = np.minimum(np.cumsum(mass), np.cumsum(mass[::-1])[::-1])
-    return error * np.minimum(1.0, 100 * tails)
+    return np.asarray(error * np.minimum(1.0, 100 * tails))
 
 
 def blend(needs: Sequence[Array], weights: Sequence[float]) -> Array:
@@ -213,6 +215,6 @@ def _leverage(profile: Profile, side: int, edges: Array) -> float:
     end = profile.ends[side]
     if end.steepening or math.isfinite((profile.interval.low, profile.interval.high)[side]):
         return 1.0
-    order = math.ceil(end.index - 1e-6) - 1
+    order = math.ceil(end.power - 1e-6) - 1
     width = float(np.diff(edges)[side])
-    return 1 + (abs(edges[side] - end.pivot) / width / (end.index - order) if order else 0.0)
+    return 1 + (abs(edges[side] - end.pivot) / width / (end.power - order) if order else 0.0)

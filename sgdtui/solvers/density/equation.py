@@ -108,7 +108,7 @@ class Equation:
     def _merged(self, points: Array) -> Array:
         points = np.sort(points)
         least = np.maximum(1e-9 * self.survey.scale, 256 * np.spacing(np.abs(points)))
-        return points[np.diff(points, prepend=-np.inf) > least]
+        return np.asarray(points[np.diff(points, prepend=-np.inf) > least])
 
     def _deviation(self, x: Array) -> Array:
         problem = self.survey.problem

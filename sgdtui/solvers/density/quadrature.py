@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
+from sgdtui_kernels.quadrature import sum_outward, summarise
 
 from sgdtui.arrays import Array, Indices
-from sgdtui_kernels.quadrature import sum_outward, summarise
 
 Terms = Callable[[Array], tuple[Array, Array]]
 """A and B at the points of a flat, increasing array. A is −∞ where the density is 0."""
@@ -45,9 +45,9 @@ class Interval:
 
 
 class End(NamedTuple):
-    """The mass past the last panel, which falls like (distance from `pivot`)^∓index."""
+    """The mass past the last panel, which falls like (distance from `pivot`)^∓power."""
 
-    index: float  # 0 where the density is not integrable
+    power: float  # the index: 0 where the density is not integrable
     doubt: float  # the relative error of the index
     steepening: bool  # the density falls faster than any power
     pivot: float
@@ -70,7 +70,7 @@ class Profile:
 
     @property
     def integrable(self) -> bool:
-        return all(end.index > 0 for end in self.ends)
+        return all(end.power > 0 for end in self.ends)
 
     @property
     def error(self) -> float:
@@ -80,7 +80,7 @@ class Profile:
     def tail_index(self) -> float:
         limits = (self.interval.low, self.interval.high)
         return min(
-            float(f"{end.index:.7g}") if math.isinf(limit) and not end.steepening else math.inf
+            float(f"{end.power:.7g}") if math.isinf(limit) and not end.steepening else math.inf
             for end, limit in zip(self.ends, limits, strict=True)
         )
 
@@ -98,8 +98,8 @@ class Profile:
         total = float(np.sum(mass * x**order))
         limits = (self.interval.low, self.interval.high)
         for end, limit, edge in zip(self.ends, limits, self.edges[[0, -1]], strict=True):
-            heavy = math.isinf(limit) and order < end.index < math.inf
-            stretch = end.index / (end.index - order) if heavy else 1.0
+            heavy = math.isinf(limit) and order < end.power < math.inf
+            stretch = end.power / (end.power - order) if heavy else 1.0
             total += end.mass * float(edge - about) ** order * stretch
         return total
 
@@ -124,7 +124,7 @@ def integrate(terms: Terms, interval: Interval) -> Profile:
         panels = _assemble(edges, a, b, anchor)
         ends = [_end(interval, side, ladders[side], edges, panels) for side in (0, 1)]
         errors = np.zeros(len(a))
-        for rounds_left in range(_MOST_ROUNDS if min(end.index for end in ends) > 0 else 0, 0, -1):
+        for rounds_left in range(_MOST_ROUNDS if min(end.power for end in ends) > 0 else 0, 0, -1):
             errors, pieces = _judge(interval, edges, a, b, panels)
             if pieces.max() == 1 or rounds_left == 1:
                 break
@@ -260,8 +260,8 @@ def _normalised(
     errors: Array,
 ) -> Profile:
     beyond = [
-        _rung(ladder, 0, edges, panels) - np.log(np.expm1(end.index * math.log(2)))
-        if end.index > 0
+        _rung(ladder, 0, edges, panels) - np.log(np.expm1(end.power * math.log(2)))
+        if end.power > 0
         else -math.inf
         for end, ladder in zip(ends, ladders, strict=True)
     ]

@@ -13,7 +13,7 @@ from sgdtui.solvers.density import cells
 def best(laws: Sequence[Marginal]) -> tuple[Marginal, Array]:
     """The last of three or four laws, or its extrapolation if that is better, and the slack."""
     series = [laws[-3:]]
-    if len(laws) > 3:
+    if len(laws) > 3 and not laws[-1].is_atom.any():
         series.append([_extrapolated(coarse, fine) for coarse, fine in pairwise(laws)])
     return min(((each[-1], _slack(*each)) for each in series), key=lambda pair: pair[1].max())
 

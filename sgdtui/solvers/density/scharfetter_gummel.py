@@ -10,16 +10,17 @@ from collections.abc import Generator
 from dataclasses import dataclass
 
 import numpy as np
+from sgdtui_kernels.birth_death import advance
+from sgdtui_kernels.quadrature import sum_outward
 
 from sgdtui.arrays import Array, Mask
 from sgdtui.law import Marginal
 from sgdtui.result import Progress
 from sgdtui.solvers.density.equation import Equation
 from sgdtui.solvers.density.stationary import Room, start_marginal
-from sgdtui_kernels.birth_death import advance
-from sgdtui_kernels.quadrature import sum_outward
 
 _STEEPEST = 300.0  # the fall of the potential across half a cell, past which noise is nothing
+_ROUNDING = 1e-13
 _CELL_STEPS = 200_000  # the work between two chances to stop
 
 
@@ -28,6 +29,7 @@ class Chain:
     """The cells and one more at either end. What enters those, or an undefined cell, is lost."""
 
     edges: Array
+    shown: Array  # the edges, with each cell that stands for an atom shrunk to its point
     right: Array
     left: Array
     lost: Mask
@@ -47,11 +49,16 @@ class Chain:
         kept = np.where(self.lost, 0.0, self.mass)[1:-1]
         return Marginal(self.edges, kept / max(kept.sum(), 1e-300))
 
+    @property
+    def law(self) -> Marginal:
+        return Marginal(self.shown, self.marginal.mass)
+
     def free_energy(self, eta: float) -> float:
         """∫ Vρ + (η/2) ρ log ρ, with the constant in V that makes it 0 at rest."""
         mass = self.marginal.mass
         held = mass > 0
-        return eta / 2 * float(mass[held] @ (np.log(mass[held]) - self.log_rest[held]))
+        entropy = float(mass[held] @ (np.log(mass[held]) - self.log_rest[held]))
+        return eta / 2 * entropy if entropy > _ROUNDING else 0.0
 
     def run_to(self, time: float, tolerance: float) -> Generator[Progress, None, None]:
         work, remaining = np.empty((6, len(self.mass))), time - self.time
@@ -66,8 +73,10 @@ class Chain:
         self.time = time
 
 
-def chain(equation: Equation, line: list[Room], edges: Array) -> Chain:
-    """The chain on these cells, at the start."""
+def chain(
+    equation: Equation, line: list[Room], edges: Array, holds: list[tuple[float, int]]
+) -> Chain:
+    """The chain on these cells, at the start. The cell on that side of each hold is an atom."""
     centres, eta = edges[:-1] + np.diff(edges) / 2, equation.eta
     widths = np.pad(np.diff(edges), 1, "edge")
     drift, noise = (
@@ -85,12 +94,20 @@ def chain(equation: Equation, line: list[Room], edges: Array) -> Chain:
             end = room.stretch[:2][side]
             if edges[0] <= end <= edges[-1] and not room.lets_out(side):
                 rates[np.abs(edges - end).argmin() + 1 - side] = 0.0
+    # Against the drift no run gets to infinity, so there the grid's end must not swallow any.
+    left[1] *= drift[1] >= 0
+    right[-2] *= drift[-2] <= 0
     mass = np.pad(_start(equation.survey.start, edges, centres, right + left > 0), 1)
     potential = np.empty(len(centres))
     sum_outward(climbs[1:-2] + climbs[2:-1], int(mass[1:-1].argmax()), potential)
     log_rest = np.log(widths / noise)[1:-1] - potential
     log_rest -= np.logaddexp.reduce(log_rest[~lost[1:-1]])
-    return Chain(edges, right, left, lost, log_rest, mass)
+    shown = edges.copy()
+    for end, side in holds:
+        at = int(np.abs(edges - end).argmin())
+        if 0 < at < len(centres):
+            shown[at + 2 * side - 1] = edges[at]
+    return Chain(edges, np.maximum.accumulate(shown), right, left, lost, log_rest, mass)
 
 
 def _resistance(widths: Array, climbs: Array) -> Array:

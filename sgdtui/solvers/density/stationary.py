@@ -51,7 +51,7 @@ def rooms(equation: Equation) -> list[Room]:
     ]
 
 
-def _next_room(line: list[Room], index: int, side: int) -> int | None:
+def next_room(line: list[Room], index: int, side: int) -> int | None:
     """The room that runs enter through an open end; None if they stop at that end, or are lost."""
     beyond = index + _OUTWARD[side]
     if not 0 <= beyond < len(line) or line[beyond].stretch.kind in ("undefined", "rest"):
@@ -60,7 +60,7 @@ def _next_room(line: list[Room], index: int, side: int) -> int | None:
     return beyond if through and not line[beyond].open[1 - side] else None
 
 
-def _is_lost(line: list[Room], index: int, side: int) -> bool:
+def is_lost(line: list[Room], index: int, side: int) -> bool:
     """Whether runs that leave through an open end go to infinity, or out of the losses' domain."""
     beyond = index + _OUTWARD[side]
     if not 0 <= beyond < len(line):
@@ -121,7 +121,7 @@ def _room(
             leaks = speeds[side] > 0 and not equation.survey.land.endless
         else:  # where the noise lasts up to the end, what lies beyond decides
             leaks = end.level and beside[side] in ("rest", ("left", "right")[side])
-        opens.append(bool(leaks or end.index == 0))
+        opens.append(bool(leaks or end.power == 0))
     low, high = (moving[side] or end.level for side, end in enumerate(profile.ends))
     sticky = (
         profile.ends[0].level and beside[0] == "right",
@@ -136,7 +136,7 @@ def _endings(equation: Equation, line: list[Room]) -> tuple[dict[int, float], di
     at_point: dict[float, float] = defaultdict(float)
     start = equation.survey.start
     for index, room in enumerate(line):
-        parts, shares = _start_in(line, index, start)
+        parts, shares = start_in(line, index, start)
         if not any(room.open):
             in_room[index] += float(shares.sum())
         rightward = float(room.open[1])
@@ -144,18 +144,18 @@ def _endings(equation: Equation, line: list[Room]) -> tuple[dict[int, float], di
             rightward = float(shares @ _chances_right(equation, room.stretch, parts) / shares.sum())
         for side in np.flatnonzero(room.open).tolist():
             chance, here = float(shares.sum()) * (rightward if side else 1 - rightward), index
-            while (beyond := _next_room(line, here, side)) is not None:
+            while (beyond := next_room(line, here, side)) is not None:
                 here = beyond
                 if not line[here].open[side]:
                     in_room[here] += chance
                     break
             else:
-                if not _is_lost(line, here, side):
+                if not is_lost(line, here, side):
                     at_point[line[here].stretch[:2][side]] += chance
     return in_room, at_point
 
 
-def _start_in(line: list[Room], index: int, start: Array) -> tuple[Array, Array]:
+def start_in(line: list[Room], index: int, start: Array) -> tuple[Array, Array]:
     """The parts of the start that lie in a room, and their shares of the whole."""
     room = line[index]
     parts, lengths = start.clip(*room.stretch[:2]), np.diff(start)[:, 0]
@@ -180,7 +180,7 @@ def _chances_right(equation: Equation, stretch: Stretch, parts: Array) -> Array:
 
     scale = integrate(terms, equation.interval(stretch))
     if not scale.integrable:  # an end at infinite scale is never reached
-        low, high = (end.index > 0 for end in scale.ends)
+        low, high = (end.power > 0 for end in scale.ends)
         return np.full(len(parts), 0.5 if low == high else float(high))
     marginal, _ = cells.on_cells(scale, 4 * cells.DEFAULT_CELLS, parts.ravel())
     chances = []
@@ -188,7 +188,7 @@ def _chances_right(equation: Equation, stretch: Stretch, parts: Array) -> Array:
         x = np.union1d(marginal.edges.clip(low, high), [low, high])
         cdf = marginal.cdf(x)
         chances.append(np.trapezoid(cdf, x) / (high - low) if high > low else cdf[0])
-    return np.clip(chances, 0.0, 1.0)
+    return np.array(chances).clip(0.0, 1.0)
 
 
 def _sticky_ends(equation: Equation, room: Room, profile: Profile) -> list[tuple[float, float]]:
@@ -227,7 +227,7 @@ def _why_none(line: list[Room]) -> str:
         room.stretch[:2][side]
         for index, room in enumerate(line)
         for side in (0, 1)
-        if room.open[side] and _is_lost(line, index, side)
+        if room.open[side] and is_lost(line, index, side)
     ]
     if not exits:
         return "This diffusion has no stationary law inside problem.domain. Widen or remove it."
