@@ -176,10 +176,8 @@ def _support_bound(task: Task, solution: Solution, law: Law) -> _Finding:
     survey = task.survey
     if not survey.traps:
         raise _Inapplicable("There is no trap that holds a law.")
-    if (
-        task.moment is not None
-        and not sum(t.holds(survey.start).all(1) for t in survey.traps).all()
-    ):  # type: ignore[union-attr]
+    trapped = np.any([trap.holds(survey.start).all(axis=1) for trap in survey.traps], axis=0)
+    if task.moment is not None and not trapped.all():
         raise _Inapplicable("The start is outside the traps, so some runs are still on their way.")
     outside = law.expectations[Statistic.OUTSIDE].value
     message = f"{100 * outside:.2g}% outside" if outside > 0 else "all inside"
@@ -235,6 +233,10 @@ def _agreement(
     if task.problem.parameters != other_task.problem.parameters or task.moment != other_task.moment:
         reason = "The reference solver has other parameters, or stops at another moment."
         return Check("agreement", label, None, "n/a", message=reason)
+    for each in (solution, other):
+        if max(law.cdf_error for law in each.laws) >= 1:
+            reason = each.message or "One of the two laws has no useful bound on its CDF."
+            return Check("agreement", label, None, "n/a", message=reason)
     tolerance = sum(max(law.cdf_error for law in each.laws) for each in (solution, other))
     found = _Finding(apart.ks, 0.0, tolerance, "largest CDF difference from the reference")
     return _judge("agreement", label, None, [ours, theirs], found)

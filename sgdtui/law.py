@@ -25,6 +25,11 @@ class Marginal:
     edges: Array
     mass: Array
 
+    @classmethod
+    def of_atoms(cls, points: Array, mass: Array) -> "Marginal":
+        """Atoms at rising points, with empty cells between them."""
+        return cls(np.repeat(points, 2), np.stack([mass, 0 * mass], axis=1).ravel()[:-1])
+
     @property
     def left(self) -> Array:
         return self.edges[:-1]
@@ -60,6 +65,11 @@ class Marginal:
     def mirrored(self) -> "Marginal":
         """The law of −X. Its sums run from the right, so the upper tail keeps its digits."""
         return Marginal(-self.edges[::-1], self.mass[::-1])
+
+    @property
+    def tails(self) -> Array:
+        """For each cell, the smaller of the masses up to it and from it on, itself included."""
+        return np.minimum(self.cumulative[1:], self.mirrored.cumulative[:0:-1])
 
     def cdf(self, x: Array, side: Side = "right") -> Array:
         """P(X ≤ x), or with side="left" P(X < x)."""

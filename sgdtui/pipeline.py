@@ -31,22 +31,29 @@ def stream(
 ) -> Generator[Result | Progress, None, None]:
     """Progress, and results that end with a final one. Close the generator to cancel.
 
-    The first result holds a first answer from every grid solver. They then finish in turn, and
-    the sampled solvers follow. Without `interim`, the final result is the only one.
+    The first result holds a first answer from every grid solver. The sampled solvers add theirs if
+    they can do so quickly, and then all finish in turn. Without `interim`, the final result is the only one.
     """
     base = survey(session.problem)
-    jobs = dict(_jobs(session, base, threads or default_threads()))
+    jobs = dict(_jobs(session, base, threads or default_threads(), interim))
     on_grid = [job for job in jobs.values() if not METHODS[job.task.settings.method].sampled]
     sampled = [job for job in jobs.values() if job not in on_grid]
     for job in on_grid:
         while job.solution is None:
             if progress := job.advance():
                 yield progress
-    shown, unshown = -math.inf, bool(on_grid)
+    if interim and on_grid:
+        yield _result(base, jobs, final=False)
+    shown, unshown = time.monotonic(), False
+    for job in sampled if interim else []:
+        while job.solution is None and not job.compiling and job.seconds < _PATIENCE:
+            if progress := job.advance():
+                yield progress
+        if job.solution is not None:
+            yield _result(base, jobs, final=False)
     for job in on_grid + sampled:
         while not job.finished:
-            before_slow_start = job.solution is None
-            if interim and unshown and (before_slow_start or time.monotonic() > shown + _PATIENCE):
+            if interim and unshown and (job.compiling or time.monotonic() > shown + _PATIENCE):
                 yield _result(base, jobs, final=False)
                 shown, unshown = time.monotonic(), False
             if progress := job.advance():
@@ -122,7 +129,9 @@ class _Job:
         )
 
 
-def _jobs(session: Session, base: Survey, threads: int) -> Iterator[tuple[str, _Job]]:
+def _jobs(
+    session: Session, base: Survey, threads: int, interim: bool
+) -> Iterator[tuple[str, _Job]]:
     for label, solver in session.solvers.items():
         if solver.settings.enabled:
             own = base if solver.problem.parameters == base.problem.parameters else None
@@ -130,7 +139,9 @@ def _jobs(session: Session, base: Survey, threads: int) -> Iterator[tuple[str, _
             functions = checks.statistics(surveyed) | {
                 name: solver.problem.curve(text) for name, text in session.observables.items()
             }
-            yield label, _Job(label, Task(surveyed, solver.settings, functions, threads))
+            # A solver that is stopped early is judged by its latest solution.
+            watched = interim or solver.settings.max_seconds is not None
+            yield label, _Job(label, Task(surveyed, solver.settings, functions, threads, watched))
 
 
 def _result(base: Survey, jobs: Mapping[str, _Job], final: bool) -> Result:

@@ -2,32 +2,38 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from hashlib import blake2b
 from typing import TypeVar
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Expr:
     """A leaf (`op` is "number" or "name"), or an entry of the function table applied to `args`.
 
-    Derivatives share subtrees heavily, so a node stores what would otherwise take a full walk.
+    Derivatives share subtrees so heavily that walking one as a tree takes exponential time. So a
+    node stores the names under it, and a digest of its structure that stands for it in comparisons.
     """
 
     op: str
     args: tuple["Expr", ...] = ()
     value: float = 0.0
     name: str = ""
-    names: frozenset[str] = field(init=False, compare=False, repr=False)
-    digest: int = field(init=False, compare=False, repr=False)
+    names: frozenset[str] = field(init=False, repr=False)
+    digest: bytes = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         own = frozenset([self.name] if self.name else [])
         object.__setattr__(self, "names", own.union(*(arg.names for arg in self.args)))
-        object.__setattr__(self, "digest", hash((self.op, self.args, self.value, self.name)))
+        parts = [f"{self.op} {self.value!r} {self.name} ".encode(), *(a.digest for a in self.args)]
+        object.__setattr__(self, "digest", blake2b(b"".join(parts), digest_size=16).digest())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Expr) and self.digest == other.digest
 
     def __hash__(self) -> int:
-        return self.digest
+        return hash(self.digest)
 
 
 def number(value: float) -> Expr:
@@ -60,14 +66,21 @@ def apply(op: str, *args: Expr) -> Expr:
             return a
         case "pow", (_, b) if b == ZERO:
             return ONE
-        # Typed in the usual way, these two overflow long before their values do.
+        # Typed in the usual way, these overflow long before their values do.
         case "log", (Expr("cosh", (inner,)),):
             return Expr("logcosh", (inner,))
-        case "log", (Expr("add", (one, Expr("exp", (inner,))) | (Expr("exp", (inner,)), one)),) if (
-            one == ONE
-        ):
-            return Expr("softplus", (inner,))
+        case "log", (total,) if exponent := _exponent_beside_one(total):
+            return Expr("softplus", (exponent,))
+        case "div", (top, total) if exponent := _exponent_beside_one(total):
+            return apply("mul", top, Expr("sigmoid", (apply("neg", exponent),)))
     return Expr(op, args)
+
+
+def _exponent_beside_one(tree: Expr) -> Expr | None:
+    """u, if `tree` is 1 + exp(u)."""
+    others = [arg for arg in tree.args if arg != ONE]
+    matches = tree.op == "add" and len(others) == 1 and others[0].op == "exp"
+    return others[0].args[0] if matches else None
 
 
 def walk(roots: Iterable[Expr]) -> list[Expr]:

@@ -20,6 +20,7 @@ class Task:
     settings: Settings
     functions: Mapping[str | Statistic, Curve]  # every law reports the expectation of each
     threads: int = 1
+    interim: bool = True  # whether anyone will look at a solution before the last
 
     @property
     def problem(self) -> Problem:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from sgdtui.arrays import Array
+from sgdtui.theory.tails import moment_limit
 
 
 def lyapunov(p: Array, slopes: Array) -> float:
@@ -28,9 +29,11 @@ def moments(p: Array, slopes: Array, shifts: Array, count: int) -> list[float]:
     return found
 
 
-def gap(p: Array, slopes: Array, tail_index: float) -> float:
-    """1 − |λ₂|. On polynomials of the orders that have moments, the eigenvalues are E s^k."""
-    orders = [k for k in range(1, 65) if k < tail_index]
-    if math.isfinite(tail_index):  # near the tail index, E s^k tells of the tail and not the bulk
-        orders = orders[:1] + [k for k in orders[1:2] if k < tail_index / 2]
-    return 1 - max((abs(float(p @ slopes**k)) for k in orders), default=math.nan)
+def gap(p: Array, slopes: Array) -> float:
+    """1 − |λ₂|. On polynomials of the orders that have moments, the eigenvalues are E s^k.
+
+    NaN where there is no mean. Near the tail index, E s^k tells of the tail and not of the bulk.
+    """
+    limit = moment_limit(p, np.stack([slopes, slopes])) if np.abs(slopes).max() > 1 else math.inf
+    orders = [order for order in (1, 2) if 2 * order - 1 < limit]
+    return 1 - max((abs(float(p @ slopes**order)) for order in orders), default=math.nan)

@@ -5,18 +5,10 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from sgdtui.arrays import Array, Indices, Mask
-from sgdtui.problem.expr import Expr
-from sgdtui.problem.model import Problem, blocks
-from sgdtui.theory.roots import boundaries, close_calls, lowest_points, touch_points
-
-_DECADES = np.logspace(-12, 12, 24 * 12 + 1)
-_EITHER_WAY = np.concatenate([-_DECADES[::-1], [0.0], _DECADES])
-_EVEN_POINTS = 2048
-_MOST_FEATURES = 4000
-
-# The rows of `signs`. Each is ≥ 0 where its name holds.
-ALL_LEFT, ALL_RIGHT, RISING, FALLING = range(4)
+from sgdtui.arrays import Array, Mask
+from sgdtui.problem.model import Problem
+from sgdtui.theory.roots import boundaries, close_calls, lowest_points, spans, touch_points
+from sgdtui.theory.scan import ALL_LEFT, ALL_RIGHT, FALLING, RISING, scan, sign_rows, signs
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,17 +30,9 @@ class Landscape:
     barriers: Array
     endless: bool  # the features never stop, so the scan covers only some of them
 
-
-def signs(problem: Problem, x: Array) -> Array:
-    """min g, −max g, F′ and −F′, stacked, for x of any shape."""
-    flat, result = np.ravel(x), np.empty((4, np.size(x)))
-    with np.errstate(all="ignore"):
-        for part in blocks(len(flat), min(problem.size, 64)):
-            g = problem.gradients(flat[part])
-            low, high, mean = g.min(axis=0), g.max(axis=0), problem.probabilities @ g
-            mean[np.abs(mean) < 2e-16 * np.minimum(high, -low)] = 0.0
-            result[:, part] = low, -high, mean, -mean
-    return result.reshape(4, *np.shape(x))
+    def on_a_kink(self, x: Array) -> Mask:
+        """There a formula may give 0/0, or a value that neither side has."""
+        return np.asarray(np.searchsorted(self.kinks.ravel(), x) % 2 == 1)
 
 
 def landscape(problem: Problem) -> Landscape:
@@ -65,113 +49,14 @@ class _Gradients:
 
 @lru_cache(maxsize=16)
 def _landscape(gradients: _Gradients) -> Landscape:
-    """Scan, centre the scan on what it found, and repeat until nothing new turns up."""
-    problem, spec = gradients.problem, gradients.problem.spec
-    hints = np.array([*(spec.domain or ()), *_start_points(problem)])
-    x = np.union1d(_EITHER_WAY, np.add.outer(hints[:4], _EITHER_WAY))
-    features = _rough_features(problem, x)
-    endless = (
-        np.count_nonzero(np.abs(features - np.median(hints) if len(hints) else features) > 1e10) > 8
-    )
-    if endless:
-        nearest = np.sort(np.abs(features))
-        limits = spec.domain or np.array([-1.0, 1.0]) * nearest[nearest > 1e-9][5]
-        return _examine(problem, np.linspace(*limits, 4 * _EVEN_POINTS), endless)
-    for _ in range(5):
-        centre, scale = _extent(features, hints)
-        low, high = (features.min(), features.max()) if len(features) else (centre, centre)
-        count = max(_EVEN_POINTS, 16 * min(len(features), _MOST_FEATURES))
-        even = np.linspace(low - scale, high + scale, count)
-        spaced = _thinned(np.union1d(centre + scale * _EITHER_WAY, even), centre, scale)
-        x = np.union1d(spaced, _beside(features, x))
-        found, features = features, _rough_features(problem, x)
-        if len(features) <= len(found):
-            break
-    return _examine(problem, x, endless)
-
-
-def _start_points(problem: Problem) -> list[float]:
-    start = problem.spec.start
-    return [*(start.uniform or ()), *(point[0] for point in start.points)] if start else []
-
-
-def _thinned(x: Array, centre: float, scale: float) -> Array:
-    """Without the points so near the centre that rounding decides the signs there."""
-    return x[(np.abs(x - centre) > 1e-7 * scale) | (x == centre)]
-
-
-def _beside(features: Array, x: Array) -> Array:
-    """The samples that bracket each feature, so that the next scan cannot lose it."""
-    return x[np.add.outer(np.searchsorted(x, features), [-2, -1, 0, 1]).clip(0, len(x) - 1)]
-
-
-def _extent(features: Array, hints: Array) -> tuple[float, float]:
-    if not len(features):
-        features = hints if len(hints) else np.zeros(1)
-    centre, width = float(np.median(features)), float(np.ptp(features))
-    if width > max(1e-12 * abs(centre), 1e-18):
-        return centre, width
-    away = float(np.abs(hints - centre).max(initial=0.0))
-    return centre, away if away > 1e-9 * abs(centre) else max(1.0, 1e-6 * abs(centre))
-
-
-def _pick(problem: Problem, x: Array, rows: Indices) -> Array:
-    return signs(problem, x)[rows, np.arange(len(rows))]
-
-
-def _rough_features(problem: Problem, x: Array) -> Array:
-    values = signs(problem, x)
-    values[:, ~values[:2].any(axis=0)] = np.nan  # an underflow to zero is no feature
-    on_a_sample = x[1:-1][
-        np.isnan(values[0, 1:-1])
-        & (values[0, :-2] * values[0, 2:] != np.inf)
-        & ~np.isnan(values[0, :-2] + values[0, 2:])
-    ]
-    points = boundaries(partial(_pick, problem), x, values[:3])[2]
-    return np.unique(np.concatenate([points, on_a_sample, _kinks(problem, x)]))
-
-
-def _kinks(problem: Problem, x: Array) -> Array:
-    found = [np.empty(0)]
-    for index, shape in enumerate(problem.shapes):
-        members = np.arange(len(shape.rows))
-        for kink in shape.kinks:
-            for part in blocks(len(members), len(x) // 16):
-                f = partial(_on_rows, problem, index, kink, members[part])
-                rows = np.arange(len(members[part]))
-                values = f(x, rows)
-                found.append(boundaries(f, x, values)[2])
-                for row in np.flatnonzero(values.min(axis=1) >= 0)[:8]:  # as in sqrt(x^2)
-                    curve = partial(_on_one_row, f, row)
-                    found.append(touch_points(curve, x, values[row], 1.0))
-    return np.unique(np.concatenate(found))
-
-
-def _on_rows(
-    problem: Problem, index: int, tree: Expr, members: Indices, x: Array, rows: Indices
-) -> Array:
-    values = problem.on_shape(index, tree, x, members[rows])
-    return np.array(np.broadcast_to(values, (len(rows), x.shape[-1])))
-
-
-def _on_one_row(f: "partial[Array]", row: int, x: Array) -> Array:
-    return f(x, np.full(len(x), row))
-
-
-def _examine(problem: Problem, x: Array, endless: bool) -> Landscape:
-    features = _rough_features(problem, x)
-    centre, scale = _extent(features, np.array(_start_points(problem)))
-    kinks = _either_side(_kinks(problem, x), scale)
+    problem = gradients.problem
+    x, centre, scale, points, endless = scan(problem)
+    kinks = _either_side(points, scale)
     x = np.union1d(x[np.searchsorted(kinks.ravel(), x) % 2 == 0], kinks)
     values = signs(problem, x)
-    # A narrow run can hide between two samples.
-    hidden = [
-        lowest_points(lambda at, row=row: -signs(problem, at)[row], x, calls, rounds=8)[0]  # type: ignore[misc]
-        for row in range(4)
-        if len(calls := close_calls(x, np.where(values[row] < 0, -values[row], np.nan)))
-    ]
-    if hidden:
-        x = np.union1d(x, np.concatenate(hidden))
+    hidden = np.concatenate([_narrow_runs(problem, x, values, row) for row in range(4)])
+    if len(hidden):
+        x = np.union1d(x, hidden)
         values = signs(problem, x)
     reach = _reach(x, values, kinks)
     x, values = x[reach], values[:, reach]
@@ -182,7 +67,7 @@ def _examine(problem: Problem, x: Array, endless: bool) -> Landscape:
     runs = _runs(problem, x, values, open_ends)
     size = np.maximum(-values[ALL_LEFT], -values[ALL_RIGHT])
     plateaus = _plateaus(x, size == 0, kinks, open_ends)
-    fixed = touch_points(lambda at: -signs(problem, at)[:2].min(axis=0), x, size, scale)
+    fixed = touch_points(partial(_largest_gradient, problem), x, size, scale)
     minimisers, barriers = _wells(x, values[RISING], runs, plateaus)
     return Landscape(
         centre=centre,
@@ -202,6 +87,16 @@ def _examine(problem: Problem, x: Array, endless: bool) -> Landscape:
     )
 
 
+def _largest_gradient(problem: Problem, x: Array) -> Array:
+    return np.asarray(-signs(problem, x)[:2].min(axis=0))
+
+
+def _narrow_runs(problem: Problem, x: Array, values: Array, row: int) -> Array:
+    """Points at which a row may rise to zero between two samples."""
+    calls = close_calls(x, np.where(values[row] < 0, -values[row], np.nan))
+    return lowest_points(lambda at: -signs(problem, at)[row], x, calls, rounds=8)[0]
+
+
 def _either_side(points: Array, scale: float) -> Array:
     """Disjoint narrow intervals around `points`."""
     margin = np.maximum(16 * np.spacing(np.abs(points)), 1e-14 * scale)
@@ -216,17 +111,12 @@ def _reach(x: Array, values: Array, kinks: Array) -> slice:
 
     Where a loss really ends, or really is flat, the stretch begins at a kink, and is kept.
     """
-    usable = np.flatnonzero(np.isfinite(values[:2]).all(axis=0) & values[:2].any(axis=0))
+    sizes = np.abs(values[:2])
+    usable = np.flatnonzero(((sizes > 1e-290) & (sizes < np.inf)).all(axis=0))
     if len(usable) < 3:
         return slice(None)
     first = 0 if x[usable[0]] in kinks else usable[0]
     return slice(first, len(x) if x[usable[-1]] in kinks else usable[-1] + 1)
-
-
-def _spans(holds: Mask) -> Indices:
-    """The first and last index of each run of True."""
-    changes = np.flatnonzero(np.diff(holds, prepend=False, append=False))
-    return changes.reshape(-1, 2) - [0, 1]
 
 
 def _opened(x: Array, open_ends: tuple[bool, bool]) -> Array:
@@ -236,20 +126,20 @@ def _opened(x: Array, open_ends: tuple[bool, bool]) -> Array:
 
 
 def _runs(problem: Problem, x: Array, values: Array, open_ends: tuple[bool, bool]) -> list[Array]:
-    rows, cells, points = boundaries(partial(_pick, problem), x, values)
+    rows, cells, points = boundaries(partial(sign_rows, problem), x, values)
     runs = []
     for row, holds in enumerate(values >= 0):
         firsts, lasts = _opened(x, open_ends), _opened(x, open_ends)
         firsts[cells[rows == row] + 1] = lasts[cells[rows == row]] = points[rows == row]
-        spans = _spans(holds)
-        runs.append(np.stack([firsts[spans[:, 0]], lasts[spans[:, 1]]], axis=1))
+        begins, ends = spans(holds).T
+        runs.append(np.stack([firsts[begins], lasts[ends - 1]], axis=1))
     return runs
 
 
 def _plateaus(x: Array, flat: Mask, kinks: Array, open_ends: tuple[bool, bool]) -> Array:
-    spans = _spans(flat)
-    real = np.isin(x[spans], kinks).any(axis=1) | flat.all()
-    return np.asarray(_opened(x, open_ends)[spans[real & (spans[:, 1] > spans[:, 0] + 1)]])
+    ends = spans(flat) - [0, 1]
+    real = np.isin(x[ends], kinks).any(axis=1) | flat.all()
+    return np.asarray(_opened(x, open_ends)[ends[real & (ends[:, 1] > ends[:, 0] + 1)]])
 
 
 def _isolated(problem: Problem, points: Array, plateaus: Array, scale: float) -> Array:
@@ -259,7 +149,7 @@ def _isolated(problem: Problem, points: Array, plateaus: Array, scale: float) ->
         points[:, None] > plateaus[:, 1] + margin
     )
     near, far = (
-        np.fmax.reduce(-signs(problem, points[:, None] + away * [-1, 1])[:2].min(axis=0), axis=1)
+        np.fmax.reduce(_largest_gradient(problem, points[:, None] + away * [-1, 1]), axis=1)
         for away in (margin, 1e6 * margin)
     )
     points = points[off_plateau.all(axis=1) & (near < 0.5 * far)]
@@ -275,7 +165,7 @@ def _wells(x: Array, slope: Array, runs: list[Array], plateaus: Array) -> tuple[
         at = (sign * slope[before] < 0) & (sign * slope[after] > 0)
         first = begins[np.searchsorted(begins[:, 0], x[before[at]]), 0]
         last = ends[np.searchsorted(ends[:, 1], x[after[at]], "right") - 1, 1]
-        return np.asarray((first + last) / 2)
+        return np.asarray((first + last) / 2 + 0.0)
 
     minimisers = turns(1, runs[RISING], runs[FALLING])
     maximisers = turns(-1, runs[FALLING], runs[RISING])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sgdtui.arrays import Indices, Mask
+from sgdtui.theory.roots import spans
 from sgdtui.theory.traps import Ends, Images, Trap
 
 _MOST_SWEEPS = 400
@@ -27,7 +28,7 @@ def find_ring(images: Images, traps: list[Trap], window: Ends) -> Trap | None:
     lost[[0, -1]] = True
     for trap in traps:
         lost[np.searchsorted(x, trap.low) : np.searchsorted(x, trap.high, "right") + 1] = True
-    for begin, end in _spans(increasing):
+    for begin, end in spans(increasing):
         # A trap on which every map increases holds no law but those of its smallest traps.
         if lands[:, begin].min() >= begin and lands[:, end].max() <= end:
             lost[begin + 1 : end + 1] = True
@@ -36,12 +37,8 @@ def find_ring(images: Images, traps: list[Trap], window: Ends) -> Trap | None:
         return None
     held = np.zeros(len(x) - 1, bool)
     held[_revisited(first, last, cells)] = True
-    pieces = x[_spans(held)]
-    return Trap(float(pieces[0, 0]), float(pieces[-1, 1]), "ring", pieces=pieces)
-
-
-def _spans(holds: Mask) -> Indices:
-    return np.flatnonzero(np.diff(holds, prepend=False, append=False)).reshape(-1, 2)
+    pieces = x[spans(held)]
+    return Trap(float(pieces[0, 0]), float(pieces[-1, 1]), "ring", parts=pieces)
 
 
 def _safe_cells(first: Indices, last: Indices, lost: Mask) -> Indices:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sgdtui.arrays import Array, Curve, Indices
+from sgdtui.arrays import Array, Curve, Indices, Mask
 
 Rows = Callable[[Array, Indices], Array]
 """f(x, rows): row `rows[k]` of a family of functions, at the points `x[k]`."""
@@ -48,6 +48,11 @@ def lowest_points(f: Curve, x: Array, dips: Indices, rounds: int) -> tuple[Array
         low = points[each, np.maximum(at - 1, 0)]
         high = points[each, np.minimum(at + 1, len(_ZOOM) - 1)]
     return best, values
+
+
+def spans(holds: Mask) -> Indices:
+    """The start and stop of each run of True."""
+    return np.flatnonzero(np.diff(holds, prepend=False, append=False)).reshape(-1, 2)
 
 
 def dips(values: Array) -> Indices:

@@ -69,7 +69,8 @@ class Survey:
             [land.leftward.ravel(), land.rightward.ravel(), land.minimisers, land.fixed_points]
         )
         points = points[np.isfinite(points) & ~np.isin(points, land.x[[0, -1]])]
-        points = points[~np.isin(points, land.x[self._domain_ends])]
+        undefined = np.isnan(land.lowest)
+        points = points[~np.isin(points, land.x[np.roll(undefined, 1) | np.roll(undefined, -1)])]
         return (float(points.min()), float(points.max())) if len(points) else (self.centre,) * 2
 
     @cached_property
@@ -123,18 +124,23 @@ class Survey:
         typed = self.problem.spec.start
         if typed:
             return np.array([typed.uniform] if typed.uniform else [2 * x for x in typed.points])
-        bounded = [
-            trap.pieces[0] if trap.kind == "ring" else (trap.low, trap.high)
-            for trap in self.traps
-            if trap.bounded
-        ]
+        bounded = [trap.pieces[0] for trap in self.traps if trap.bounded]
         if bounded:
             return np.array(bounded)
         if not self.traps and self.problem.spec.domain:
             return np.array([self.problem.spec.domain])
         points = self.land.minimisers if len(self.land.minimisers) else np.array([self.centre])
-        # A run would stay for ever on a fixed point, however strongly it repels.
-        reach = 1e-3 * self.scale * np.isclose(points[:, None], self.land.fixed_points).any(axis=1)
+        # A run would stay for ever on a fixed point, however strongly it repels, and rounding
+        # would decide its fate on a kink.
+        margin = 1e-9 * self.scale
+        on_fixed, on_kink = (
+            (np.abs(points[:, None] - special) < margin).any(axis=1)
+            for special in (self.land.fixed_points, self.land.kinks.ravel())
+        )
+        beside = np.nan_to_num(self.problem.mean_square_gradient(points + margin))
+        reach = np.maximum(
+            1e-3 * self.scale * on_fixed, self.problem.eta * np.sqrt(beside) * on_kink
+        )
         return np.stack([points - reach, points + reach], axis=1)
 
     @cached_property
@@ -172,22 +178,6 @@ class Survey:
         low, high = max(low, self.runaway[0]), min(high, self.runaway[1])
         return (min(low, ends[0]), max(high, ends[1])), False
 
-    def escape_window(self, domain: Ends | None) -> tuple[Ends, bool]:
-        """Where to follow runs that have no law, and whether all that leave it are gone for good.
-
-        If they are not, the rate of escape depends on the window.
-        """
-        low, high = self.range_from(self.features)[0]
-        # An open end is harmless if runs come back from there.
-        if tail_index(self.steps, self.land, low, high) > 0 and high > low:
-            return (low, high), True
-        far = 32 * max(self.scale, self.problem.eta * float(np.nan_to_num(self.step_size)))
-        return domain or (max(low, self.centre - far), min(high, self.centre + far)), False
-
-    @property
-    def step_size(self) -> float:
-        return float(np.sqrt(self.problem.mean_square_gradient(np.array(self.centre))))
-
     @property
     def defined(self) -> Ends:
         """The hull of where every loss is defined."""
@@ -207,12 +197,7 @@ class Survey:
             x = np.union1d(x[::8], np.linspace(trap.low, trap.high, 129))
         else:
             x = np.union1d(x[::8], [end for end in (trap.low, trap.high) if math.isfinite(end)])
-        return x[np.searchsorted(self.land.kinks.ravel(), x) % 2 == 0]
-
-    @property
-    def _domain_ends(self) -> Array:
-        undefined = np.isnan(self.land.lowest)
-        return np.roll(undefined, 1) | np.roll(undefined, -1)
+        return x[~self.land.on_a_kink(x)]
 
 
 def survey(problem: Problem) -> Survey:

@@ -1,7 +1,7 @@
 """Traps: intervals that every step sends into themselves."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Literal
@@ -22,21 +22,26 @@ class Trap:
     """A smallest trap that holds a law.
 
     A "point" is an attracting common fixed point. On a "plateau" every point is at rest. A "ring"
-    is a set of `pieces` whose law jumps over what lies between them, so its hull may be no trap.
+    is a set of `parts` whose law jumps over what lies between them, so its hull may be no trap.
     """
 
     low: float
     high: float
     kind: Literal["interval", "point", "plateau", "ring"] = "interval"
     tail_index: float = math.inf
-    pieces: Array = field(default_factory=lambda: np.empty((0, 2)))
+    parts: Array | None = None
+
+    @property
+    def pieces(self) -> Array:
+        """[low, high] of each interval that it consists of."""
+        return np.array([[self.low, self.high]]) if self.parts is None else self.parts
 
     @property
     def bounded(self) -> bool:
         return math.isfinite(self.high - self.low)
 
     def holds(self, x: Array, margin: float = 0.0) -> Mask:
-        pieces = self.pieces if self.kind == "ring" else np.array([[self.low, self.high]])
+        pieces = self.pieces
         piece = np.searchsorted(pieces[:, 0] - margin, x, "right") - 1
         return np.asarray((piece >= 0) & (x <= pieces[piece, 1] + margin))
 
@@ -79,8 +84,7 @@ class Images:
         ends = np.clip([low, high], x[0], x[-1])
         if (ends != [low, high])[~np.array(self.land.open_ends)].any():
             return None
-        # On a kink itself a formula may give 0/0, or a value that neither side has.
-        ends = ends[np.searchsorted(self.land.kinks.ravel(), ends) % 2 == 0]
+        ends = ends[~self.land.on_a_kink(ends)]
         reach = np.hstack([self.extremes(ends), self.on_scan[:, inside], [[low], [-high]]]).min(
             axis=1
         )
@@ -201,10 +205,9 @@ def _seeds(land: Landscape) -> list[Ends]:
     meeting = np.intersect1d(land.rightward[:, 1], land.leftward[:, 0])
     meeting = meeting[np.isfinite(meeting)].tolist()
     seeds += [(x, x) for x in meeting]
-    nudged = [
+    return [
         (low - _nudge(land, low), high + _nudge(land, low))
         if math.isfinite(low) and high - low < _nudge(land, low)
         else (low, high)
         for low, high in seeds
     ]
-    return nudged

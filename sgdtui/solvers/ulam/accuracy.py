@@ -41,7 +41,9 @@ def _change_from_left(fine: Marginal, coarse: Marginal, count: int, has_atoms: b
         return np.maximum(at_edges[:-1], at_edges[1:])
     before = np.abs(sums - coarse.cdf(edges, "left"))
     is_atom = fine.widths[:count] == 0
-    return np.where(is_atom, np.maximum(before[:-1], at_edges[1:]), np.maximum(at_edges[:-1], before[1:]))
+    return np.where(
+        is_atom, np.maximum(before[:-1], at_edges[1:]), np.maximum(at_edges[:-1], before[1:])
+    )
 
 
 def refinement(fine: Marginal, coarse: Marginal, ratio: float, before: Change | None) -> Change:
@@ -65,14 +67,14 @@ def refinement(fine: Marginal, coarse: Marginal, ratio: float, before: Change | 
     # A cell that was not refined shows no change, and its mass could be anywhere within it.
     at = np.searchsorted(coarse.edges, fine.right).clip(1, len(coarse.mass))
     unrefined = (coarse.edges[at] == fine.right) & (coarse.edges[at - 1] == fine.left)
-    return Change(size, factor, np.minimum(slack + fine.mass * unrefined, 1.0))
+    return Change(
+        size, factor, np.minimum(slack + fine.mass * (unrefined & (fine.widths > 0)), 1.0)
+    )
 
 
 def beyond_reach(marginal: Marginal, residual: float, tail_index: float, centre: float) -> Array:
     """The slack that refinement cannot see: the solve's own, and the tail beyond the grid."""
-    below = marginal.cumulative[1:]
-    above = marginal.mirrored.cumulative[:0:-1]
-    tails = np.minimum(below, above)
+    tails = marginal.tails
     slack = np.minimum(residual + 1e-13, 1e-6 * tails + residual * (tails > 1e-6))
     if math.isfinite(tail_index):
         # Each further two decades add a constant share of what the last two did to a moment.
@@ -84,9 +86,11 @@ def beyond_reach(marginal: Marginal, residual: float, tail_index: float, centre:
     return np.asarray(slack)
 
 
-def shortfall(marginal: Marginal, slack: Array, tolerance: float, has_mean: bool) -> float:
+def shortfall(
+    marginal: Marginal, slack: Array, tolerance: float, has_mean: bool, excused: float = 0.0
+) -> float:
     """The larger of the CDF and Wasserstein errors, as a multiple of what was asked for."""
-    worst = float(slack.max()) / tolerance
+    worst = float(slack.max()) / (tolerance + excused)
     low, high = marginal.quantile(np.array([0.25, 0.75]))
     middle = (low + high) / 2
     spread = float(marginal.mass @ np.abs(marginal.centres - middle))
@@ -97,7 +101,9 @@ def shortfall(marginal: Marginal, slack: Array, tolerance: float, has_mean: bool
 
 def unconverged(solution: Solution, tolerance: float) -> Solution:
     reached = max(law.cdf_error for law in solution.laws) if solution.laws else math.nan
-    what = f"the CDF is within {reached:.1g}" if reached > tolerance else "a moment or rare mass is not"
+    what = f"the CDF is only within {reached:.1g}"
+    if not reached > tolerance:
+        what = "the CDF meets it, but a moment or a well's mass does not"
     message = (
         f"The tolerance {tolerance:g} is out of reach on {solution.detail}: {what}. "
         "Use the errors given, or ask for a larger tolerance."

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sgdtui_kernels import transitions
 
 from sgdtui.arrays import Array, Indices
 from sgdtui.solvers.ulam.grid import Grid
 from sgdtui.theory.survey import Survey
-from sgdtui_kernels import transitions
 
 _VALUES_AT_ONCE = 1 << 15
 _LEAST_SEGMENTS = 2048  # so that the parabolas match any smooth map to about 1e-10 of the grid
@@ -77,7 +77,7 @@ def _segments(
     segments = np.arange(len(edges)) + np.searchsorted(cuts, edges)
     cell = np.repeat(np.arange(len(widths)), np.diff(segments))
     lengths = np.diff(nodes)
-    lengths[np.searchsorted(kinks, nodes[:-1] + lengths / 2) % 2 == 1] = 0.0  # across a jump
+    lengths[survey.land.on_a_kink(nodes[:-1] + lengths / 2)] = 0.0  # across a jump
     shares = np.divide(lengths, widths[cell], out=np.ones(len(cell)), where=widths[cell] > 0)
     return nodes, segments, shares * active[cell]
 

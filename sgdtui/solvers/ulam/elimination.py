@@ -5,10 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sgdtui_kernels import gth, sweeps
 
 from sgdtui.arrays import Array, Indices
-from sgdtui.solvers.ulam.chain import Chain
-from sgdtui_kernels import gth, sweeps
+from sgdtui.solvers.ulam.chain import Chain, assemble
+from sgdtui.solvers.ulam.grid import CELLS_BY_MASS, Grid, regrid, steps_across, whole
+from sgdtui.theory.survey import Survey
+
+QUICK_WORK = 3e7  # multiply-adds: a few milliseconds
+_MOST_WORK = 4e9
+_MOST_BAND = 4e7  # floats
+_MOST_CELLS = 1 << 18
 
 
 class Flows(NamedTuple):
@@ -36,6 +43,10 @@ class Flows(NamedTuple):
         """The multiply-adds that eliminating that chain takes."""
         size, lower, upper = self.grouped(shift)
         return float(size - 0.6 * min(lower, upper)) * (lower + 1) * (upper + 16)
+
+    def is_affordable(self, shift: int = 0) -> bool:
+        size, lower, upper = self.grouped(shift)
+        return self.cost(shift) <= _MOST_WORK and size * (lower + upper) <= _MOST_BAND
 
 
 def restrict(chain: Chain, members: Indices, absorb: bool = False) -> Flows:
@@ -90,3 +101,25 @@ def factorise(flows: Flows, mass: Array | None = None, shift: int = 0) -> Factor
         flows.starts, flows.targets, flows.chances, flows.leaks, mass, shift, band, lower
     )
     return Factors(band, lower, gth.eliminate(band, lower, leaks))
+
+
+def affordable_chain(
+    survey: Survey, base: Grid, closed: bool, resolution: float, work: float
+) -> tuple[Chain, float]:
+    """The chain on the active cells of `base`, and its resolution: less, if `work` allows no more."""
+    steps = (steps_across(survey, base) + CELLS_BY_MASS / base.active.sum()) * base.active
+    steps = np.minimum(steps, _MOST_CELLS / 64)  # where steps are even all the way to infinity
+    stays = np.diff(base.active, prepend=True, append=True)
+
+    def chain_at(resolution: float) -> Chain:
+        edges = regrid(survey, whole(base.edges), resolution * steps, stays).edges
+        return assemble(survey, Grid(edges, whole(edges).meets(base.pieces)), closed)
+
+    rough = min(2.0, _MOST_CELLS / 8 / steps.sum())
+    trial = chain_at(rough)
+    flows = restrict(trial, np.flatnonzero(trial.grid.active))
+    cubic = flows.size * (flows.lower + 1) * (flows.upper + 1)
+    # However many cells there are, a band of a few dozen is always affordable.
+    finest = max(rough * (work / cubic) ** (1 / 3), 32 * rough / max(flows.lower, flows.upper, 1))
+    resolution = min(resolution, max(min(finest, _MOST_CELLS / steps.sum()), rough))
+    return chain_at(resolution), resolution

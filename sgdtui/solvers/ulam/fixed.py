@@ -9,23 +9,44 @@ import numpy as np
 from sgdtui.arrays import Array
 from sgdtui.law import cdf_gap
 from sgdtui.solvers.ulam import accuracy
+from sgdtui.solvers.ulam.estimate import Estimate
 from sgdtui.solvers.ulam.grid import Grid, regrid, steps_across, whole
 from sgdtui.solvers.ulam.level import Level, Region, solve_on
-from sgdtui.solvers.ulam.refine import Estimate, Refining, locate
+from sgdtui.solvers.ulam.refine import Goal, locate, to_goal
+from sgdtui.solvers.ulam.work import Work
 from sgdtui.theory.traps import Ends
 
 _FEWEST_CELLS = 64
+_PRECISION = 1e-10  # of the solve, in total mass
 
 
-def on_even_grid(region: Region, domain: Ends, cells: int) -> Refining:
+def on_chosen_grid(
+    region: Region, domain: Ends | None, cells: int | None, goal: Goal
+) -> Work[list[Estimate]]:
+    """The laws on that grid, each with an error that does not take the grid on trust."""
+    for count in [cells] if cells else [1 << 12, 1 << 16, 1 << 20]:
+        estimates = yield from (
+            on_even_grid(region, domain, count) if domain else on_window(region, count)
+        )
+        if cells or all(estimate.shortfall(goal.tolerance) <= 1 for estimate in estimates):
+            break
+    if all(map(_is_trustworthy, estimates)):
+        return estimates
+    references = yield from to_goal(region, goal)
+    medians = np.array([_median(reference) for reference in references])
+    nearest = (int(np.abs(medians - _median(estimate)).argmin()) for estimate in estimates)
+    return [_judged_by(each, references[at]) for each, at in zip(estimates, nearest, strict=True)]
+
+
+def on_even_grid(region: Region, domain: Ends, cells: int) -> Work[list[Estimate]]:
     return _through_coarser(region, lambda count: np.linspace(*domain, count + 1), cells)
 
 
-def on_window(region: Region, cells: int) -> Refining:
+def on_window(region: Region, cells: int) -> Work[list[Estimate]]:
     """On the window that holds the mass: even cells, or stretched ones under a heavy tail."""
     trap, levels = region.trap, (yield from locate(region))
-    windows = [Grid(level.grid.edges, level.held(resolved=False)).pieces for level in levels]
-    low, high = min(each[0, 0] for each in windows), max(each[-1, 1] for each in windows)
+    windows = np.array([level.window() for level in levels])
+    low, high = float(windows.min()), float(windows.max())
     if high - low > (trap.high - trap.low) / 2:
         low, high = trap.low, trap.high
     if trap.bounded or math.isinf(trap.tail_index):
@@ -41,7 +62,11 @@ def on_window(region: Region, cells: int) -> Refining:
     return (yield from _through_coarser(region, stretched, cells))
 
 
-def is_trustworthy(estimate: Estimate) -> bool:
+def _median(estimate: Estimate) -> float:
+    return float(estimate.level.marginal.quantile(np.array(0.5)))
+
+
+def _is_trustworthy(estimate: Estimate) -> bool:
     """Whether coarser grids of the same kind can tell this one's error.
 
     They cannot where cells are as wide as steps, or where the domain cuts off part of the law.
@@ -57,7 +82,7 @@ def is_trustworthy(estimate: Estimate) -> bool:
     return steps < (1 / 4 if len(wells) > 1 else 1) and mass.max() < 0.01
 
 
-def judged_by(estimate: Estimate, reference: Estimate) -> Estimate:
+def _judged_by(estimate: Estimate, reference: Estimate) -> Estimate:
     """With the error measured from a law that was refined freely."""
     ours, theirs = estimate.level.marginal, reference.level.marginal
     # Take the largest difference within each of our cells, and spread what lies beyond the grid
@@ -75,18 +100,20 @@ def judged_by(estimate: Estimate, reference: Estimate) -> Estimate:
     return replace(estimate, coarser=None, change=accuracy.Change(0.0, 0.0, slack), missed=missed)
 
 
-def _through_coarser(region: Region, edges_for: Callable[[int], Array], cells: int) -> Refining:
+def _through_coarser(
+    region: Region, edges_for: Callable[[int], Array], cells: int
+) -> Work[list[Estimate]]:
     """Each grid has a quarter of the cells of the next, and gives it a guess and an error."""
     counts = [cells]
     while counts[-1] >= 4 * _FEWEST_CELLS:
         counts.append(counts[-1] // 4)
-    levels = yield from solve_on(region, whole(edges_for(counts.pop())))
+    levels = yield from solve_on(region, whole(edges_for(counts.pop())), None, _PRECISION)
     estimates = [Estimate(level, math.nan) for level in levels]
     for count in reversed(counts):
         edges, coarse, estimates = edges_for(count), estimates, []
         for before in coarse:
             parent = before.level
-            for level in (yield from solve_on(region, _near(parent, edges), parent)):
+            for level in (yield from solve_on(region, _near(parent, edges), parent, _PRECISION)):
                 change = None
                 if 16 * count > cells:  # only the last two changes are used
                     change = accuracy.refinement(level.marginal, parent.marginal, 4, before.change)

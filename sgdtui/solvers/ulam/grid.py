@@ -11,9 +11,13 @@ from functools import cached_property
 import numpy as np
 
 from sgdtui.arrays import Array, Indices, Mask
+from sgdtui.theory.roots import spans
 from sgdtui.theory.survey import Survey
 from sgdtui.theory.traps import Ends
 
+FIRST_RESOLUTION = 4
+CELLS_BY_MASS = 16  # for each unit of resolution
+MOST_CELLS = 1 << 21
 _FARTHEST = 1e60  # scales from the centre: a fourth moment still fits in a float
 
 
@@ -35,13 +39,12 @@ class Grid:
     @property
     def pieces(self) -> Array:
         """[low, high] of each run of active cells."""
-        changes = np.flatnonzero(np.diff(self.active, prepend=False, append=False))
-        return self.edges[changes].reshape(-1, 2)
+        return self.edges[spans(self.active)]
 
     def meets(self, pieces: Array) -> Mask:
         """Which cells overlap one of the sorted `pieces`, or touch one that is a single point."""
         points = pieces[:, 0] == pieces[:, 1]
-        sides = [np.searchsorted(self.edges, pieces, side) for side in ("left", "right")]  # type: ignore[call-overload]
+        sides = np.searchsorted(self.edges, pieces), np.searchsorted(self.edges, pieces, "right")
         first = np.where(points, sides[0][:, 0], sides[1][:, 0]) - 1
         last = np.where(points, sides[1][:, 1], sides[0][:, 1])
         size = len(self.edges)
@@ -56,6 +59,10 @@ def whole(edges: Array) -> Grid:
 def narrowest(survey: Survey, x: Array) -> Array:
     """The width below which a cell at x would be lost in rounding."""
     return np.maximum(1e-12 * survey.scale, 256 * np.spacing(np.abs(x)))
+
+
+def is_divisible(survey: Survey, grid: Grid) -> Mask:
+    return grid.widths > 4 * narrowest(survey, grid.centres)
 
 
 def reach(survey: Survey, ends: Ends) -> Ends:

@@ -16,7 +16,9 @@ from sgdtui.solvers.ulam.chain import Chain, assemble, closed_classes
 from sgdtui.solvers.ulam.elimination import factorise, restrict
 from sgdtui.solvers.ulam.grid import Grid, whole
 from sgdtui.solvers.ulam.level import Level, Region
-from sgdtui.theory.traps import Ends, Trap
+from sgdtui.solvers.ulam.refine import locate
+from sgdtui.solvers.ulam.work import finished
+from sgdtui.theory.traps import Trap
 
 _FINEST = 1000  # lattice spacings to the shortest step
 _MOST_CELLS = 1 << 21
@@ -28,13 +30,17 @@ class Lattice(NamedTuple):
     on_a_kink: bool  # the lattice passes through a jump, where rounding decides what real runs do
 
 
-def spacing_of(region: Region, within: Trap) -> float | None:
+def _spacing(region: Region, within: Trap) -> float | None:
     """The length that every step in an interval is a multiple of, if there is one."""
     survey = region.survey
-    x = survey.points_in(within)
-    if not len(survey.land.kinks) or not (survey.steps.slopes(x) == 1).all():
+    if (
+        not len(survey.land.kinks)
+        or (survey.steps.slopes(x := survey.points_in(within)) != 1).any()
+    ):
         return None
-    x = np.append(x, [each for each in survey.land.kinks.ravel() if within.low < each < within.high])
+    x = np.append(
+        x, [each for each in survey.land.kinks.ravel() if within.low < each < within.high]
+    )
     lengths = np.unique(np.abs(survey.steps.gradients(x))) * survey.problem.eta
     lengths = lengths[lengths > 1e-12 * lengths[-1]]
     parts = 1
@@ -45,14 +51,18 @@ def spacing_of(region: Region, within: Trap) -> float | None:
     return float(lengths[0]) / parts
 
 
-def on_lattice(region: Region, window: Ends) -> Lattice | None:
-    """The long-run law from the start, on a `window` of the trap that holds the mass."""
+def on_lattice(region: Region) -> Lattice | None:
+    """The long-run law from the start, if the steps in this trap keep to a lattice."""
     survey, trap = region.survey, region.trap
-    spacing = spacing_of(region, trap)
+    spacing = _spacing(region, trap) if trap.kind == "interval" else None
     if spacing is None:
         return None
-    start, ends = survey.start, (min(window[0], survey.start.min()), max(window[1], survey.start.max()))
-    if len(survey.traps) > 1 or spacing_of(region, Trap(*ends)) != spacing:
+    window = (trap.low, trap.high) if trap.bounded else finished(locate(region))[0].window()
+    start, ends = (
+        survey.start,
+        (min(window[0], survey.start.min()), max(window[1], survey.start.max())),
+    )
+    if len(survey.traps) > 1 or _spacing(region, Trap(*ends)) != spacing:
         # The way here does not keep the phase: take every phase of the trap as equally likely.
         inside = start[trap.holds(start).all(axis=1)]
         start, ends = inside if len(inside) else np.array([window]), window
@@ -90,7 +100,9 @@ def _start_on(grid: Grid, start: Array, points: bool) -> Array:
         atoms = grid.edges[::2]
         nearest = np.searchsorted((atoms[1:] + atoms[:-1]) / 2, start[:, 0])
         return np.bincount(2 * nearest, minlength=len(grid.active)).astype(float)
-    mass = sum(np.diff(grid.edges.clip(low, high)) / (high - low) for low, high in start if high > low)
+    mass = sum(
+        np.diff(grid.edges.clip(low, high)) / (high - low) for low, high in start if high > low
+    )
     return np.where(mass > 1e-9 * np.max(mass), mass, 0.0)
 
 

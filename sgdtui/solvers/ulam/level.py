@@ -1,7 +1,6 @@
 """One law on one grid, and where its mass lies."""
 
 import math
-from collections.abc import Generator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,13 +12,13 @@ from sgdtui.solvers.ulam.chain import assemble, closed_classes, period
 from sgdtui.solvers.ulam.elimination import restrict
 from sgdtui.solvers.ulam.grid import Grid, containing
 from sgdtui.solvers.ulam.stationary import stationary
+from sgdtui.solvers.ulam.work import Work
 from sgdtui.theory.survey import Survey
 from sgdtui.theory.traps import Ends, Trap
 
 _NEGLIGIBLE_MASS = math.log(1e-16)
 _NEGLIGIBLE_MOMENT = math.log(1e-9)
 _UNDERFLOW = math.log(1e-308)
-_ITERATION_ERROR = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +78,25 @@ class Level:
             return np.zeros(1)
         return np.array([_log_total(logs) for logs in np.split(self.logs, cuts)])
 
+    @cached_property
+    def depth(self) -> float:
+        """How far the logarithm of the density falls between wells that both hold mass."""
+        bottoms = self.region.survey.land.minimisers
+        bottoms = bottoms[self.wells > _UNDERFLOW] if len(bottoms) > 1 else bottoms[:0]
+        x, widths = self.grid.centres, self.grid.widths
+        if len(bottoms) < 2 or self.region.leaky:
+            return 0.0
+        cells = (x >= bottoms[0]) & (x <= bottoms[-1]) & (widths > 0)
+        density = self.logs[cells] - np.log(widths[cells] / self.region.survey.scale)
+        # A rough law has gaps and spikes, and no barrier of this kind.
+        smooth = len(density) > 1 and density.min() > -np.inf and np.abs(np.diff(density)).max() < 1
+        return max(0.0, -float(density.min())) if smooth else 0.0
+
+    def window(self) -> Ends:
+        """The hull of the cells that matter, however coarse the grid."""
+        cells = np.flatnonzero(self.held(resolved=False))
+        return float(self.grid.edges[cells[0]]), float(self.grid.edges[cells[-1] + 1])
+
     def held(self, resolved: bool = True) -> Mask:
         """The cells that matter: all but empty ones and the far side of the outermost wells.
 
@@ -86,7 +104,9 @@ class Level:
         """
         region, x, held = self.region, self.grid.centres, self.logs > -np.inf
         if region.leaky:  # the way out matters, however little mass is on it
-            bottoms = np.array([end for end in (region.trap.low, region.trap.high) if math.isfinite(end)])
+            bottoms = np.array(
+                [end for end in (region.trap.low, region.trap.high) if math.isfinite(end)]
+            )
             bottoms = np.concatenate([bottoms, region.survey.features])
         else:
             bottoms = region.survey.land.minimisers
@@ -94,7 +114,9 @@ class Level:
             if resolved and len(bottoms) > 1:
                 bottoms = bottoms[self.wells > _UNDERFLOW + 0.1 * self.logs[held].min()]
         cells = np.flatnonzero(held)
-        anchors = np.searchsorted(x[cells], bottoms[(bottoms >= region.trap.low) & (bottoms <= region.trap.high)])
+        anchors = np.searchsorted(
+            x[cells], bottoms[(bottoms >= region.trap.low) & (bottoms <= region.trap.high)]
+        )
         anchors = np.append(anchors, self.logs[cells].argmax()).clip(0, len(cells) - 1)
         weighted = self.logs[cells] + np.log(region.importance(x[cells])) if region.order else None
         for side, anchor in ((1, anchors.min()), (-1, len(cells) - 1 - anchors.max())):
@@ -117,8 +139,8 @@ def _tail_length(logs: Array, share: float) -> int:
 
 
 def solve_on(
-    region: Region, grid: Grid, parent: Level | None = None
-) -> Generator[None, None, list[Level]]:
+    region: Region, grid: Grid, parent: Level | None, precision: float
+) -> Work[list[Level]]:
     """A level for each closed class on the grid. `parent`, on a coarser one, gives the guess."""
     survey, trap = region.survey, region.trap
     chain = assemble(survey, grid, closed=not region.leaky)
@@ -126,15 +148,19 @@ def solve_on(
     active = np.flatnonzero(grid.active)
     in_trap = grid.meets(np.array([[trap.low, trap.high]]))
     simple = region.simple and (region.leaky or survey.steps.affine or in_trap[active].all())
-    classes = [active] if simple else [each for each in closed_classes(chain) if in_trap[each].any()]
+    classes = (
+        [active] if simple else [each for each in closed_classes(chain) if in_trap[each].any()]
+    )
     if not classes:  # on a grid too coarse for the trap, everything leaks out of it
-        return (yield from solve_on(region, Grid(grid.edges, grid.active & in_trap), parent))
+        return (
+            yield from solve_on(region, Grid(grid.edges, grid.active & in_trap), parent, precision)
+        )
     guess = _guess(grid, parent)
     levels = []
     for members in classes:
         flows = restrict(chain, members)
         importance = region.importance(grid.centres[members]) if region.order else None
-        found = yield from stationary(flows, guess[members], _ITERATION_ERROR, importance)
+        found = yield from stationary(flows, guess[members], precision, importance)
         logs = np.full(len(grid.active), -np.inf)
         logs[members] = found.logs
         support = _support(grid, members, parent.support if parent else (trap.low, trap.high))

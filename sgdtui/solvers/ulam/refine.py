@@ -1,9 +1,7 @@
 """Refining a law until it is as accurate as was asked."""
 
-import math
-from collections.abc import Generator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +9,13 @@ from sgdtui.arrays import Array
 from sgdtui.solvers.ulam import accuracy
 from sgdtui.solvers.ulam.atoms import respawn_atoms
 from sgdtui.solvers.ulam.chain import assemble
+from sgdtui.solvers.ulam.estimate import Estimate, exact_atoms
 from sgdtui.solvers.ulam.grid import (
+    CELLS_BY_MASS,
+    FIRST_RESOLUTION,
+    MOST_CELLS,
     Grid,
+    is_divisible,
     narrowest,
     outline,
     regrid,
@@ -20,61 +23,27 @@ from sgdtui.solvers.ulam.grid import (
     with_edges,
 )
 from sgdtui.solvers.ulam.level import Level, Region, solve_on
+from sgdtui.solvers.ulam.work import Work
 from sgdtui.theory.traps import Ends
 
-MOST_CELLS = 1 << 21
 _MOST_IMAGES = 1 << 27  # cells times maps
 _MOST_ENTRIES = 1 << 25
-FIRST_RESOLUTION = 4
-CELLS_BY_MASS = 16  # for each unit of resolution
+_FINEST = 1e7
 _SEARCH_CELLS = 2048
 _MOST_ZOOMS = 12
-_WELL_TOLERANCE = 0.05  # in the logarithm of a well's mass, however small
-_RATE_TOLERANCE = 0.01
-
-Refining = Generator[None, None, list["Estimate"]]
 
 
-@dataclass(frozen=True, eq=False)
-class Estimate:
-    """A level, and what the coarser one before it says of its error."""
+class Goal(NamedTuple):
+    tolerance: float
+    focus: Ends | None = None
 
-    level: Level
-    resolution: float
-    coarser: Level | None = None
-    change: accuracy.Change | None = None
-    settled: bool = False  # nothing finer is needed or can be afforded
-    missed: float = 0.0  # the Wasserstein distance owed to mass that lies off the grid
-
-    @cached_property
-    def slack(self) -> Array:
-        level, region = self.level, self.level.region
-        if self.change is None:
-            return np.ones(len(level.logs))
-        return self.change.slack + accuracy.beyond_reach(
-            level.marginal, level.residual, region.trap.tail_index, region.survey.centre
-        )
-
-    def shortfall(self, tolerance: float) -> float:
-        """The worst of the errors, each as a multiple of what it may be."""
-        level, coarser, index = self.level, self.coarser, self.level.region.trap.tail_index
-        worst = accuracy.shortfall(level.marginal, self.slack, tolerance, index > 1)
-        if coarser is None or self.change is None:
-            return worst
-        changes = [0.0]
-        if level.region.leaky:
-            worst /= 10  # the shape is only drawn, but its rate is reported
-            rate = max(level.escape_rate, 1e-300)
-            changes.append(abs(rate - max(coarser.escape_rate, 1e-300)) / rate / _RATE_TOLERANCE)
-        elif index > 2 and level.variance > 0:
-            changes.append(abs(1 - coarser.variance / level.variance) / tolerance)
-        seen = np.minimum(level.wells, coarser.wells) > -690
-        allowed = _WELL_TOLERANCE * max(1.0, tolerance / accuracy.DEFAULT_TOLERANCE)
-        changes += (np.abs(level.wells[seen] - coarser.wells[seen]) / allowed).tolist()
-        return max(worst, self.change.factor * max(changes))
+    def wants_more(self, estimate: Estimate) -> bool:
+        # The order of convergence takes two changes to measure, so one is never believed.
+        early = estimate.resolution < 16 * FIRST_RESOLUTION
+        return not estimate.settled and (early or estimate.shortfall(self.tolerance) > 1)
 
 
-def locate(region: Region) -> Generator[None, None, list[Level]]:
+def locate(region: Region) -> Work[list[Level]]:
     """Coarse levels, on windows that have closed in on the mass."""
     survey, trap = region.survey, region.trap
     grid = outline(survey, (trap.low, trap.high))
@@ -83,83 +52,81 @@ def locate(region: Region) -> Generator[None, None, list[Level]]:
         grid = Grid(grid.edges, grid.meets(trap.pieces))
     steps, parent = steps_across(survey, grid), None
     for _ in range(_MOST_ZOOMS):
-        wanted = FIRST_RESOLUTION * steps * grid.active
+        wanted, count = FIRST_RESOLUTION * steps * grid.active, grid.active.sum()
         crowded = wanted.sum() > _SEARCH_CELLS
-        if crowded:  # no stretch may take all the cells, as one of constant steps to infinity would
-            wanted = np.minimum(wanted, 4 * _SEARCH_CELLS / grid.active.sum())
-        wanted = wanted + grid.active * (CELLS_BY_MASS * FIRST_RESOLUTION / grid.active.sum())
-        levels = yield from solve_on(region, regrid(survey, grid, wanted), parent)
+        if crowded:  # no stretch may take all the cells, as one of even steps to infinity would
+            wanted = np.minimum(wanted, _SEARCH_CELLS / count)
+        wanted += grid.active * (CELLS_BY_MASS * FIRST_RESOLUTION / count)
+        levels = yield from solve_on(region, regrid(survey, grid, wanted), parent, 1e-6)
         if not crowded or len(levels) > 1:
             break
         (parent,) = levels
         grid = Grid(parent.grid.edges, parent.held(resolved=False))
         steps = steps_across(survey, grid)
-        if steps[grid.active].sum() > steps.sum() / 2:
+        if steps[grid.active].sum() > 0.7 * steps.sum():
             break
     return levels
 
 
-def first_estimates(region: Region, focus: Ends | None) -> Refining:
+def first_estimates(region: Region) -> Work[list[Estimate]]:
     """Levels at the first resolution, with any atoms in place."""
-    estimates = []
-    atoms = np.empty(0) if region.leaky else respawn_atoms(region.survey, region.trap)
+    survey, estimates = region.survey, []
+    atoms = np.empty(0) if region.leaky else respawn_atoms(survey, region.trap)
     for level in (yield from locate(region)):
-        resolved = steps_across(region.survey, level.grid)[level.logs > -np.inf].max() < 0.5
+        resolved = steps_across(survey, level.grid)[level.logs > -np.inf].max() < 0.5
         if resolved and not len(atoms):
             estimates.append(Estimate(level, FIRST_RESOLUTION))
             continue
         grid = Grid(level.grid.edges, level.held(resolved=False))
-        wanted = _wanted(level, grid, FIRST_RESOLUTION, focus)
+        wanted = _wanted(level, grid, FIRST_RESOLUTION, None)
         shrink = min(1.0, _affordable(region, FIRST_RESOLUTION) / 16 / wanted.sum())
-        grid = with_edges(regrid(region.survey, grid, wanted * shrink), atoms, atoms=True)
-        for found in (yield from solve_on(region, grid, level)):
+        grid = with_edges(regrid(survey, grid, wanted * shrink), atoms, atoms=True)
+        for found in (yield from solve_on(region, grid, level, 1e-6)):
             estimates.append(Estimate(found, FIRST_RESOLUTION * shrink))
     return estimates
 
 
-def refine(estimate: Estimate, focus: Ends | None) -> Refining:
+def refine_all(estimates: list[Estimate], goal: Goal) -> Work[list[Estimate]]:
+    refined = []
+    for estimate in estimates:
+        refined += (yield from refine(estimate, goal)) if goal.wants_more(estimate) else [estimate]
+    return sorted(refined, key=lambda estimate: estimate.level.support)
+
+
+def to_goal(region: Region, goal: Goal) -> Work[list[Estimate]]:
+    estimates = yield from first_estimates(region)
+    while any(map(goal.wants_more, estimates)):
+        estimates = yield from refine_all(estimates, goal)
+    return estimates
+
+
+def refine(estimate: Estimate, goal: Goal) -> Work[list[Estimate]]:
     """The law at four times the resolution: several laws, if its class falls apart there."""
     level, region = estimate.level, estimate.level.region
+    survey, precision = region.survey, goal.tolerance * 1e-5
     grid = Grid(level.grid.edges, level.held(resolved=estimate.resolution >= FIRST_RESOLUTION))
-    wanted = _wanted(level, grid, estimate.resolution, focus)
+    wanted = _wanted(level, grid, estimate.resolution, goal.focus)
     ratio = min(4.0, _affordable(region, 4 * estimate.resolution) / wanted.sum())
-    if ratio < 1.5:
+    if ratio < 1.5 or estimate.resolution > _FINEST:
         return [replace(estimate, settled=True)]
     resolution = ratio * estimate.resolution
-    pending = yield from solve_on(region, regrid(region.survey, grid, ratio * wanted), level)
-    estimates = []
+    pending = yield from solve_on(region, regrid(survey, grid, ratio * wanted), level, precision)
+    levels = []
     for _ in range(_MOST_ZOOMS):
         # Mass that crowds into a few cells is followed down, perhaps to an atom.
-        lumpy = [each for each in pending if _is_lumpy(each, resolution)]
-        estimates += [each for each in pending if each not in lumpy]
+        lumpy = [each for each in pending if _is_lumpy(each, resolution, goal.focus)]
+        levels += [each for each in pending if each not in lumpy]
         pending = []
         for each in lumpy:
             grid = Grid(each.grid.edges, each.held())
-            finer = regrid(region.survey, grid, _wanted(each, grid, resolution, focus))
-            pending += yield from solve_on(region, finer, each)
-    return [
-        _as_cycle(each)
-        or Estimate(
-            each,
-            resolution,
-            level,
-            accuracy.refinement(each.marginal, level.marginal, ratio, estimate.change),
-        )
-        for each in estimates + pending
-    ]
+            finer = regrid(survey, grid, _wanted(each, grid, resolution, goal.focus))
+            pending += yield from solve_on(region, finer, each, precision)
 
+    def judged(found: Level) -> Estimate:
+        change = accuracy.refinement(found.marginal, level.marginal, ratio, estimate.change)
+        return Estimate(found, resolution, level, change)
 
-def exact(level: Level) -> Estimate:
-    """The estimate for a level that no refinement would change."""
-    change = accuracy.Change(0.0, 0.0, np.zeros(len(level.logs)))
-    return Estimate(level, math.inf, change=change, settled=True)
-
-
-def atoms_level(region: Region, points: Array, mass: Array, period: int) -> Level:
-    logs = np.full(2 * len(points) - 1, -np.inf)
-    logs[::2] = np.log(mass / mass.sum())
-    grid = Grid(np.repeat(points, 2), logs > -np.inf)
-    return Level(region, grid, logs, (float(points[0]), float(points[-1])), period)
+    return [_as_cycle(each) or judged(each) for each in levels + pending]
 
 
 def _affordable(region: Region, resolution: float) -> float:
@@ -169,11 +136,21 @@ def _affordable(region: Region, resolution: float) -> float:
 
 def _wanted(level: Level, grid: Grid, resolution: float, focus: Ends | None) -> Array:
     """How many cells each cell should become."""
-    mass = level.marginal.mass * (grid.widths > 0)
+    survey, mass = level.region.survey, level.marginal.mass
+    steps = steps_across(survey, grid) * grid.active
+    if level.depth > 0:
+        # Each well counts alike, or the heavier would get less numerical diffusion, and gain by it.
+        seen = level.wells > -np.inf
+        wells = np.searchsorted(survey.land.barriers, grid.centres)
+        mass = np.exp(level.logs - np.where(seen, level.wells, 0.0)[wells]) / seen.sum()
     if focus is not None:
         mass = mass * (1 + _bearing_on(level, focus))
-    steps = steps_across(level.region.survey, grid)
-    return np.asarray(resolution * (steps + CELLS_BY_MASS * mass) * grid.active + 1e-9)
+    # The bulk under a long tail gets its share, so that the tail is not refined for its sake.
+    heavy = np.isfinite(level.region.trap.tail_index)
+    by_mass = np.clip(heavy * steps.sum() / 2, CELLS_BY_MASS, 16 * CELLS_BY_MASS)
+    return np.asarray(
+        resolution * (steps + by_mass * mass * (grid.widths > 0)) * grid.active + 1e-9
+    )
 
 
 def _bearing_on(level: Level, focus: Ends) -> Array:
@@ -181,29 +158,37 @@ def _bearing_on(level: Level, focus: Ends) -> Array:
 
     Detail in the focus is the image of detail in these cells.
     """
-    matrix = assemble(level.region.survey, level.grid).matrix()
-    chance = level.grid.meets(np.array([focus])).astype(float)
-    inside, best = float(level.marginal.mass @ chance), chance
+    matrix, mass = assemble(level.region.survey, level.grid).matrix(), level.marginal.mass
+    best = chance = level.grid.meets(np.array([focus])).astype(float)
+    inside = float(mass @ chance)
+    if inside < 1e-14:
+        return np.zeros_like(best)
     for _ in range(40):
         chance = matrix @ chance
         best = np.maximum(best, chance)
-    return best / inside / max(1.0, level.marginal.mass @ best / inside / 8) if inside > 1e-14 else 0 * best
+    return np.asarray(best / max(inside, mass @ best / 8))
 
 
-def _is_lumpy(level: Level, resolution: float) -> bool:
-    divisible = level.grid.widths > 4 * narrowest(level.region.survey, level.grid.centres)
-    return bool((level.marginal.mass[divisible] > 16 / (CELLS_BY_MASS * resolution)).any())
+def _is_lumpy(level: Level, resolution: float, focus: Ends | None) -> bool:
+    divisible = is_divisible(level.region.survey, level.grid)
+    mass, most = level.marginal.mass, 16 / (CELLS_BY_MASS * resolution)
+    if focus is not None:
+        inside = level.grid.meets(np.array([focus]))
+        if (mass[inside & divisible] > 4 * most * mass[inside].sum() + 1e-14).any():
+            return True
+    return bool((mass[divisible] > most).any())
 
 
 def _as_cycle(level: Level) -> Estimate | None:
-    """The law as atoms, if all of it has closed in on points."""
+    """The law as atoms, if all of it has closed in on the points of one cycle."""
     grid = Grid(level.grid.edges, level.marginal.mass > 1e-12)
-    pieces, widths = grid.pieces, grid.widths[grid.active]
-    if level.region.leaky or not widths.all():
+    pieces = grid.pieces
+    if level.region.leaky or len(pieces) != level.period or not grid.widths[grid.active].all():
         return None
     if (np.diff(pieces)[:, 0] > 1e3 * narrowest(level.region.survey, pieces[:, 0])).any():
         return None
     firsts, mass = np.searchsorted(grid.edges, pieces[:, 0]), level.marginal.mass * grid.active
     totals = np.add.reduceat(mass, firsts)
     points = np.add.reduceat(mass * grid.centres, firsts) / totals
-    return exact(atoms_level(level.region, points, totals, level.period))
+    cycle = exact_atoms(level.region, points, totals, level.period)
+    return replace(cycle, missed=float(np.diff(pieces).max()))

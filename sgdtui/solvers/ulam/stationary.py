@@ -5,20 +5,18 @@ tiny residual. So a narrow band is eliminated outright. A wide one is gathered i
 find the shape within each group, and eliminating the chain between groups finds their masses.
 """
 
-from collections.abc import Generator
 from typing import NamedTuple
 
 import numpy as np
+from sgdtui_kernels import sweeps
 
 from sgdtui.arrays import Array
 from sgdtui.solvers.ulam.elimination import Flows, factorise
-from sgdtui_kernels import sweeps
+from sgdtui.solvers.ulam.work import Work
 
 _SWEEPS = 3  # each way, between eliminations
 _ELIMINATION_WORK = 16  # multiply-adds per entry of the chain that cost about as much as those
 _ALWAYS_AFFORDABLE = 4e5
-_MOST_WORK = 4e9
-_MOST_BAND = 4e7
 _MOST_CYCLES = 200
 _DEEP = -500.0  # below this logarithm, each group needs a unit of its own
 
@@ -30,7 +28,7 @@ class Stationary(NamedTuple):
 
 def stationary(
     flows: Flows, guess: Array, tolerance: float, importance: Array | None = None
-) -> Generator[None, None, Stationary]:
+) -> Work[Stationary]:
     """The leading left eigenvector, from the logarithm of a guess. It yields between cycles.
 
     The chain has one closed class, or leaks. Errors count by `importance`, where that is given.
@@ -40,7 +38,9 @@ def stationary(
     if flows.cost() <= 8 * budget:
         shift = 0
     if not flows.leaving.all():  # a cell that nothing leaves is the class
-        return Stationary(np.where(np.arange(flows.size) == flows.leaving.argmin(), 0.0, -np.inf), 0.0)
+        return Stationary(
+            np.where(np.arange(flows.size) == flows.leaving.argmin(), 0.0, -np.inf), 0.0
+        )
     error = np.inf
     for attempt in range(_MOST_CYCLES // 20):
         if shift == 0:
@@ -48,15 +48,14 @@ def stationary(
         guess, error = yield from _cycles(flows, guess, shift, tolerance, importance, attempt > 0)
         if error <= tolerance:
             break
-        size, lower, upper = flows.grouped(shift - 1)
-        if flows.cost(shift - 1) <= _MOST_WORK and size * (lower + upper) <= _MOST_BAND:
+        if flows.is_affordable(shift - 1):
             shift -= 1
     return Stationary(guess, min(error, 1.0))
 
 
 def _cycles(
     flows: Flows, guess: Array, shift: int, tolerance: float, importance: Array | None, damp: bool
-) -> Generator[None, None, Stationary]:
+) -> Work[Stationary]:
     size, firsts = flows.size, np.arange(0, flows.size, 1 << shift)
 
     def spread(by_group: Array) -> Array:
@@ -82,7 +81,9 @@ def _cycles(
         groups = np.exp(logs)
         previous_law, law = law, mass * spread(groups)
         change = np.abs(np.subtract(law, previous_law, out=previous_law), out=previous_law)
-        changes.append(change.sum() if importance is None else change @ importance / (law @ importance))
+        changes.append(
+            change.sum() if importance is None else change @ importance / (law @ importance)
+        )
         if deep:  # the barriers must settle too, though they hold no mass to speak of
             changes[-1] += 1e-6 * np.median(np.abs(levels - previous))
         else:

@@ -1,0 +1,74 @@
+"""Where there is no law: the shape of the runs that are left, and the rate at which they go."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from sgdtui.result import Solution
+from sgdtui.solvers.task import Solving, Task
+from sgdtui.solvers.ulam import fixed
+from sgdtui.solvers.ulam.estimate import Estimate
+from sgdtui.solvers.ulam.level import Level, Region
+from sgdtui.solvers.ulam.refine import Goal, locate, refine, to_goal
+from sgdtui.solvers.ulam.work import reported
+from sgdtui.theory.survey import Survey
+from sgdtui.theory.traps import Ends, Trap
+
+_WINDOW = 32  # scales each way, where nothing else ends the window
+_CELLS_TO_DRAW = 512
+
+
+def no_law(task: Task, goal: Goal) -> Solving:
+    survey, settings = task.survey, task.settings
+    solution = Solution("no-law", f"{survey.theory.summary} {_advice(survey)}")
+    yield solution
+    margin = 1e-3 * survey.scale
+    fatal = survey.range_from((survey.features[0] - margin, survey.features[1] + margin))[0]
+    far = _WINDOW * survey.scale
+    window = (max(fatal[0], survey.centre - far), min(fatal[1], survey.centre + far))
+    if np.isfinite(fatal).all():
+        window = fatal
+    region = Region(survey, Trap(*(settings.domain or task.problem.spec.domain or window)), True)
+    estimates = [Estimate((yield from reported(locate(region), "locating"))[0], 1.0)]
+    is_true_rate = _share_lost_for_good(estimates[0].level, fatal) > 0.999
+    if settings.cells:
+        domain = (region.trap.low, region.trap.high)
+        estimates = yield from reported(
+            fixed.on_even_grid(region, domain, settings.cells), "solving"
+        )
+    elif is_true_rate:
+        estimates = yield from reported(to_goal(region, goal), "refining")
+    elif len(estimates[0].level.logs) < _CELLS_TO_DRAW:
+        estimates = yield from reported(
+            refine(replace(estimates[0], resolution=4), goal), "refining"
+        )
+    level = estimates[0].level
+    is_true_rate = _share_lost_for_good(level, fatal) > 0.999
+    if is_true_rate and estimates[0].shortfall(goal.tolerance) > 1:
+        solution = replace(solution, message=f"{solution.message} The rate may be off by over 1%.")
+    yield replace(
+        solution,
+        detail=f"{len(level.logs)} cells",
+        escape_rate=level.escape_rate if is_true_rate else math.nan,
+        quasi_stationary=level.marginal,
+    )
+
+
+def _advice(survey: Survey) -> str:
+    if len(survey.land.minimisers):
+        return "Try a smaller eta, or set steps."
+    return "The mean loss has no minimiser. Set steps for the law at a given moment."
+
+
+def _share_lost_for_good(level: Level, fatal: Ends) -> float:
+    """Of the mass that leaves the window in a step, the share that cannot come back."""
+    steps, (low, high) = level.region.survey.steps, level.grid.edges[[0, -1]]
+    if low <= fatal[0] and high >= fatal[1]:
+        return 1.0
+    stride = max(1, len(level.logs) * len(steps.weights) >> 20)
+    images, mass = steps(level.grid.edges[::stride]), np.append(level.marginal.mass, 0)[::stride]
+    mass = mass + np.roll(mass, 1)
+    gone = steps.weights @ ~((images >= fatal[0]) & (images <= fatal[1])) @ mass
+    leaves = steps.weights @ ~((images >= low) & (images <= high)) @ mass
+    return float(gone / leaves) if leaves > 0 else float(np.isfinite(fatal).any())

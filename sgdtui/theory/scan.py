@@ -1,0 +1,118 @@
+"""Finding points that resolve a problem's features, wherever they lie and however small they are."""
+
+from functools import partial
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from sgdtui.arrays import Array, Indices
+from sgdtui.problem.expr import Expr
+from sgdtui.problem.model import Problem, blocks
+from sgdtui.theory.roots import Rows, boundaries, touch_points
+
+_DECADES = np.logspace(-12, 12, 24 * 12 + 1)
+_EITHER_WAY = np.concatenate([-_DECADES[::-1], [0.0], _DECADES])
+_EVEN_POINTS = 2048
+_MOST_POINTS = 1 << 16
+
+# The rows of `signs`. Each is ≥ 0 where its name holds.
+ALL_LEFT, ALL_RIGHT, RISING, FALLING = range(4)
+
+
+def signs(problem: Problem, x: Array) -> Array:
+    """min g, −max g, F′ and −F′, stacked, for x of any shape."""
+    flat, result = np.ravel(x), np.empty((4, np.size(x)))
+    with np.errstate(all="ignore"):
+        for part in blocks(len(flat), min(problem.size, 64)):
+            g = problem.gradients(flat[part])
+            low, high, mean = g.min(axis=0), g.max(axis=0), problem.probabilities @ g
+            mean[np.abs(mean) < 4e-16 * np.minimum(high, -low)] = 0.0
+            result[:, part] = low, -high, mean, -mean
+    return result.reshape(4, *np.shape(x))
+
+
+def sign_rows(problem: Problem, x: Array, rows: Indices) -> Array:
+    return signs(problem, x)[rows, np.arange(len(rows))]
+
+
+class Scan(NamedTuple):
+    x: Array
+    centre: float  # a point amid the features
+    scale: float  # their extent
+    kinks: Array
+    endless: bool  # the features never stop, so x covers only some of them
+
+
+def scan(problem: Problem) -> Scan:
+    """Look at every scale, centre on what turns up, and repeat until nothing new does."""
+    start, domain = problem.spec.start, problem.spec.domain
+    starts = [*(start.uniform or ()), *(point[0] for point in start.points)] if start else []
+    hints = np.array([*(domain or ()), *starts])
+    x = np.union1d(_EITHER_WAY, np.add.outer(hints[:4], _EITHER_WAY))
+    features, kinks = _features(problem, x)
+    if np.count_nonzero(np.abs(features) > 1e9 * (1 + np.abs(hints).max(initial=0))) > 8:
+        radius = np.sort(np.abs(features[np.abs(features) > 1e-9]))[5]
+        x = np.linspace(*(domain or (-radius, radius)), 4 * _EVEN_POINTS + 1)
+        features, kinks = _features(problem, x)
+        return Scan(x, *_extent(features, hints), kinks, endless=True)
+    for _ in range(5):
+        centre, scale = _extent(features, hints)
+        low, high = (features.min(), features.max()) if len(features) else (centre, centre)
+        count = min(max(_EVEN_POINTS, 16 * (len(features) - len(kinks))), _MOST_POINTS)
+        spread = np.union1d(
+            centre + scale * _EITHER_WAY, np.linspace(low - scale, high + scale, count)
+        )
+        # Very near the centre, rounding decides the signs. And no feature may be lost again.
+        spread = spread[(np.abs(spread - centre) > 1e-7 * scale) | (spread == centre)]
+        brackets = np.add.outer(np.searchsorted(x, features), [-2, -1, 0, 1]).clip(0, len(x) - 1)
+        x, known = np.union1d(spread, x[brackets]), len(features)
+        features, kinks = _features(problem, x)
+        if len(features) <= known:
+            break
+    return Scan(x, *_extent(features, hints), kinks, endless=False)
+
+
+def _extent(features: Array, hints: Array) -> tuple[float, float]:
+    if not len(features):
+        features = hints if len(hints) else np.zeros(1)
+    centre, width = float(np.median(features)), float(np.ptp(features))
+    if width > max(1e-12 * abs(centre), 1e-18):
+        return centre, width
+    away = float(np.abs(hints - centre).max(initial=0.0))
+    return centre, away if away > 1e-9 * abs(centre) else max(1.0, 1e-6 * abs(centre))
+
+
+def _features(problem: Problem, x: Array) -> tuple[Array, Array]:
+    """The kinks with the changes of sign of min g, max g and F′; and the kinks alone."""
+    values, kinks = signs(problem, x)[:3], _kinks(problem, x)
+    values[:, (np.abs(values[:2]) < 1e-290).any(axis=0)] = np.nan  # an underflow is no feature
+    known = ~np.isnan(values[0])
+    changes = boundaries(partial(sign_rows, problem), x[known], values[:, known])[2]
+    features = np.unique(np.concatenate([changes, kinks]))
+    return features[np.diff(features, prepend=-np.inf) > 1e-14 * np.abs(features)], kinks
+
+
+def _kinks(problem: Problem, x: Array) -> Array:
+    found = [np.empty(0)]
+    for index, shape in enumerate(problem.shapes):
+        members = np.arange(len(shape.rows))
+        for kink, part in product(shape.kinks, blocks(len(members), len(x) // 16)):
+            f = partial(_on_rows, problem, index, kink, members[part])
+            values = f(x, np.arange(len(members[part])))
+            found.append(boundaries(f, x, values)[2])
+            for row in np.flatnonzero(values.min(axis=1) >= 0)[:8]:  # as under sqrt(x^2)
+                one = partial(_on_one_row, f, int(row))
+                found.append(touch_points(one, x, values[row], 1.0))
+    return np.unique(np.concatenate(found))
+
+
+def _on_rows(
+    problem: Problem, index: int, tree: Expr, members: Indices, x: Array, rows: Indices
+) -> Array:
+    values = problem.on_shape(index, tree, x, members[rows])
+    return np.array(np.broadcast_to(values, (len(rows), x.shape[-1])))
+
+
+def _on_one_row(f: Rows, row: int, x: Array) -> Array:
+    return f(x, np.full(len(x), row))
