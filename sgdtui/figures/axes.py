@@ -64,9 +64,14 @@ def part(axis: Axis, low: float, high: float) -> Span:
 def ticks(axis: Axis, most: int) -> Ticks:
     """Up to `most` round values on the axis."""
     most = max(most, 2)
-    if axis.log and axis.high > 20 * axis.low:
-        powers = _multiples(math.log10(axis.low), math.log10(axis.high), most, least=1)[0]
-        values = [10.0**power for power in powers]
+    if axis.log and axis.high > 6 * axis.low:
+        low, high = math.log10(axis.low), math.log10(axis.high)
+        decades = range(math.floor(low), math.ceil(high))
+        values = [lead * 10.0**power for power in decades for lead in (1, 2, 5)]
+        values = [value for value in values if axis.low <= value <= axis.high]
+        if high - low > 2:
+            values = [10.0**power for power in _multiples(low, high, most, least=1)[0]]
+        values = values[:: math.ceil(len(values) / most)]
         return Ticks(values, [number(value) for value in values], axis.label)
     values, step = _multiples(axis.low, axis.high, most)
     offset, title = 0.0, axis.label

@@ -25,13 +25,13 @@ class Axis(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """A curve, broken at NaN, or stems. Series with the same label share a legend entry."""
+    """A curve broken at NaN, dots, or stems. Series with the same label share a legend entry."""
 
     label: str
     x: Array
     y: Array
     style: int | None  # which colour and marker; None for a faint guide
-    kind: Literal["line", "stems"] = "line"
+    kind: Literal["line", "dots", "stems"] = "line"
     solver: str = ""  # whose answer it shows
 
 

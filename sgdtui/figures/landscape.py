@@ -66,9 +66,9 @@ def potential(result: Result, port: Viewport) -> Figure:
     for first, end in np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(-1, 2):
         climb = np.cumsum(rises[first:end])
         height[first + 1 : end + 1] = climb - climb.min()
-    series = [Series("V: the diffusion's density is exp(−2V/η)", x, height, 0)]
+    series = [Series("V, with ρ ∝ exp(−2V/η)", x, height, 0)]
     figure = _figure(result, "potential", series, zero=True)
-    top = min(figure.y.high, 5 * float(np.nanmedian(height)) or figure.y.high)
+    top = min(figure.y.high, 8 * float(np.nanmedian(height)) or figure.y.high)
     return replace(figure, y=figure.y._replace(high=top), marks=figure.marks + roots)
 
 
@@ -121,7 +121,16 @@ def _figure(
     result: Result, label: str, series: list[Series], log: bool = False, zero: bool = False
 ) -> Figure:
     axis = x_axis(result.theory, (float(series[0].x[0]), float(series[0].x[-1])))
-    return Figure(axis, fitted(label, series, log, zero), tuple(series), landmarks(result.theory))
+    y = fitted(label, series if log else map(_tamed, series), log, zero)
+    return Figure(axis, y, tuple(series), landmarks(result.theory))
+
+
+def _tamed(series: Series) -> Series:
+    """The curve less its steepest ends and poles, which would flatten the rest of it."""
+    known = series.y[np.abs(series.y) < 1e300]
+    low, high = np.quantile(known, [0.1, 0.9]) if len(known) else (0.0, 0.0)
+    reach = high - low or np.inf
+    return replace(series, y=known.clip(low - reach, high + reach))
 
 
 def _some_rows(problem: Problem) -> Indices:

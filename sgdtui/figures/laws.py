@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sgdtui.arrays import Array
+from sgdtui.arrays import Array, Mask
 from sgdtui.figures import pixels
 from sgdtui.figures.axes import fitted, number
 from sgdtui.figures.figure import Axis, Figure, NothingToDraw, Series, Span, Viewport
@@ -27,7 +27,8 @@ _FAINTEST_TAIL = 1e-12
 def density(result: Result, port: Viewport) -> Figure:
     shown = required_laws(result, port)
     span = port.span or mass_span(result.theory, shown, port.log)
-    return density_of(result.theory, shown, span, port)
+    figure = density_of(result.theory, shown, span, port)
+    return replace(figure, note=figure.note or _mixing_note(shown))
 
 
 def density_of(theory: Theory, shown: list[Shown], span: Span, port: Viewport) -> Figure:
@@ -35,14 +36,12 @@ def density_of(theory: Theory, shown: list[Shown], span: Span, port: Viewport) -
     curves, atoms = [], []
     for each in shown:
         law = each.marginal
-        # A histogram of a law of atoms has spikes, whose height is an accident of its bins.
-        lumped = theory.regime == "atoms" and math.isfinite(each.samples)
-        points = law.mass > 0 if lumped else law.is_atom
+        points = _atoms(each)
         if points.any():
             x, mass = pixels.stems(law.centres[points], law.mass[points], span, port.pixels // 2)
             atoms.append(Series(each.label, x, mass, each.style, "stems", each.solver))
         if law.mass[points].sum() < 0.999:
-            spread = pixels.spread_part(law)
+            spread = Marginal(law.edges, np.where(points, 0.0, law.mass)) if points.any() else law
             edges = pixels.bin_edges(spread, span, port.pixels, each.samples)
             y = pixels.bin_density(spread, edges, port.log)
             x = pixels.centres(edges)
@@ -68,7 +67,8 @@ def cdf(result: Result, port: Viewport) -> Figure:
     y = fitted("CDF", series, port.log) if port.span or port.log else Axis("CDF", 0.0, 1.0)
     if y.log:
         y = y._replace(low=max(y.low, min(y.high, 1.0) * _FAINTEST_TAIL))
-    return Figure(x_axis(result.theory, span), y, series, landmarks(result.theory))
+    marks = landmarks(result.theory)
+    return Figure(x_axis(result.theory, span), y, series, marks, _mixing_note(shown))
 
 
 def cdf_error(result: Result, port: Viewport) -> Figure:
@@ -127,6 +127,19 @@ def tail(result: Result, port: Viewport) -> Figure:
             y = 5 * series[0].y[at] * (r / r[at]) ** -index
         series.append(Series(f"predicted slope −{number(index)}", r, y, None))
     return Figure(Axis("r", *span, log=True), axis, tuple(series), note=note)
+
+
+def _mixing_note(shown: list[Shown]) -> str:
+    several = len({each.solver for each in shown}) < len(shown)
+    sampled = any(math.isfinite(each.samples) for each in shown)
+    return "each law has mass 1; a sample mixes them" if several and sampled else ""
+
+
+def _atoms(shown: Shown) -> Mask:
+    """A sample alone cannot tell: rounding makes ties, and bins smear small atoms. Theory can."""
+    if shown.regime == "atoms":
+        return shown.marginal.mass > 0
+    return shown.marginal.is_atom & (shown.regime not in ("cantor", "singular", "density"))
 
 
 def _beyond(law: Marginal, middle: float, r: Array) -> Array:

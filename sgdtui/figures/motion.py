@@ -9,6 +9,7 @@ from sgdtui.figures.axes import fitted, hull, number
 from sgdtui.figures.figure import Axis, Figure, Mark, NothingToDraw, Series, Viewport
 from sgdtui.figures.laws import density_of
 from sgdtui.figures.shown import Shown, mass_span, shown_laws, style
+from sgdtui.law import mixture
 from sgdtui.result import Frame, Result
 from sgdtui.solvers.table import METHODS
 
@@ -23,8 +24,10 @@ def laws(result: Result, port: Viewport) -> Figure:
         frame = min(frames, key=lambda each: abs(each.steps - now))
         name = label if frame.steps == now else f"{label} (step {frame.steps:,})"
         shown.append(Shown(label, name, style(result, port, label), frame.marginal))
-    limits = [each for each in shown_laws(result, port) if each.solver == solver]
-    limits = limits if result.solvers[solver].moment is None else []
+    solution, limits = result.solvers[solver], []
+    if solution.laws and solution.moment is None:
+        heavy = any(each.heavy for each in shown_laws(result, port))
+        limits = [replace(shown[0], marginal=mixture(solution.laws), heavy=heavy)]
     some = film[:: max(1, len(film) // 6)]
     passed = [replace(shown[0], marginal=frame.marginal, heavy=True) for frame in some]
     span = port.span or hull([mass_span(theory, each) for each in (passed, limits or passed)])
@@ -65,16 +68,18 @@ def paths(result: Result, port: Viewport) -> Figure:
     span = port.span or (0.0, max(float(steps[-1]), 1.0))
     seen = slice(*(np.searchsorted(steps, span) + np.array([-1, 1])).clip(0))
     chosen = round(port.moment * (len(runs.x) - 1))
-    series = [Series("its time average", steps[seen], runs.average[chosen, seen], 0, solver=solver)]
-    series.append(Series(f"run {chosen + 1}", steps[seen], runs.x[chosen, seen], 1, solver=solver))
+    x, average = runs.x[chosen, seen], runs.average[chosen, seen]
+    run = Series(f"run {chosen + 1}/{len(runs.x)}", steps[seen], x, 0, solver=solver)
+    if every := len(x) // (2 * port.pixels):  # a line through them all would be a wall
+        run = replace(run, x=run.x[::every], y=x[::every], kind="dots")
+    series = [Series("its average", steps[seen], average, 1, solver=solver), run]
     series += [
-        Series("other averages", steps[seen], average[seen], None, solver=solver)
-        for run, average in enumerate(runs.average)
-        if run != chosen
+        Series("others'", steps[seen], other[seen], None, solver=solver)
+        for index, other in enumerate(runs.average)
+        if index != chosen
     ]
     axis = fitted(result.theory.problem.spec.variables[0], series)
-    note = f"{chosen + 1} of {len(runs.x)} runs"
-    return Figure(Axis("steps", *span), axis, tuple(series), note=note)
+    return Figure(Axis("step", *span), axis, tuple(series))
 
 
 def stops(result: Result, setting: str) -> int:
@@ -121,4 +126,4 @@ def _history(
         raise NothingToDraw(why)
     span = port.span or (0.0, max(1.0, *(float(each.x[-1]) for each in series)))
     now = Mark("now", _now(result, port))
-    return Figure(Axis("steps", *span), fitted(label, series, log), tuple(series), (now,))
+    return Figure(Axis("step", *span), fitted(label, series, log), tuple(series), (now,))

@@ -12,14 +12,6 @@ _QUIET_COUNT = 500  # draws in a typical bin, for a histogram that looks like it
 _FEWEST_BINS = 16
 
 
-def spread_part(marginal: Marginal) -> Marginal:
-    """The law without its atoms."""
-    atoms = marginal.is_atom
-    return (
-        Marginal(marginal.edges, np.where(atoms, 0.0, marginal.mass)) if atoms.any() else marginal
-    )
-
-
 def bin_edges(marginal: Marginal, span: Span, pixels: int, samples: float = math.inf) -> Array:
     """A bin for each pixel or, for a sample, bins wide enough to quieten its noise."""
     edges = np.linspace(*span, pixels + 1)

@@ -8,9 +8,8 @@ import numpy as np
 from sgdtui.figures.axes import hull, padded
 from sgdtui.figures.figure import Axis, Mark, NothingToDraw, Span, Viewport
 from sgdtui.law import Marginal
-from sgdtui.result import Result, Solution, Theory
+from sgdtui.result import Regime, Result, Solution, Theory
 from sgdtui.solvers.table import METHODS
-
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +23,7 @@ class Shown:
     approximate: bool = False
     heavy: bool = False  # its far quantiles say little of where its mass is
     samples: float = math.inf  # about how many draws it was made from
+    regime: Regime = "unknown"  # of the stationary law that it is a sample of
 
 
 def style(result: Result, port: Viewport, solver: str) -> int:
@@ -43,9 +43,14 @@ def shown_laws(result: Result, port: Viewport) -> list[Shown]:
     for solver, solution in result.solvers.items():
         look, approximate = style(result, port, solver), METHODS[solution.method].approximates
         label, size = _label(solver, solution), samples(solution)
-        for law in solution.laws:
-            heavy = law.tail_index < 8
-            shown.append(Shown(solver, label, look, law.marginals[0], approximate, heavy, size))
+        settled = math.isfinite(size) and solution.moment is None
+        regime = solution.theory.regime if solution.theory and settled else "unknown"
+        shown += [
+            Shown(
+                solver, label, look, law.marginals[0], approximate, law.tail_index < 8, size, regime
+            )
+            for law in solution.laws
+        ]
         if not solution.laws and solution.quasi_stationary is not None:
             label = f"{solver} (quasi-stationary)"
             shown.append(Shown(solver, label, look, solution.quasi_stationary, approximate, True))

@@ -138,7 +138,12 @@ ACTIONS = (
     ),
     Action({"p": viewing.play}, "Play or pause the Time view", hint="play", hinted=("plot",)),
     Action(_both("(", ")", viewing.step), "Go through the frames of Time, or the runs of Paths"),
-    Action({"tab": lambda shell: shell.turn_focus(1)}, "Go to the next panel", hint="panel"),
+    Action(
+        {"tab": lambda shell: shell.turn_focus(1)},
+        "Go to the next panel",
+        hint="panel",
+        hinted=PANELS[1:],
+    ),
     Action({"shift+tab": lambda shell: shell.turn_focus(-1)}, "Go to the previous panel"),
     Action(
         {

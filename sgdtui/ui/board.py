@@ -57,7 +57,7 @@ class Board:
         room = height - 1 - notice
         solvers = len(shell.forms["solvers"].fields) + 2
         solvers = min(solvers, room * 2 // 3 if focus == "solvers" else max(room * 2 // 5, 3))
-        checks = max(min(self._overview + 2, room * 5 // 12), room * 3 // 10 + (room < 30), 3)
+        checks = max(min(self._overview + 2, room * 5 // 12), room // 4, min(7, room // 3))
         checks = room * 3 // 5 if focus == "checks" else checks
         layout = (width, focus, shell.maximised, solvers, checks, notice)
         if layout == self._layout:

@@ -11,25 +11,27 @@ from sgdtui.figures.figure import Figure, MarkKind, Series
 from sgdtui.ui.canvas import BRAILLE, Stroke, draw
 from sgdtui.ui.text import FAINT, Line, flow
 
-GUTTER = 7  # columns left of the canvas, as a rule
+GUTTER = 6  # columns left of the canvas, as a rule
+
+Path = tuple[Array, Array]
+
+_DOT_GAP = 1.5
 
 # Every series but the first carries a marker, so that they differ by more than hue.
 _COLOURS = ("cyan", "yellow", "magenta", "green", "bright_blue", "red", "default")
 _MARKERS = "•+×○◆#=%&"
 _ASCII_MARKERS = "o+x~@#=%&"
 _MARKS: dict[MarkKind, str] = {"trap": "┊", "now": "│", "minimiser": "▲", "root of D": "◇"}
-_UPRIGHT: tuple[MarkKind, ...] = ("trap", "now")  # these cross the canvas; the others sit on the axis
+_UPRIGHT: tuple[MarkKind, ...] = (
+    "trap",
+    "now",
+)  # these cross the canvas; the others sit on the axis
 
 
 class Pen(NamedTuple):
     colour: str
     line: str
     marker: str
-
-    @property
-    def sample(self) -> tuple[str, str]:
-        line = "─" if self.line == BRAILLE else self.line
-        return line + (self.marker or line), self.colour
 
 
 def pen(style: int | None, ascii_only: bool, stale: bool = False) -> Pen:
@@ -56,7 +58,7 @@ def chart(
         return [[("Too small to plot.", FAINT)]]
     places = _cells(shares(figure.y, np.array(y_ticks.values)), rows)
     labels = {rows - 1 - row: label for row, label in zip(places, y_ticks.labels, strict=True)}
-    canvas = draw(list(_strokes(figure, pens, columns)), columns, rows)
+    canvas = draw(list(_strokes(figure, pens, (columns, rows))), columns, rows)
     body = [
         [(labels.get(row, "").rjust(gutter), ""), ("┤" if row in labels else "│", FAINT), *line]
         for row, line in enumerate(canvas)
@@ -72,9 +74,16 @@ def mark_legend(figure: Figure) -> Line:
 
 def _legend(figure: Figure, pens: list[Pen]) -> Iterator[Line]:
     yield [(figure.y.label, "bold")]
-    named = {each.label: used for each, used in zip(figure.series, pens, strict=True) if each.label}
-    for label, used in named.items():
-        yield [used.sample, (f" {label}", FAINT if used.colour == FAINT else "")]
+    named = {each.label: (each, used) for each, used in zip(figure.series, pens, strict=True)}
+    for label, (series, used) in named.items():
+        line = "─" if used.line == BRAILLE else used.line
+        sample = line + (used.marker or line)
+        if series.kind == "stems":
+            sample = used.marker or "●"
+        elif series.kind == "dots" or series.style is None:
+            sample = "··"
+        if label:
+            yield [(sample, used.colour), (f" {label}", FAINT if used.colour == FAINT else "")]
     if figure.note:
         yield [(figure.note, "italic")]
 
@@ -111,7 +120,7 @@ def _x_axis(figure: Figure, gutter: int, columns: int) -> list[Line]:
     return [[(title, "bold"), *merged], [(text, "")]]
 
 
-def _strokes(figure: Figure, pens: list[Pen], columns: int) -> Iterator[Stroke]:
+def _strokes(figure: Figure, pens: list[Pen], size: tuple[int, int]) -> Iterator[Stroke]:
     for kind in _UPRIGHT:
         x = shares(figure.x, np.array([mark.x for mark in figure.marks if mark.kind == kind]))
         yield Stroke(*_uprights(x, np.ones_like(x)), FAINT, _MARKS[kind])
@@ -125,25 +134,37 @@ def _strokes(figure: Figure, pens: list[Pen], columns: int) -> Iterator[Stroke]:
             markers.append(Stroke(x[tall], y[tall], used.colour, used.marker or "●", False))
             continue
         y = shares(figure.y, series.y).clip(-1e3, 1e3)
-        yield Stroke(*_trace(x, y, 2 * columns), used.colour, used.line)
+        if series.kind == "dots":
+            yield Stroke(x, y, used.colour, BRAILLE if used.line == BRAILLE else ".", False)
+            continue
+        path = _trace(x, y, 2 * size[0])
+        if series.style is None:
+            yield Stroke(*_along(path, size, _DOT_GAP), used.colour, used.line, False)
+            continue
+        yield Stroke(*path, used.colour, used.line)
         if used.marker:
-            markers.append(_markers(series, x, y, used, columns))
+            # Each style has its own phase, so that curves that coincide all show.
+            x, y = _along(path, size, max(8, size[0] / 12), series.style * 0.382 % 1)
+            markers.append(
+                Stroke(x, np.where(y > 0.02, y, np.nan), used.colour, used.marker, False)
+            )
     yield from markers
 
 
-def _uprights(x: Array, tops: Array) -> tuple[Array, Array]:
+def _uprights(x: Array, tops: Array) -> Path:
     return np.repeat(x, 3), np.stack([np.zeros_like(x), tops, np.full_like(x, np.nan)], 1).ravel()
 
 
-def _markers(series: Series, x: Array, y: Array, used: Pen, columns: int) -> Stroke:
-    """Now and then along the curve; each style has its own columns, so coinciding curves show."""
-    gap = max(8, columns // 12)
-    at = (np.arange(3 * (series.style or 0) % gap, columns, gap) + 0.5) / columns
-    heights = np.interp(at, x, y, left=np.nan, right=np.nan) if len(x) else at * np.nan
-    return Stroke(at, heights, used.colour, used.marker, False)
+def _along(path: Path, size: tuple[int, int], gap: float, phase: float = 0.0) -> Path:
+    """Points at even distances along a path, in widths of a character."""
+    x, y = path
+    lengths = np.nan_to_num(np.hypot(np.diff(x) * size[0], np.diff(y) * 2 * size[1]))
+    travelled = np.concatenate([[0.0], np.cumsum(lengths)])[: len(x)]
+    at = np.arange(gap * phase, lengths.sum(), gap)
+    return (np.interp(at, travelled, x), np.interp(at, travelled, y)) if len(at) else (at, at)
 
 
-def _trace(x: Array, y: Array, dots: int) -> tuple[Array, Array]:
+def _trace(x: Array, y: Array, dots: int) -> Path:
     """The curve's lowest and highest point in each column of dots, cut off at the canvas's edge."""
     if not len(x):
         return x, y

@@ -17,7 +17,7 @@ Line = list[tuple[str, str]]  # pieces of text, each with a Rich style
 FAINT, KEY, BAD, GOOD, WARY = "bright_black", "bold cyan", "bold red", "green", "yellow"
 
 _SYMBOLS = str.maketrans(
-    "─━│┃┊┤┬└╭╮╰╯┏┓┗┛▲◇●•○◆▸▾✓✗…←→↑↓·×∞φ",
+    "─━│┃┊┤┬└╭╮╰╯┏┓┗┛▲◇●•○◆▸▾✓✗…←→↑↓·×∝ρ",
     "-=||:++++++++###^o@oo#>v+X~<>^v.x~p",
 ) | {0x3C6: "phi", 0x221E: "inf"}
 

@@ -71,7 +71,10 @@ def _table(result: Result, stale: Collection[str], width: int) -> list[Line]:
         _column(
             _MEAN if as_mean else "E F′(X) = 0", [_expected(c, wide) for c in checks(_MAIN[0])]
         ),
-        _column("support-bound" if wide else "outside", [_support(check, wide) for check in checks(_MAIN[1])]),
+        _column(
+            "support-bound" if wide else "outside",
+            [_support(check, wide) for check in checks(_MAIN[1])],
+        ),
     ]
     signs = [[[SIGNS[c.status] if c else (" ", "")] for c in checks(name)] for name in others]
     if wide:
