@@ -9,7 +9,7 @@ from numpy.polynomial import chebyshev
 from sgdtui.law import Law, Marginal
 from sgdtui.problem.polynomial import gradient_coefficients
 from sgdtui.result import Solution
-from sgdtui.solvers.density import affine_laws, cells
+from sgdtui.solvers.density import affine_laws, answers, cells
 from sgdtui.solvers.density.affine_laws import Form, Maps
 from sgdtui.solvers.density.stationary import start_marginal
 from sgdtui.solvers.measure import grid_law
@@ -37,8 +37,8 @@ def _fixed_points(task: Task) -> Solution | None:
     survey = task.survey
     if survey.obstacle or {trap.kind for trap in survey.traps} != {"point"}:
         return None
-    laws = {index: cells.point_law(task, trap.low) for index, trap in enumerate(survey.traps)}
-    return Solution(laws=tuple(cells.weighted(survey, laws)), detail="fixed point")
+    laws = {index: answers.point_law(task, trap.low) for index, trap in enumerate(survey.traps)}
+    return Solution(laws=tuple(answers.weighted(survey, laws)), detail="fixed point")
 
 
 def _affine(task: Task) -> Solution | None:
@@ -69,7 +69,7 @@ def _affine(task: Task) -> Solution | None:
     centred = maps._replace(shifts=maps.shifts + (maps.slopes - 1) * mean)
     variance = affine.moments(*centred, 2)[2]
     law = _law(task, form, origin, (trap.low, trap.high), trap.tail_index)
-    return Solution(laws=(cells.with_moments(law, origin + mean, variance),), detail=form.name)
+    return Solution(laws=(answers.with_moments(law, origin + mean, variance),), detail=form.name)
 
 
 def _hull(maps: Maps, low: float, high: float) -> tuple[float, float]:
@@ -95,7 +95,7 @@ def _arcsine(task: Task) -> Solution | None:
         "arcsine", lambda u: 2 / math.pi * np.arcsin(np.sqrt(u / 2)), middle, radius, shares, 1e-12
     )
     support = (middle - radius, middle + radius)
-    law = cells.with_moments(_law(task, form, 0.0, support, math.inf), middle, radius**2 / 2)
+    law = answers.with_moments(_law(task, form, 0.0, support, math.inf), middle, radius**2 / 2)
     ends = middle + (1 + 1e-12) * radius * np.array([-1, 1])
     weight = float(np.diff(start_marginal(task.survey.start).cdf(ends))[0])
     return Solution(laws=(replace(law, weight=weight),), detail=form.name)

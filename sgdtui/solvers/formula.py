@@ -11,7 +11,7 @@ from sgdtui.problem.evaluate import evaluate
 from sgdtui.problem.expr import Expr, walk
 from sgdtui.problem.formula import parse
 from sgdtui.result import Solution
-from sgdtui.solvers.density import cells
+from sgdtui.solvers.density import answers
 from sgdtui.solvers.density.quadrature import Interval, Profile, integrate
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.theory.roots import crossings
@@ -55,9 +55,9 @@ def solve(task: Task) -> Solving:
         message = "The density is 0, or too small for floating point, all over the domain."
         yield Solution("not-applicable", f"{message} Rescale it, or set this solver's domain.")
         return
-    laws = {key: cells.profile_law(task, profile) for key, profile in profiles.items()}
-    ordered = cells.weighted(task.survey, laws) if traps else list(laws.values())
-    yield cells.solution(ordered, list(profiles.values()))
+    laws = {key: answers.profile_law(task, profile) for key, profile in profiles.items()}
+    ordered = answers.weighted(task.survey, laws) if traps else list(laws.values())
+    yield answers.solution(ordered, list(profiles.values()))
 
 
 def _profile(task: Task, text: str, low: float, high: float) -> Profile | None:

@@ -15,7 +15,7 @@ from sgdtui.arrays import Array
 from sgdtui.law import Law
 from sgdtui.problem.model import Problem, blocks
 from sgdtui.result import Progress, Solution
-from sgdtui.solvers.density import cells
+from sgdtui.solvers.density import answers
 from sgdtui.solvers.density.equation import interval_of
 from sgdtui.solvers.density.quadrature import Profile, integrate
 from sgdtui.solvers.task import Solving, Task
@@ -38,10 +38,10 @@ def solve(task: Task) -> Solving:
             if index:
                 yield Progress("expanding", index / len(survey.traps))
             if trap.kind == "point":
-                laws[index] = cells.point_law(task, trap.low)
+                laws[index] = answers.point_law(task, trap.low)
             else:
                 profiles.append(_profile(survey, trap))
-                laws[index] = cells.profile_law(task, profiles[-1])
+                laws[index] = answers.profile_law(task, profiles[-1])
     except _Inapplicable as reason:
         yield Solution("not-applicable", str(reason))
         return
@@ -49,7 +49,7 @@ def solve(task: Task) -> Solving:
         message = "SGD has no trap that holds a law, so there is none to expand. Try a smaller eta."
         yield Solution("not-applicable", message)
         return
-    yield cells.solution(cells.weighted(survey, laws), profiles)
+    yield answers.solution(answers.weighted(survey, laws), profiles)
 
 
 def _profile(survey: Survey, trap: Trap) -> Profile:

@@ -14,6 +14,7 @@ import numpy as np
 from sgdtui.arrays import Array
 from sgdtui.law import Marginal
 from sgdtui.solvers.density import cells
+from sgdtui.solvers.density.answers import ACCEPTED_ERROR
 
 _CLOSE = 1e-10  # structure that holds to this is taken as exact; the error allows for it
 _MOST_UNIFORMS = 8
@@ -178,7 +179,7 @@ def respawning(maps: Maps) -> Form | None:
     others = Maps(p[~flat], slopes[~flat], shifts[~flat])
     follow = _orbit if len(others.p) == 1 else _tree
     places, mass, rest = follow(others, shifts[flat], p[flat])
-    if rest > cells.ACCEPTED_ERROR:
+    if rest > ACCEPTED_ERROR:
         return None
     marginal = cells.atoms_marginal(places, mass / mass.sum())
     # What is left out lies further off than any atom, if the other maps stretch.

@@ -1,7 +1,7 @@
-"""From a density, or from atoms, to a Law on cells."""
+"""Laying cells over a density, and how far its CDF strays within each."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,45 +9,15 @@ from numpy.polynomial import legendre
 from sgdtui_kernels.quadrature import thirds
 
 from sgdtui.arrays import Array
-from sgdtui.law import Law, Marginal
-from sgdtui.result import Solution
+from sgdtui.law import Marginal
 from sgdtui.solvers.density.quadrature import DEPTH, NODES, TO_LEGENDRE, Profile, nodes
-from sgdtui.solvers.measure import grid_law
-from sgdtui.solvers.task import Task
-from sgdtui.theory.survey import Survey
 
 DEFAULT_CELLS = 2048
-ACCEPTED_ERROR = 1e-3
 
 _TO_POWERS = np.array([np.pad(legendre.leg2poly(np.eye(16)[k]), (0, 15 - k)) for k in range(16)])
+_HEAVY_END = 1e-8
+_MOST_HALVINGS = 150  # further out, the squares of distances could overflow
 _FAINT = 1e-30  # the grid stops where the tail is this small a share of the outermost well
-
-
-def profile_law(task: Task, profile: Profile, atoms: Sequence[tuple[float, float]] = ()) -> Law:
-    """The Law of a density, with `atoms` (place, mass on the density's scale) at its ends."""
-    count = max((task.settings.cells or DEFAULT_CELLS) - len(atoms), 1)
-    marks = np.concatenate([task.survey.theory.barriers, profile.interval.marks])
-    marginal, slack = on_cells(profile, count, marks)
-    mean, variance = profile.moments()
-    edges, mass, total = marginal.edges, marginal.mass, 1.0
-    for place, size in atoms:
-        shift, share = place - mean, size / (total + size)
-        variance = (1 - share) * (variance + share * shift**2)
-        mean, total = mean + share * shift, total + size
-        side = int(place > edges[len(edges) // 2 - 1] and shift > 0)
-        edges[-side] = place
-        edges = np.insert(edges, side * len(edges), place)
-        mass, slack = (
-            np.insert(mass, side * len(mass), size),
-            np.insert(slack, side * len(slack), 0),
-        )
-    support = (min(profile.interval.low, edges[0]), max(profile.interval.high, edges[-1]))
-    law = grid_law(task, Marginal(edges, mass / total), slack, support, profile.tail_index)
-    return with_moments(law, mean, variance)
-
-
-def with_moments(law: Law, mean: float, variance: float) -> Law:
-    return replace(law, mean=np.array([mean]), covariance=np.array([[variance]]))
 
 
 def atoms_marginal(places: Array, mass: Array) -> Marginal:
@@ -58,47 +28,9 @@ def atoms_marginal(places: Array, mass: Array) -> Marginal:
     )
 
 
-def point_law(task: Task, place: float) -> Law:
-    return grid_law(
-        task, atoms_marginal(np.array([place]), np.ones(1)), np.zeros(1), (place, place)
-    )
-
-
-def weighted(survey: Survey, laws: Mapping[int, Law]) -> list[Law]:
-    """Laws by the index of their trap, each with the chance that SGD ends in that trap."""
-    if len(survey.traps) <= 1:
-        return list(laws.values())
-    from sgdtui.solvers.ulam.chances import trap_chances  # slow to load, and seldom needed
-
-    chances = trap_chances(survey)
-    return [replace(law, weight=float(chances[index])) for index, law in laws.items()]
-
-
-def solution(laws: Sequence[Law], profiles: Sequence[Profile], message: str = "") -> Solution:
-    """The laws as an answer, which is unconverged if the quadrature of some density was."""
-    detail = (
-        f"{max(len(law.marginals[0].mass) for law in laws)} cells" if profiles else "no density"
-    )
-    for profile in profiles:
-        if not profile.error < ACCEPTED_ERROR:
-            message = (
-                f"The density could not be resolved {trouble(profile)}, so its CDF may be off by "
-                f"{min(profile.error, 1):.1g}. Look there for a singularity or a fast oscillation."
-            )
-            return Solution("unconverged", message, tuple(laws), detail)
-    return Solution("ok", message, tuple(laws), detail)
-
-
-def trouble(profile: Profile) -> str:
-    """Where most of the quadrature's error comes from."""
-    if profile.errors.sum() < profile.error / 2:
-        side = int(np.argmax([end.mass * end.doubt for end in profile.ends]))
-        return f"towards {(profile.interval.low, profile.interval.high)[side]:.6g}"
-    return f"near {profile.edges[profile.errors.argmax()]:.6g}"
-
-
 def on_cells(profile: Profile, count: int, marks: Array) -> tuple[Marginal, Array]:
     """The density on `count` cells, with edges on `marks` where it can, and each cell's slack."""
+    profile = _continued(_continued(profile, 0), 1)
     first, last = _extent(profile)
     edges = _edges(profile, first, last, count, marks)
     parts = _thirds(profile, first, last, edges)
@@ -163,6 +95,41 @@ def _distinct(edges: Array) -> Array:
             break
         distinct = halved
     return distinct
+
+
+def _continued(profile: Profile, side: int) -> Profile:
+    """With more panels along an end's power law, if that holds too much mass for one cell."""
+    end, edge = profile.ends[side], float(profile.edges[-side])
+    if not end.mass > _HEAVY_END:
+        return profile
+    start, way = abs(edge - end.pivot), math.copysign(1, edge - end.pivot)
+    outward = 1 if math.isinf((profile.interval.low, profile.interval.high)[side]) else -1
+    room = (
+        _MOST_HALVINGS if outward > 0 else math.log2(start) - math.log2(4096 * math.ulp(end.pivot))
+    )
+    count = int(min(math.log2(end.mass / _HEAVY_END) / end.power + 1, room, _MOST_HALVINGS))
+    if count < 1:
+        return profile
+    ratios = np.exp2(outward * np.arange(count + 1, dtype=np.float64))
+    beyond = end.mass * ratios ** (-outward * end.power)
+    mass = -np.diff(beyond)
+    levels = math.log(end.mass * end.power / start) - (outward * end.power + 1) * np.log(
+        nodes(ratios)
+    )
+
+    def joined(old: Array, new: Array) -> Array:
+        return np.concatenate([old, new] if side else [np.flip(new), old])
+
+    shorter = end._replace(mass=float(beyond[-1]))
+    return replace(
+        profile,
+        ends=(profile.ends[0], shorter) if side else (shorter, profile.ends[1]),
+        edges=joined(profile.edges, end.pivot + way * start * ratios[1:]),
+        levels=joined(profile.levels, levels),
+        mass=joined(profile.mass, mass),
+        spans=joined(profile.spans, np.ptp(levels, axis=1)),
+        errors=joined(profile.errors, mass * end.doubt),
+    )
 
 
 def _extent(profile: Profile) -> tuple[int, int]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sgdtui.law import Marginal
 from sgdtui.result import Frame, Progress, Solution
-from sgdtui.solvers.density import cells, flow, refinement
+from sgdtui.solvers.density import answers, cells, flow, refinement
 from sgdtui.solvers.density.equation import Equation
 from sgdtui.solvers.density.layout import Layout, fit
 from sgdtui.solvers.density.scharfetter_gummel import Chain
@@ -58,19 +58,19 @@ def solve(task: Task, equation: Equation, steps: int) -> Solving:
         marginal, slack = refinement.best(laws)
         slack += cells.faded(done.error / (1 - done.diverged), marginal.mass)
         # The grid cuts an endless tail, which may be heavy enough to hold much of the mean.
-        ends = marginal.mass[[0, -1]] * np.isinf(support)
-        slack[[0, -1]] += np.minimum(_CUT_TAIL * ends, np.maximum(ends, _WANTED_ERROR / 10))
+        cut = marginal.mass[[0, -1]] * np.isinf(support)
+        slack[[0, -1]] += np.minimum(_CUT_TAIL * cut, np.maximum(cut, _WANTED_ERROR / 10))
         law = grid_law(task, marginal, np.minimum(slack, 1), support)
         diverged = done.diverged if done.diverged > _TRACE else math.nan
         answer = Solution(laws=(law,), steps=steps, detail=f"{count} cells", diverged=diverged)
-        if not wanted and count == counts[-1] and law.cdf_error > cells.ACCEPTED_ERROR:
+        if not wanted and count == counts[-1] and law.cdf_error > answers.ACCEPTED_ERROR:
             message = (
                 f"The CDF may be off by {law.cdf_error:.1g}: the law is too narrow for cells that "
                 "cover its way. Set more cells, or change the start."
             )
             answer = replace(answer, status="unconverged", message=message)
         yield answer
-        if law.cdf_error <= (_WANTED_ERROR if count < _MANY_CELLS else cells.ACCEPTED_ERROR):
+        if law.cdf_error <= (_WANTED_ERROR if count < _MANY_CELLS else answers.ACCEPTED_ERROR):
             return
 
 
@@ -123,7 +123,7 @@ def _enough_cells(layout: Layout, times: Sequence[float]) -> Generator[Progress,
         gaps = [
             refinement.gap(fine, coarse).max() for fine, coarse in zip(laws, before, strict=False)
         ]
-        if gaps and max(gaps) <= cells.ACCEPTED_ERROR:
+        if gaps and max(gaps) <= answers.ACCEPTED_ERROR:
             break
         count, before = 2 * count, laws
     return count

@@ -89,6 +89,16 @@ def chain(
     speeds = np.where(lost, 0.0, eta * noise / widths)
     right = np.append(speeds[:-1] / _resistance(widths, climbs), 0.0)
     left = np.append(speeds[:0:-1] / _resistance(widths[::-1], -climbs[::-1]), 0.0)[::-1].copy()
+    shown = edges.copy()
+    for end, side in holds:
+        at, sign = int(np.abs(edges - end).argmin()), 2 * side - 1
+        if 0 < at < len(centres):
+            # The atom sits on the edge, where its drift balances (η/2) Mρ.
+            inner, outer = at + 1 - side, at + side
+            outward, inward = (right, left) if side else (left, right)
+            there, back = widths[inner] * _exprel(sign * climbs[inner] * np.array([1, -1]))
+            outward[inner], inward[outer] = speeds[inner] / there, 2 * abs(drift[outer]) / back
+            shown[at + sign] = edges[at]
     for room in line:
         for side, rates in enumerate((left, right)):
             end = room.stretch[:2][side]
@@ -102,17 +112,16 @@ def chain(
     sum_outward(climbs[1:-2] + climbs[2:-1], int(mass[1:-1].argmax()), potential)
     log_rest = np.log(widths / noise)[1:-1] - potential
     log_rest -= np.logaddexp.reduce(log_rest[~lost[1:-1]])
-    shown = edges.copy()
-    for end, side in holds:
-        at = int(np.abs(edges - end).argmin())
-        if 0 < at < len(centres):
-            shown[at + 2 * side - 1] = edges[at]
     return Chain(edges, np.maximum.accumulate(shown), right, left, lost, log_rest, mass)
+
+
+def _exprel(z: Array) -> Array:
+    return np.divide(np.expm1(z), z, out=np.ones_like(z), where=z != 0)
 
 
 def _resistance(widths: Array, climbs: Array) -> Array:
     """Twice ∫ exp(potential) from each cell's centre, where the potential is 0, to the next."""
-    grown = np.divide(np.expm1(climbs), climbs, out=np.ones_like(climbs), where=climbs != 0)
+    grown = _exprel(climbs)
     return np.asarray(widths[:-1] * grown[:-1] + np.exp(climbs[:-1]) * widths[1:] * grown[1:])
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from sgdtui.arrays import Array
 from sgdtui.law import Law, Marginal, mix
 from sgdtui.result import Solution
-from sgdtui.solvers.density import cells
+from sgdtui.solvers.density import answers, cells
 from sgdtui.solvers.density.equation import Equation, Stretch
 from sgdtui.solvers.density.quadrature import Profile, integrate
 from sgdtui.solvers.measure import grid_law
@@ -82,19 +82,19 @@ def solve(task: Task, equation: Equation) -> Solution:
             laws.append(_resting_law(task, room.stretch, in_room[index], at_point))
         elif room.profile and not any(room.open):
             atoms = _sticky_ends(equation, room, room.profile)
-            law = cells.profile_law(task, room.profile, atoms)
+            law = answers.profile_law(task, room.profile, atoms)
             laws.append(replace(law, weight=in_room[index]))
             profiles.append(room.profile)
             if atoms:
                 message = "The noise stops abruptly at an end of the law, which holds an atom."
-    laws += [replace(cells.point_law(task, x), weight=weight) for x, weight in at_point.items()]
+    laws += [replace(answers.point_law(task, x), weight=weight) for x, weight in at_point.items()]
     low, high = task.problem.spec.domain or (-math.inf, math.inf)
     laws = [law for law in laws if law.support[0, 1] >= low and law.support[0, 0] <= high]
     if not laws:
         return Solution("no-law", _why_none(line))
     if task.survey.land.endless:
         message = "The wells go on for ever, so the diffusion is reflected at problem.domain."
-    return cells.solution(sorted(laws, key=lambda law: tuple(law.support[0])), profiles, message)
+    return answers.solution(sorted(laws, key=lambda law: tuple(law.support[0])), profiles, message)
 
 
 def _drifts_at_ends(equation: Equation, stretches: list[Stretch]) -> Array:
