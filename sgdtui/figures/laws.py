@@ -44,10 +44,13 @@ def density_of(theory: Theory, shown: list[Shown], span: Span, port: Viewport) -
             spread = Marginal(law.edges, np.where(points, 0.0, law.mass)) if points.any() else law
             edges = pixels.bin_edges(spread, span, port.pixels, each.samples)
             y = pixels.bin_density(spread, edges, port.log)
-            x = pixels.centres(edges)
-            curves.append(Series(each.label, x, _lifted(y), each.style, solver=each.solver))
+            x, gappy = pixels.centres(edges), port.log and math.isfinite(each.samples)
+            y = np.where(y > 0, y, np.nan) if gappy else _lifted(y)
+            curves.append(Series(each.label, x, y, each.style, solver=each.solver))
     masses = fitted("mass", atoms, port.log, zero=True)
-    figure = Figure(x_axis(theory, span), masses, (*atoms, *curves), landmarks(theory))
+    order = [each.solver for each in shown]
+    series = tuple(sorted([*atoms, *curves], key=lambda each: order.index(each.solver)))
+    figure = Figure(x_axis(theory, span), masses, series, landmarks(theory))
     if not curves:
         return figure
     tallest = max((float(each.y.max(initial=0.0)) for each in atoms), default=0.0)
@@ -116,7 +119,9 @@ def tail(result: Result, port: Viewport) -> Figure:
     series = []
     for each in shown:
         y = _beyond(each.marginal, middle, r)
-        series.append(Series(each.label, r, _lifted(y), each.style, solver=each.solver))
+        series.append(
+            Series(each.label, r, np.where(y > 0, y, np.nan), each.style, solver=each.solver)
+        )
     axis = fitted(f"P(|X − {number(middle)}| > r)", series, log=True)
     axis = axis._replace(low=max(axis.low, min(axis.high, 1.0) * _FAINTEST_TAIL))
     index, drawn = theory.tail_index, np.flatnonzero(series[0].y > axis.low)

@@ -1,6 +1,6 @@
 """The Time and Paths views: the way from the start."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,24 +28,19 @@ def laws(result: Result, port: Viewport) -> Figure:
     if solution.laws and solution.moment is None:
         heavy = any(each.heavy for each in shown_laws(result, port))
         limits = [replace(shown[0], marginal=mixture(solution.laws), heavy=heavy)]
-    some = film[:: max(1, len(film) // 6)]
-    passed = [replace(shown[0], marginal=frame.marginal, heavy=True) for frame in some]
+    # With no limit the law may spread without bound, and the axes must follow it.
+    some: Sequence[Frame | Shown] = film[:: max(1, len(film) // 6)] if limits else [shown[0]]
+    passed = [replace(shown[0], marginal=each.marginal, heavy=True) for each in some]
     span = port.span or hull([mass_span(theory, each) for each in (passed, limits or passed)])
     figure = density_of(theory, shown, span, port)
-    final = density_of(
-        theory, limits or [replace(shown[0], marginal=film[-1].marginal)], span, port
-    )
-    note = f"step {now:,} of {film[-1].steps:,}, t = {number(now * theory.problem.eta)}"
-    if final.y.label != "density" or final.stems:
-        return replace(figure, note=note)
-    guides = [replace(each, label="stationary", style=None) for each in final.series if limits]
-    return replace(
-        figure,
-        y=final.y._replace(high=final.y.high * 1.4),
-        stems=figure.stems if figure.y.label == "density" else figure.y,
-        series=(*figure.series, *guides),
-        note=note,
-    )
+    clock = f"step {now:,} of {film[-1].steps:,}, t = {number(now * theory.problem.eta)}"
+    figure = replace(figure, note=", ".join(filter(None, [clock, figure.note])))
+    final = density_of(theory, limits, span, port)
+    if final.y.label != "density" or figure.y.label != "density" or final.stems:
+        return figure
+    guides = [replace(each, label="stationary", style=None) for each in final.series]
+    y = final.y._replace(high=final.y.high * 1.4)
+    return replace(figure, y=y, series=(*figure.series, *guides))
 
 
 def distance(result: Result, port: Viewport) -> Figure:

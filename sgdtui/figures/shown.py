@@ -62,8 +62,11 @@ def required_laws(result: Result, port: Viewport) -> list[Shown]:
         raise NothingToDraw("No solver is on.")
     if shown := shown_laws(result, port):
         return shown
-    reasons = (f"{label}: {solution.message}" for label, solution in result.solvers.items())
-    raise NothingToDraw("\n".join([result.theory.summary, *reasons]))
+    summary = result.theory.summary
+    reasons = {
+        label: x.message.removeprefix(summary).strip() for label, x in result.solvers.items()
+    }
+    raise NothingToDraw("\n".join([summary, *(f"{x}: {why}" for x, why in reasons.items() if why)]))
 
 
 def x_axis(theory: Theory, span: Span) -> Axis:
@@ -115,7 +118,7 @@ def _label(solver: str, solution: Solution) -> str:
     facts = [f"{len(solution.laws)} laws"] if len(solution.laws) > 1 else []
     facts += sorted({f"period {law.period}" for law in solution.laws if law.period > 1})
     facts += [] if solution.moment is None else [f"step {solution.moment:,}"]
-    facts += ["unconverged"] if solution.status == "unconverged" else []
+    facts += ["unconverged"] if solution.final and solution.status == "unconverged" else []
     return f"{solver} ({', '.join(facts)})" if facts else solver
 
 

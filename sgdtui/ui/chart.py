@@ -1,6 +1,7 @@
 """A Figure becomes lines of text: a legend, two axes, and the canvas between them."""
 
 from collections.abc import Callable, Iterator
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -125,13 +126,17 @@ def _strokes(figure: Figure, pens: list[Pen], size: tuple[int, int]) -> Iterator
         x = shares(figure.x, np.array([mark.x for mark in figure.marks if mark.kind == kind]))
         yield Stroke(*_uprights(x, np.ones_like(x)), FAINT, _MARKS[kind])
     markers = []
+    # The first solver's heads sit on its stems and the others' beside them, so that all show.
+    solvers = list(dict.fromkeys(each.solver for each in figure.series if each.kind == "stems"))
+    sides = dict(zip(solvers, cycle((0, 1, -1))))
     for series, used in reversed(list(zip(figure.series, pens, strict=True))):
         x = shares(figure.x, series.x)
         if series.kind == "stems":
             y = np.minimum(shares(figure.stems or figure.y, series.y), 1.0)
             yield Stroke(*_uprights(x, y), used.colour, BRAILLE if used.line == BRAILLE else "|")
             tall = y > 0.04  # heads on every short stem would make a wall
-            markers.append(Stroke(x[tall], y[tall], used.colour, used.marker or "●", False))
+            heads = x[tall] + sides[series.solver] / size[0]
+            markers.append(Stroke(heads, y[tall], used.colour, used.marker or "●", False))
             continue
         y = shares(figure.y, series.y).clip(-1e3, 1e3)
         if series.kind == "dots":
@@ -139,12 +144,12 @@ def _strokes(figure: Figure, pens: list[Pen], size: tuple[int, int]) -> Iterator
             continue
         path = _trace(x, y, 2 * size[0])
         if series.style is None:
-            yield Stroke(*_along(path, size, _DOT_GAP), used.colour, used.line, False)
+            yield Stroke(*_along(path, size, _DOT_GAP, 4 * size[0]), used.colour, used.line, False)
             continue
         yield Stroke(*path, used.colour, used.line)
         if used.marker:
             # Each style has its own phase, so that curves that coincide all show.
-            x, y = _along(path, size, max(8, size[0] / 12), series.style * 0.382 % 1)
+            x, y = _along(path, size, 7, 6 + size[0] // 10, series.style * 0.382 % 1)
             markers.append(
                 Stroke(x, np.where(y > 0.02, y, np.nan), used.colour, used.marker, False)
             )
@@ -155,11 +160,12 @@ def _uprights(x: Array, tops: Array) -> Path:
     return np.repeat(x, 3), np.stack([np.zeros_like(x), tops, np.full_like(x, np.nan)], 1).ravel()
 
 
-def _along(path: Path, size: tuple[int, int], gap: float, phase: float = 0.0) -> Path:
-    """Points at even distances along a path, in widths of a character."""
+def _along(path: Path, size: tuple[int, int], gap: float, most: int, phase: float = 0.0) -> Path:
+    """Up to `most` points, evenly along a path and at least `gap` characters apart."""
     x, y = path
     lengths = np.nan_to_num(np.hypot(np.diff(x) * size[0], np.diff(y) * 2 * size[1]))
     travelled = np.concatenate([[0.0], np.cumsum(lengths)])[: len(x)]
+    gap = max(gap, lengths.sum() / most)
     at = np.arange(gap * phase, lengths.sum(), gap)
     return (np.interp(at, travelled, x), np.interp(at, travelled, y)) if len(at) else (at, at)
 

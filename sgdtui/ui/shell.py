@@ -1,6 +1,7 @@
 """The Textual app: it holds the state, hands each key to an action, and repaints."""
 
 import asyncio
+import gc
 import os
 import signal
 from collections.abc import Callable, Sequence
@@ -47,7 +48,8 @@ class Shell(App[None], inherit_bindings=False):
         self.maximised = False
         self.notice = ("", "")  # shown in place of the footer until the next key
         self._timers_by_name: dict[str, asyncio.TimerHandle] = {}
-        self._due: set[str] = set()
+        self._due: set[str] = set()  # the panels to paint next
+        self._painting = False
         self._begin(draft)
 
     def _begin(self, draft: Draft) -> None:
@@ -89,6 +91,7 @@ class Shell(App[None], inherit_bindings=False):
         self.link.listen()
         self.board.paint()
         if not self.is_headless:
+            gc.freeze()  # or else collections walk all that was imported, and drop frames
             for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, self._end, number)
             self._watch_terminal()
@@ -171,8 +174,8 @@ class Shell(App[None], inherit_bindings=False):
 
     def repaint(self, *panels: str) -> None:
         """Paint once the keys that are waiting have been dealt with; by default, everything."""
-        if not self._due:
-            self.call_later(self._paint)
+        if not self._painting:
+            self._painting = self.call_later(self._paint)
         self._due.update(panels or self.board.panels)
 
     async def _press(self, event: events.Key) -> None:
@@ -210,6 +213,11 @@ class Shell(App[None], inherit_bindings=False):
     def _paint(self) -> None:
         due, self._due = self._due, set()
         self.board.paint(*due)
+        self.call_after_refresh(self._painted)
+
+    def _painted(self) -> None:
+        """One frame reaches the terminal before the next is begun, however fast answers come."""
+        self._painting = bool(self._due) and self.call_later(self._paint)
 
     def _release(self) -> None:
         self.camera.held = False

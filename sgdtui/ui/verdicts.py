@@ -21,9 +21,10 @@ def overview(result: Result, stale: Collection[str], width: int) -> list[Line]:
     """What should be seen without scrolling."""
     lines = wrap(result.theory.summary, width, "bold") + _table(result, stale, width)
     for label, solution in result.solvers.items():
-        if solution.message and label not in stale:
-            style = {"failed": BAD, "not-applicable": ""}.get(solution.status, WARY)
-            lines += wrap(f"{label}: {solution.message}", width, style, hang=2)
+        message = solution.message.removeprefix(result.theory.summary).strip()
+        if message and label not in stale:
+            style = {"failed": BAD, "unconverged": WARY}.get(solution.status, "")
+            lines += wrap(f"{label}: {message}", width, style, hang=2)
     return lines
 
 

@@ -6,11 +6,11 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 from sgdtui import pipeline
@@ -20,6 +20,7 @@ from sgdtui.session import Session
 
 _PATIENCE = 0.6  # seconds that a newer job waits for this one to show something
 _PROGRESS_PERIOD = 0.1
+_KEY_REPEAT = 0.04
 
 
 class Solve(NamedTuple):
@@ -104,17 +105,26 @@ class Worker:
 
     def _collect(self, wait: bool = False) -> None:
         while not self._inbox.empty() or (wait and not (self._solve or self._export)):
-            request = self._inbox.get()
-            if isinstance(request, Solve):
-                self._solve = request
-            elif isinstance(request, Export):
-                self._export = request
-            elif self._export:
-                self._export = None
-                self._send(Exported("The export was cancelled; nothing was written.", False))
+            self._take(self._inbox.get())
+
+    def _linger(self, job: Solve) -> None:
+        """Refining cannot be broken off at once, so first see whether a key is being held."""
+        if self._solve is job:
+            with suppress(Empty):
+                self._take(self._inbox.get(timeout=_KEY_REPEAT))
+
+    def _take(self, request: Request) -> None:
+        if isinstance(request, Solve):
+            self._solve = request
+        elif isinstance(request, Export):
+            self._export = request
+        elif self._export:
+            self._export = None
+            self._send(Exported("The export was cancelled; nothing was written.", False))
 
     def _stream(self, job: Solve) -> None:
-        began, shown = time.perf_counter(), False
+        began, shown, lingered = time.perf_counter(), False, False
+        wanted = sum(solver.settings.enabled for solver in job.session.solvers.values())
         with closing(pipeline.stream(job.session, threads=self._threads)) as items:
             for item in items:
                 seconds = time.perf_counter() - began
@@ -123,6 +133,9 @@ class Worker:
                 elif _serves(job, item) or seconds > _PATIENCE:
                     self._send(Answer(job.ticket, job.revision, _light(item), seconds))
                     shown = True
+                    if len(item.solvers) == wanted and not (lingered or item.final):
+                        self._linger(job)
+                        began, lingered = time.perf_counter() - seconds, True
                 self._collect()
                 if self._export or (self._solve is not job and (shown or seconds > _PATIENCE)):
                     return
