@@ -210,7 +210,9 @@ def _key_name(key: str) -> str:
 
 
 def _manual(width: int) -> Iterator[Line]:
-    keys = [(key_names(x), x.help + f" ({where(x)})" * (x.panels != PANELS)) for x in ACTIONS]
+    keys: dict[str, list[tuple[str, str]]] = {}
+    for action in ACTIONS:
+        keys.setdefault(f"Keys in {where(action)}", []).append((key_names(action), action.help))
     meanings = (
         "the check passes, within the solver's own error",
         "the solver contradicts the theory of its own dynamics",
@@ -218,7 +220,7 @@ def _manual(width: int) -> Iterator[Line]:
         "the check does not apply; the panel's lower part says why",
     )
     for heading, entries in (
-        ("Keys", keys),
+        *keys.items(),
         ("Views", [(view.name, view.help) for view in VIEWS]),
         ("Methods", [(name, method.help) for name, method in METHODS.items()]),
         ("Checks", [*HELP.items(), *zip((x for x, _ in SIGNS.values()), meanings, strict=True)]),

@@ -14,7 +14,7 @@ from sgdtui.result import Result
 
 _ZOOM = 0.5
 _PAN = 0.15
-_ROOMY = 0.6  # axes stay as they are while the data fills this much of them
+_ROOMY = 0.85  # axes stay as they are while the data fills this much of them
 
 
 class Camera:

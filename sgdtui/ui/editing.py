@@ -23,7 +23,7 @@ def edit(shell: "Shell") -> None:
     if field.kind == "notes":
         show_notes(shell)
     elif field.kind == "solver":
-        shell.unfold(field.name, field.name not in shell.opened)
+        shell.unfold(field.name, field.name != shell.opened)
     elif isinstance(field.default, bool):
         toggle(shell)
     else:
@@ -89,7 +89,7 @@ def add(shell: "Shell") -> None:
             partial(edits.added_named, session, "parameters"),
         ),
         "observable": (
-            "NAME = FORMULA, as in right = step(x). Each law reports its expectation.",
+            "NAME = FORMULA to average over each law, as in right = step(x)",
             partial(edits.added_named, session, "observables"),
         ),
         f"{other} instead": (
@@ -135,8 +135,8 @@ def _add_solver(shell: "Shell") -> None:
             label = text.strip()
             shell.apply(edits.added_solver(shell.session, method, label))
             shell.unfold(label, True)
-            shell.form.select(f"solvers.{label}")
             shell.form.select(f"solvers.{label}.parameters.eta")
+            shell.form.ahead = 0
 
         taken = shell.session.solvers
         free = next(x for n in range(2, len(taken) + 3) if (x := f"{method}-{n}") not in taken)

@@ -1,7 +1,7 @@
 """The rows of the problem and solver panels. They come from the schema and the method table."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from sgdtui.figures.axes import number
@@ -54,7 +54,7 @@ def problem_fields(session: Session) -> list[Field]:
     return list(_problem(session))
 
 
-def solver_fields(session: Session, opened: Collection[str]) -> list[Field]:
+def solver_fields(session: Session, opened: str) -> list[Field]:
     """Every method has a row, on or off, and keeps its place; labelled solvers follow it."""
     fields = []
     for name, method in METHODS.items():
@@ -62,7 +62,7 @@ def solver_fields(session: Session, opened: Collection[str]) -> list[Field]:
         for label in own if name in session.solvers else [name, *own]:
             on = label in session.solvers and session.solvers[label].settings.enabled
             fields.append(Field(f"solvers.{label}", "solver", label, on, method.help))
-            fields += _settings(session, label, name) if label in opened else []
+            fields += _settings(session, label, name) if label == opened else []
     return fields
 
 

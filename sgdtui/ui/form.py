@@ -20,7 +20,8 @@ class Form:
         self.fields, self.cursor = fields, 0
         self.error = ""  # the cause of the last refused edit of the current field
         self.cursor_line = 0
-        self._top = 0
+        self.ahead = 5  # fields after the cursor to bring into sight, once
+        self._top = self._height = 0
         self.select(key)
 
     @property
@@ -50,14 +51,14 @@ class Form:
                 first = [(" ", ""), *first]
             return [first, *([(" ", ""), *line] for line in rest)]
 
-        # Keep the cursor's row in sight, and a few after it.
-        last = min(self.cursor + height // 4, len(self.fields) - 1)
+        last, self.ahead = min(self.cursor + self.ahead, len(self.fields) - 1), 0
         last -= last > self.cursor and self.fields[last].kind == "notes"
         lowest, used = last, len(row(last))
         while lowest > 0 and (used := used + len(row(lowest - 1))) <= height:
             lowest -= 1
-        roomy = lowest if last == len(self.fields) - 1 else self._top
-        self._top = min(max(min(self._top, roomy), lowest), self.cursor)
+        # A panel that has grown shows more of the top, not blank rows.
+        full = max(len(self.fields) - height, 0) if self._height != height else self._top
+        self._top, self._height = min(max(min(self._top, full), lowest), self.cursor), height
         lines: list[Line] = []
         index = self._top
         while index < len(self.fields) and len(lines) < height:

@@ -56,7 +56,7 @@ class Shell(App[None], inherit_bindings=False):
         self.draft = draft
         self.camera: Camera = Camera()
         self.focus_on: Focus = "problem"
-        self.opened: set[str] = set()  # solvers whose settings are unfolded
+        self.opened = ""  # the solver whose settings are unfolded
         self.floors: dict[str, float] = {}  # each value's size when it was first nudged
         self.forms = {
             "problem": Form(problem_fields(draft.session), "parameters.eta"),
@@ -143,8 +143,10 @@ class Shell(App[None], inherit_bindings=False):
         self.repaint("footer", "header")
 
     def unfold(self, label: str, opened: bool) -> None:
-        self.opened = {label} if opened else set()
-        self.forms["solvers"].update(solver_fields(self.session, self.opened))
+        form, self.opened = self.forms["solvers"], label if opened else ""
+        form.update(solver_fields(self.session, self.opened))
+        form.select(f"solvers.{label}")
+        form.ahead = sum(field.kind != "solver" for field in form.fields)
 
     def move(self, rows: int, pages: bool = False) -> None:
         rows *= max(self.board.panels[self.focus_on].content_size.height - 1, 1) if pages else 1
@@ -152,6 +154,8 @@ class Shell(App[None], inherit_bindings=False):
 
     def focus_panel(self, panel: Focus) -> None:
         self.focus_on, self.board.scroll.top = panel, 0
+        if self.opened and panel != "solvers":
+            self.unfold(self.opened, False)
 
     def turn_focus(self, direction: int) -> None:
         self.focus_panel(PANELS[(PANELS.index(self.focus_on) + direction) % len(PANELS)])

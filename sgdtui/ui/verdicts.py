@@ -25,7 +25,7 @@ def overview(result: Result, stale: Collection[str], width: int) -> list[Line]:
         if message and label not in stale:
             style = {"failed": BAD, "unconverged": WARY}.get(solution.status, "")
             lines += wrap(f"{label}: {message}", width, style, hang=2)
-    return lines
+    return lines + _observables(result, stale, width)
 
 
 def details(result: Result, stale: Collection[str], width: int) -> list[Line]:
@@ -203,8 +203,6 @@ def _solver(result: Result, label: str, solution: Solution) -> Iterator[str]:
 
 def _law(law: Law) -> Iterator[str]:
     mean, variance = float(law.mean[0]), float(law.covariance[0, 0])
-    for name, (value, error) in law.observables.items():
-        yield f"E {name} " + ("does not exist" if math.isnan(value) else f"= {_bar(value, error)}")
     yield f"weight {number(law.weight, 4)}"
     if law.wells:
         yield f"well masses {', '.join(number(mass, 4) for mass in law.wells[:_MOST_LAWS])}"
@@ -214,6 +212,16 @@ def _law(law: Law) -> Iterator[str]:
     yield "no variance" if math.isnan(variance) else f"variance {number(variance, 4)}"
     yield f"W1 error {number(law.error, 2)}"
     yield f"CDF error {number(law.cdf_error, 2)}"
+
+
+def _observables(result: Result, stale: Collection[str], width: int) -> list[Line]:
+    found: dict[str, list[str]] = {}
+    for label, solution in result.solvers.items():
+        for index, law in enumerate(() if label in stale else solution.laws[:_MOST_LAWS]):
+            for name, (value, error) in law.observables.items():
+                figure = "does not exist" if math.isnan(value) else _bar(value, error)
+                found.setdefault(name, []).append(f"{_name(result, label, index)} {figure}")
+    return [line for name, figures in found.items() for line in _facts(f"E {name}", figures, width)]
 
 
 def _bar(value: float, error: float) -> str:
