@@ -121,3 +121,11 @@ def sin(x: float) -> float:
 def cos(x: float) -> float:
     rounded = (x * (1 / _PI[0]) + 0.5) + _WHOLE
     return _sine(x, (rounded - _WHOLE) - 0.5, rounded)
+
+
+@_inlined
+def blur(x: float, middle: float, amount: float) -> float:
+    """x with its last digits scrambled: moved towards `middle` by up to `amount` of the way."""
+    scrambled = np.uint64(_bits(x)) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(12)
+    share = _from_bits(np.int64(scrambled) | _bits(1.0)) - 1.0
+    return x + (middle - x) * (amount * share)

@@ -7,8 +7,9 @@ table, so changing them leaves the text as it was.
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from textwrap import indent
 
 import numpy as np
@@ -20,11 +21,9 @@ from sgdtui.problem.functions import FUNCTIONS
 from sgdtui.problem.model import Problem
 from sgdtui.problem.polynomial import gradient_coefficients
 
-DESCENT = "{x} - eta * {g}"
-"""The update rule of SGD: a variable's next value, from `x` and the batch's mean gradient `g`."""
-
 _LONGEST = 400  # operations. Longer programs are interpreted, since they compile too slowly
 _OPERATIONS = tuple(FUNCTIONS)
+_LOCAL = re.compile(r"\b([vx]\d+|heads|row)\b")
 _HEAD = """import math
 
 import numpy as np
@@ -34,6 +33,19 @@ from sgdtui_kernels import inline
 
 def step(block, draws, table, origin, first, last):
 """
+
+
+@dataclass(frozen=True)
+class Rule:
+    """An update rule: a variable's next value, from `{x}`, the batch's mean gradient `{g}`, `eta`
+    and the rule's own constants.
+    """
+
+    text: str
+    constants: Mapping[str, float] = field(default_factory=dict)
+
+
+DESCENT = Rule("{x} - eta * {g}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,16 +129,18 @@ class _Writer:
 
 
 def step_program(
-    problem: Problem, block: int, coefficients: Array | None = None, rule: str = DESCENT
+    problem: Problem, block: int, coefficients: Array | None = None, rule: Rule = DESCENT
 ) -> Program:
     """The step for `block` particles at a time. With the gradients' `coefficients` about a point,
     it works on the distance from that point, by Horner's rule.
     """
     writer = _Writer(problem, block)
-    writer.hoisted += [f"eta = table[{writer.store([problem.eta])}]"]
+    for name, value in {"eta": problem.eta, **rule.constants}.items():
+        writer.hoisted.append(f"{name} = table[{writer.store([value])}]")
     variables = range(len(problem.spec.variables))
     if coefficients is not None and rule == DESCENT and problem.spec.batch == 1:
-        return _finished(writer, [_horner(writer, _map_coefficients(problem, coefficients))], "{g}")
+        stepped = _horner(writer, _map_coefficients(problem, coefficients))
+        return _finished(writer, [stepped], Rule("{g}"))
     if coefficients is not None:
         gradient = [_horner(writer, coefficients)]
     elif sum(len(program(tree)) for each in problem.shapes for tree in each.gradient) > _LONGEST:
@@ -156,12 +170,19 @@ def _horner(writer: _Writer, coefficients: Array) -> str:
     elsewhere = gradient_coefficients(Problem(problem.spec, arbitrary))
     assert elsewhere is not None
     differs = ((elsewhere != elsewhere[0]) | (coefficients != coefficients[0])).any(axis=0)
-    result = ""
-    for power, values in reversed(list(enumerate(coefficients.T))):
-        varies = problem.size > 1 and differs[power:].any()
-        term = writer.by_loss(values) if varies else writer.constant(values[0])
-        result = writer.let(f"{result} * x0 + {term}") if result else term
-    return result
+
+    def total(terms: Iterable[str]) -> str:
+        return reduce(lambda higher, term: writer.let(f"{higher} * x0 + {term}"), terms)
+
+    if problem.size == 2 and differs[-1]:  # with none in common, choosing once is quicker
+        first, second = (total(map(writer.constant, row[::-1])) for row in coefficients)
+        return writer.let(f"{first} if heads else {second}")
+    return total(
+        writer.by_loss(values)
+        if problem.size > 1 and differs[power:].any()
+        else writer.constant(values[0])
+        for power, values in reversed(list(enumerate(coefficients.T)))
+    )
 
 
 def _blended(writer: _Writer, variable: int) -> str:
@@ -269,7 +290,23 @@ def _interpreted(writer: _Writer, variable: int) -> str:
     return result
 
 
-def _finished(writer: _Writer, gradient: list[str], rule: str) -> Program:
+def _loop(lines: list[str], block: int) -> str:
+    """The lines for every particle. An inline function is a long chain of waits, so where there
+    are few of them, the lines of several particles take turns and the processor overlaps them.
+    """
+    text = "\n".join(lines)
+    ways = 4 if 0 < text.count("inline.") <= 2 and len(lines) <= 40 and ":" not in text else 1
+    woven = [
+        re.sub(r"\bj\b", f"j + {way * block // ways}", _LOCAL.sub(rf"\g<0>_{way}", line))
+        if way
+        else line
+        for line in lines
+        for way in range(ways)
+    ]
+    return f"for j in range({block // ways}):\n" + indent("\n".join(woven), "    ") + "\n"
+
+
+def _finished(writer: _Writer, gradient: list[str], rule: Rule) -> Program:
     """The loops around the gradient, with the update rule after each batch."""
     problem, block, dimension = writer.problem, writer.block, len(gradient)
     places = [f"block[{row * block} + j]" for row in range(2 * dimension)]
@@ -277,15 +314,12 @@ def _finished(writer: _Writer, gradient: list[str], rule: str) -> Program:
     draw = "heads = np.int64(draws[j]) << t < 0"
     if problem.size > 2:
         draw = f"row = np.int64(draws[t * {block} + j])"
-    if problem.size == 1 and problem.shapes[0].kinks:
-        # A map like the tent only shifts binary digits, and would run out of them in 53 steps.
-        rule = f"({rule}) * ({1 - 2.0**-52!r} if np.int64(draws[j]) << t < 0 else 1.0)"
 
     def over_block(lines: list[str]) -> str:
-        return f"for j in range({block}):\n" + indent("\n".join([*loads, *lines]), "    ") + "\n"
+        return _loop([*loads, *lines], block)
 
     def updates(means: list[str]) -> list[str]:
-        return [f"{places[k]} = {rule.format(x=f'x{k}', g=g)}" for k, g in enumerate(means)]
+        return [f"{places[k]} = {rule.text.format(x=f'x{k}', g=g)}" for k, g in enumerate(means)]
 
     if problem.spec.batch == 1:
         body = over_block([draw, *writer.lines, *updates(gradient)])
@@ -298,7 +332,7 @@ def _finished(writer: _Writer, gradient: list[str], rule: str) -> Program:
         body += indent(over_block([*update, *(f"{total} = 0.0" for total in sums)]), "    ")
     text = "\n".join([*writer.hoisted, "for t in range(first, last):", indent(body, "    ")])
     rows = dimension if problem.spec.batch == 1 else 2 * dimension
-    cost = _cost(writer.lines)
+    cost = _cost([*writer.lines, rule.text])
     return Program(
         source=_HEAD + indent(text, "    "),
         table=np.array(writer.table),

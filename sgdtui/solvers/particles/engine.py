@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 from sgdtui_kernels import draws, particles
 
 from sgdtui.arrays import Array, Indices, Mask
-from sgdtui.problem.polynomial import gradient_coefficients
 from sgdtui.problem.source import Program, step_program
 from sgdtui.result import Progress
+from sgdtui.solvers.particles import rules
 from sgdtui.solvers.task import Task
-from sgdtui.theory.survey import Survey
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -62,7 +61,7 @@ class Engine:
     def start(self, first: int, count: int) -> Ensemble:
         """Particles first, first + 1, … at their starting points."""
         keys = draws.particle_keys(self.task.settings.seed, first, count)
-        boxes = self.task.survey.theory.start
+        boxes = rules.starting_boxes(self.task)
         box = (draws.uniforms(keys, 0) * len(boxes)).astype(np.intp) if len(boxes) > 1 else 0
         state = np.zeros((self.program.rows, count))
         for variable, (low, high) in enumerate(boxes.transpose(1, 2, 0)):
@@ -135,28 +134,11 @@ class Engine:
 
 
 def make_engine(task: Task, pool: ThreadPoolExecutor) -> Working[Engine]:
-    coefficients = _safe_expansion(task.survey)
-    program = step_program(task.problem, particles.BLOCK, coefficients)
+    rule = rules.update_rule(task)
+    coefficients = rules.safe_expansion(task.survey)
+    program = step_program(task.problem, particles.BLOCK, coefficients, rule)
     if not particles.is_loaded(program.source):
         yield Progress("compiling the step for these formulas", compiling=True)
         particles.load_step(program.source)
         yield Progress("starting")
     return Engine(task, pool, program, 0.0 if coefficients is None else task.survey.origin)
-
-
-def _safe_expansion(survey: Survey) -> Array | None:
-    """The gradients' coefficients, if they are polynomials that keep their digits when expanded.
-
-    Near each well, rounding in the sum must be lost in the noise, or be like that of x itself.
-    """
-    problem = survey.problem
-    coefficients = gradient_coefficients(problem, survey.origin)
-    if coefficients is None or not np.isfinite(coefficients).all():
-        return None
-    x = np.concatenate([survey.land.minimisers, survey.land.fixed_points])
-    with np.errstate(all="ignore"):
-        terms = np.polyval(np.abs(coefficients).max(axis=0)[::-1], np.abs(x - survey.origin))
-        noise = np.abs(problem.gradients(x)).max(axis=0)
-        slope = np.abs(problem.curvatures(x)).max(axis=0)
-        kept = terms <= 1e6 * noise + 1e3 * slope * np.maximum(np.abs(x), abs(survey.origin))
-    return coefficients if kept.all() or coefficients.shape[1] == 2 else None

@@ -9,11 +9,12 @@ from sgdtui.result import Progress, Solution
 from sgdtui.solvers.particles import fates
 from sgdtui.solvers.particles.engine import Engine, Ensemble, Working
 from sgdtui.solvers.particles.histogram import grid_for, histogram
-from sgdtui.solvers.particles.length import alike
+from sgdtui.solvers.particles.length import PILOT, alike
 
 _POPULATION = 1 << 17
 _BUDGET = 2e9  # steps of a short polynomial, over all the runs
-_FEWEST = 100  # losses of runs that make a rate, or survivors that make a shape
+_FEWEST = 400  # lost runs that make a rate, or survivors that make a shape
+_PLENTY = 20_000  # lost runs that give the rate to better than 1%
 
 
 def escape(engine: Engine) -> Working[tuple[Solution, int]]:
@@ -25,32 +26,31 @@ def escape(engine: Engine) -> Working[tuple[Solution, int]]:
     task, survey = engine.task, engine.task.survey
     runs = engine.start(0, min(task.settings.count, _POPULATION))
     # Without a point of no return, when a run counts as lost is a matter of where one looks.
-    definite = fates.has_edge(survey) or any(map(math.isfinite, survey.runaway))
+    definite = fates.has_edge(survey) or any(map(math.isfinite, fates.bounds(task)))
     limit = max(64, int(_BUDGET / (engine.step_cost * max(len(runs), 10_000))))
     engine.report = lambda _: Progress("measuring the escape", min(1, runs.steps / limit))
     chooser = np.random.default_rng(task.settings.seed) if definite else None
-    if task.problem.size == 1:  # copies of a deterministic run would never part
-        chooser = None
-    size, length = len(runs), min(limit // 4, max(2, survey.settling_steps // 4))
+    size, length = len(runs), min(limit // 4, max(8, survey.settling_steps // 4))
     lost, rate, before = 0.0, math.nan, engine.positions(runs)[0]
-    steady = measured = False
-    while runs.steps < limit and len(runs) and not (steady and measured):
-        length = min(length, limit - runs.steps)
+    steady, agrees, losses = False, False, 0
+    while len(runs) and runs.steps + length <= limit:
         decay, losses = yield from _thin(engine, runs, length, chooser)
         x = engine.positions(runs)[0]
-        measured = losses >= _FEWEST and len(runs) >= _FEWEST
-        agrees = measured and abs(decay / length - rate) <= 5 * rate / math.sqrt(losses)
-        steady = len(runs) >= _FEWEST and alike(before, x, fates.nearness(survey))
-        steady &= agrees or runs.steps >= limit
+        # Copies are not independent, so neither test is pressed as hard as the count would allow.
+        allowed = rate * max(6 / math.sqrt(losses + 1), 0.01)
+        agrees = losses >= _FEWEST and abs(decay / length - rate) <= allowed
+        steady = len(x) >= _FEWEST and alike(before[:PILOT], x[-PILOT:], fates.nearness(survey))
         lost, rate, before, length = lost + decay, decay / length, x, runs.steps
+        if losses >= (_PLENTY if steady and agrees else 200 * _PLENTY):
+            break
     solution = Solution("no-law", survey.theory.summary, steps=runs.steps)
     solution = replace(solution, diverged=-math.expm1(-lost))
     if definite and steady:
         ordered = np.sort(before)
-        grid = grid_for(ordered, len(ordered), fates.resolution(survey), bounded=False)
+        grid = grid_for(ordered, len(ordered), task)
         solution = replace(
             solution,
-            escape_rate=-math.expm1(-rate) if measured else math.nan,
+            escape_rate=-math.expm1(-rate) if agrees else math.nan,
             quasi_stationary=histogram(grid, grid.counts(ordered), *ordered[[0, -1]]).marginal,
         )
     return solution, size
@@ -70,6 +70,8 @@ def _thin(
         stride *= 2 if len(dead) < len(runs) / 20 else 1
         if chooser and len(survivors):
             runs.state[:, dead] = runs.state[:, chooser.choice(survivors, len(dead))]
+            if engine.task.problem.size == 1:  # exact copies under one map would never part
+                runs.state[0, dead] += chooser.normal(0, 1e-6 * engine.task.survey.scale, len(dead))
         elif len(dead):
             left = runs.copy(survivors)
             runs.state, runs.keys = left.state, left.keys

@@ -12,7 +12,7 @@ from sgdtui.theory.traps import Ends
 
 def alive(task: Task, x: Array) -> Mask:
     """Which of the positions (variables, particles) belong to runs that have not diverged."""
-    low, high = _bounds(task)
+    low, high = bounds(task)
     living = np.asarray(np.isfinite(x).all(axis=0) & (x[0] >= low) & (x[0] <= high))
     if has_edge(task.survey):
         land = task.survey.land
@@ -33,10 +33,7 @@ def on_the_way(task: Task, x: Array) -> Mask:
     survey, away = task.survey, np.ones(x.shape[1], bool)
     for trap in survey.traps:
         margin = resolution(survey) if trap.kind == "interval" else nearness(survey)
-        if trap.kind == "ring":
-            away &= trap.holds(x[0], margin) == 0
-        else:
-            away &= (x[0] < trap.low - margin) | (x[0] > trap.high + margin)
+        away &= ~trap.holds(x[0], margin)
     return away & alive(task, x) if away.any() else away
 
 
@@ -44,7 +41,7 @@ def come_to_rest(survey: Survey, x: Array) -> None:
     """Put the runs that have all but reached a point or a plateau on it. Exactly, they never do."""
     for trap in survey.traps:
         if trap.kind in ("point", "plateau"):
-            near = (x[0] >= trap.low - nearness(survey)) & (x[0] <= trap.high + nearness(survey))
+            near = trap.holds(x[0], nearness(survey))
             x[0, near] = x[0, near].clip(trap.low, trap.high)
 
 
@@ -59,11 +56,16 @@ def nearness(survey: Survey) -> float:
     return max(1e-9 * survey.scale, stall)
 
 
-def _bounds(task: Task) -> Ends:
-    """Past these a run blows up or, given unlimited time, is carried off by every step."""
+def bounds(task: Task) -> Ends:
+    """Past these a run blows up or, given unlimited time, is carried off by every step.
+
+    Where there is no trap, the problem's domain marks the point of no return.
+    """
     survey = task.survey
     low, high = survey.runaway
-    if task.moment is None and survey.traps:
+    if task.moment is None and not survey.traps:
+        return task.problem.spec.domain or survey.runaway
+    if task.moment is None:
         leftward, rightward = survey.land.leftward, survey.land.rightward
         if len(leftward) and leftward[0, 0] == -math.inf < leftward[0, 1] < survey.traps[0].low:
             low = max(low, float(leftward[0, 1]) - nearness(survey))

@@ -12,6 +12,8 @@ import numpy as np
 
 from sgdtui.arrays import Array, Indices, Mask
 from sgdtui.law import Marginal
+from sgdtui.solvers.particles import fates
+from sgdtui.solvers.task import Task
 
 _MOST_CELLS = 4096  # even cells, and also atoms
 _FINER = 8
@@ -38,8 +40,12 @@ class Histogram(NamedTuple):
     error: float  # the same in Wasserstein-1 distance
 
 
-def grid_for(ordered: Array, count: int, resolution: float, bounded: bool) -> Grid:
+def grid_for(ordered: Array, count: int, task: Task) -> Grid:
     """Cells for `count` particles, from the sorted first of them."""
+    survey, resolution = task.survey, fates.resolution(task.survey)
+    bounded = bool(survey.traps) and all(trap.bounded for trap in survey.traps)
+    # A Cantor law has clusters finer than rounding, but they are no atoms.
+    atomless = task.moment is None and survey.theory.regime == "cantor"
     cells, size = int(np.clip(math.sqrt(count), 2, _MOST_CELLS)), len(ordered)
     with np.errstate(all="ignore"):
         low, high = ordered[0], np.nextafter(ordered[-1], np.inf)
@@ -52,7 +58,7 @@ def grid_for(ordered: Array, count: int, resolution: float, bounded: bool) -> Gr
         growing = max((high - low) / cells, resolution) * 4 * (_TAIL - 1)
         always = np.concatenate([even[::_FINER], low - growing, high + growing])
         always = np.append(always[np.abs(always) < _LARGEST], [-_LARGEST, _LARGEST])
-        first, atoms, last = _atoms(ordered, resolution)
+        first, atoms, last = np.empty((3, 0)) if atomless else _atoms(ordered, resolution)
         quantiles = ordered[:: max(1, size // (2 * _FINER * cells))]
         # An edge on either side of each wide gap, so that a gap can be left empty.
         gaps = np.flatnonzero(np.diff(ordered) > (high - low) / (_FINER * cells))
@@ -103,10 +109,15 @@ def _atoms(ordered: Array, resolution: float) -> tuple[Array, Array, Array]:
     """The values that several particles share up to rounding, each between two edges."""
     size = len(ordered)
     reach = np.maximum(resolution, 2e-15 * np.abs(ordered))
-    starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf) > reach)
+    apart = ordered[1:] - ordered[:-1] > reach[1:]
+    if size > 1 and apart.all():
+        return np.empty(0), np.empty(0), np.empty(0)
+    starts = np.flatnonzero(np.concatenate([[True], apart]))
     counts = np.diff(starts, append=size)
-    if len(starts) > min(_MOST_CELLS, max(size // 2, 1)):  # otherwise there is nothing but atoms
-        common = counts >= max(4, size / _MOST_CELLS)
+    # Where most values recur, the few that were seen only once are just the rarer atoms.
+    if size > 1 and (len(starts) > _MOST_CELLS or np.mean(counts == 1) > 0.5):
+        spread = ordered[starts + 3 * counts // 4] - ordered[starts + counts // 4]
+        common = (counts >= max(4, size / _MOST_CELLS)) & (spread <= reach[starts] / 64)
         starts, counts = starts[common], counts[common]
     low, high, reach = ordered[starts], ordered[starts + counts - 1], reach[starts]
     # A density that is merely high goes on beside the cluster, or makes it wide.

@@ -1,7 +1,7 @@
 """How long runs must be to stand for the stationary law. A pilot decides, never the clock."""
 
-import importlib
 import math
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from sgdtui.result import Progress
 from sgdtui.solvers.particles import fates
 from sgdtui.solvers.particles.engine import Engine, Ensemble, Working
 from sgdtui.solvers.settings import MAX_COUNT
+from sgdtui.solvers.task import Task
 from sgdtui.theory.survey import Survey
 
 PILOT = 4096
@@ -22,7 +23,8 @@ UNSETTLED_STEPS = 50_000
 # A run's extra steps are a sum of three even draws. That weighs the phases of a cycle equally if
 # its period divides one of these, and to within (period/700)³ if not.
 _STAGGER = (240, 224, 198)
-_LEFT_BY_PILOT = 0.06  # the largest CDF difference that the pilot can overlook
+_PILOT_FOLDS = -math.log(0.06)  # the pilot can overlook a CDF difference of 0.06
+_LONG = 4000  # steps of a short polynomial: from here on, a closer estimate pays for itself
 _BIAS = 0.1  # the bias to aim for, in units of 1/√count
 
 
@@ -39,17 +41,16 @@ def plan(engine: Engine) -> Working[Plan]:
         return Plan(task.moment)
     engine.report = lambda _: Progress("finding how long to run")
     folds = math.log(math.sqrt(max(task.settings.count, PILOT)) / _BIAS)  # factors of e to forget
-    mixing = folds * _mixing_steps(survey)
+    mixing = folds * (yield from _mixing_steps(survey))
     mixes = mixing <= _affordable(engine, MIXING_BUDGET)
     # A slow problem with dear steps is still owed its answer; one that never settles is not.
-    limit = min(
-        SETTLING_BUDGET, max(SETTLING_BUDGET / engine.step_cost, 16 * survey.settling_steps)
-    )
-    staggered, settled = False, None
+    patience = SETTLING_BUDGET / engine.step_cost / (16 if task.problem.size == 1 else 1)
+    limit = min(SETTLING_BUDGET, max(patience, 16 * survey.settling_steps))
+    staggered, steps = False, None
     if survey.settling_steps <= limit:
         staggered = yield from _may_cycle(engine)
-        settled = yield from _settling_time(engine, staggered, mixes, limit)
-    if settled is None:
+        steps = yield from _pilot(engine, staggered, mixes, limit, folds)
+    if steps is None:
         steps = math.ceil(_affordable(engine, UNSETTLED_STEPS))
         needed = max(limit, survey.settling_steps * folds / 4, mixing)
         shortfall = (
@@ -57,10 +58,9 @@ def plan(engine: Engine) -> Working[Plan]:
             f"{needed:.2g}. Set steps to run that long, or use ulam."
         )
         return Plan(steps, staggered, shortfall)
-    steps = math.ceil(settled * folds / -math.log(_LEFT_BY_PILOT))
     if mixes:
         return Plan(max(steps, math.ceil(mixing)), staggered)
-    needed_text = f"about {mixing:.2g}" if math.isfinite(mixing) else "more than 1e+308"
+    needed_text = f"about {mixing:.2g}" if math.isfinite(mixing) else "countless"
     shortfall = (
         f"The particles have not mixed between the wells: they would need {needed_text} steps, "
         f"and took {steps:,}. Their shares of the wells still reflect the start. "
@@ -95,21 +95,23 @@ def _affordable(engine: Engine, budget: int) -> float:
     return float(budget * fewer / engine.step_cost)
 
 
-def _mixing_steps(survey: Survey) -> float:
+def _mixing_steps(survey: Survey) -> Working[float]:
     """The steps in which runs forget their first well by a factor e; 0 if no well can hold them.
 
     No pilot could tell a rare passage from none, so the chain on a grid is asked.
     """
     counts = [len(survey.wells_in(trap)) for trap in survey.traps if trap.kind != "plateau"]
     wells = survey.land.minimisers
-    stray = any(not any(t.low <= well <= t.high for t in survey.traps) for well in wells)
-    inside = all(
-        any(trap.low <= low and high <= trap.high for trap in survey.traps)
-        for low, high in survey.start
-    )
+    stray = not np.any([trap.holds(wells) for trap in survey.traps], axis=0).all()
+    inside = np.any([trap.holds(survey.start).all(axis=1) for trap in survey.traps], axis=0).all()
     if max(counts, default=0) < 2 and (inside or not stray):
         return 0.0
-    return float(importlib.import_module("sgdtui.solvers.ulam.chances").mixing_steps(survey))
+    if "sgdtui.solvers.ulam.chances" not in sys.modules:
+        yield Progress("loading kernels (the first launch compiles them)", compiling=True)
+    from sgdtui.solvers.ulam.chances import mixing_steps
+
+    yield Progress("finding how rarely runs pass between the wells")
+    return mixing_steps(survey)
 
 
 def _may_cycle(engine: Engine) -> Working[bool]:
@@ -135,32 +137,62 @@ def _may_cycle(engine: Engine) -> Working[bool]:
     return bool(np.mean(apart > close + fates.nearness(survey)) > 0.01)
 
 
-def _settling_time(
-    engine: Engine, staggered: bool, must_arrive: bool, limit: float
+def _pilot(
+    engine: Engine, staggered: bool, must_arrive: bool, limit: float, folds: float
 ) -> Working[int | None]:
-    """The first of a doubling series of times T from which the pilot looks stationary.
+    """The steps that shrink the bias by `folds` factors of e; None if runs do not settle in time.
 
-    The law at T must be that at 2T. That alone would pass a slow drift, so the runs must also move
-    no further from T to 2T than from T/2 to T: they have forgotten all that they ever will.
+    Time doubles until the law at T is that at 2T. That alone would pass a slow drift, so the runs
+    must also move no further from T to 2T than from T/2 to T: they have forgotten all that they
+    ever will. The decay up to T is then extrapolated.
     """
-    task, blur = engine.task, fates.nearness(engine.task.survey)
+    task, survey = engine.task, engine.task.survey
     pilot = engine.start(MAX_COUNT, PILOT)  # numbered past any particle of the answer
-    steps = max(task.survey.settling_steps // 3, sum(_STAGGER) if staggered else 4)
+    first = steps = max(survey.settling_steps // 3, sum(_STAGGER) if staggered else 4)
     views: list[Array] = []
-    while steps <= limit or len(views) < 3:
+    while len(views) < 3 or not _stationary(task, views, must_arrive):
+        if len(views) >= 3 and steps > limit:
+            return None
         yield from engine.run(pilot, steps - pilot.steps)
-        seen = pilot.copy()
-        if staggered:
-            yield from stagger(engine, seen)
-        x = engine.positions(seen)
-        views = [*views[-2:], np.where(fates.alive(task, x), x, np.nan)]
-        if len(views) == 3 and not (must_arrive and fates.on_the_way(task, views[1]).mean() > 0.01):
-            living = np.isfinite(views[2][0])
-            early, middle, late = (view[:, living] for view in views)
-            with np.errstate(over="ignore"):
-                moves = np.abs(middle - early), np.abs(late - middle)
-            pairs = [*zip(middle, late, strict=True), *zip(*moves, strict=True)]
-            if all(alike(a, b, blur) for a, b in pairs):
-                return steps // 2
+        views.append((yield from _view(engine, pilot, staggered)))
         steps *= 2
-    return None
+    steps = math.ceil(pilot.steps / 2 * folds / _PILOT_FOLDS)
+    if staggered or steps * engine.step_cost < _LONG or math.isfinite(survey.theory.tail_index):
+        return steps
+    # Much of that time may have gone on travel. What is left decays as fast as runs forget.
+    arrival = first << [_same(task, view, views[-1]) for view in views].index(True)
+    lag, since = first, pilot.steps
+    while lag < since // 2:
+        yield from engine.run(pilot, since + lag - pilot.steps)
+        view = yield from _view(engine, pilot, staggered)
+        if _same(task, _moves(views[-1], view), _moves(*views[-2:])):
+            break
+        lag *= 2
+    return min(steps, arrival + math.ceil(lag * (folds - _PILOT_FOLDS) / 1.5))
+
+
+def _view(engine: Engine, pilot: Ensemble, staggered: bool) -> Working[Array]:
+    """The positions that the answer would have at this time. NaN marks a run that diverged."""
+    if staggered:
+        pilot = pilot.copy()
+        yield from stagger(engine, pilot)
+    x = engine.positions(pilot)
+    return np.where(fates.alive(engine.task, x), x, np.nan)
+
+
+def _stationary(task: Task, views: list[Array], must_arrive: bool) -> bool:
+    early, middle, late = views[-3:]
+    if must_arrive and fates.on_the_way(task, middle).mean() > 0.01:
+        return False
+    return _same(task, middle, late) and _same(task, _moves(early, middle), _moves(middle, late))
+
+
+def _moves(before: Array, after: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return np.asarray(np.abs(after - before))
+
+
+def _same(task: Task, a: Array, b: Array) -> bool:
+    """Whether the runs that have not diverged are alike in every variable."""
+    living, blur = np.isfinite(a[0]) & np.isfinite(b[0]), fates.nearness(task.survey)
+    return all(alike(u[living], v[living], blur) for u, v in zip(a, b, strict=True))

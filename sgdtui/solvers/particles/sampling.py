@@ -20,7 +20,7 @@ from sgdtui.solvers.task import Solving, Task
 
 _FIRST_BATCH, _LARGEST_BATCH = 1 << 12, 1 << 17
 _MOST_KEPT = 1 << 28  # values: 2 GB
-_REDRAW = 0.25  # seconds between answers, once they sharpen only slowly
+_REDRAW = 0.03, 0.25  # seconds between answers: at first, and once they sharpen only slowly
 _OVERTIME = 64  # rounds that the last runs get to reach a trap
 
 
@@ -50,7 +50,7 @@ def _sample(engine: Engine, plan: Plan) -> Solving:
     task, count = engine.task, engine.task.settings.count
     tally, paths = Tally(task), None
     kept = np.empty((count if task.settings.keep else 0, len(task.problem.spec.variables)))
-    late, shown = 0, -math.inf
+    late, began, shown = 0, time.perf_counter(), -math.inf
     for first, last in _batches(count):
         engine.report = lambda share, first=first, last=last: Progress(  # type: ignore[misc]
             f"running {_detail(count, plan.steps)}", (first + share * (last - first)) / count
@@ -63,7 +63,8 @@ def _sample(engine: Engine, plan: Plan) -> Solving:
         yield from _count(engine, tally, x if living.all() else x[:, living])
         if not first:
             paths = yield from trace(engine, plan.steps)
-        if last == count or last <= _LARGEST_BATCH or time.perf_counter() > shown + _REDRAW:
+        due = time.perf_counter() > shown + np.clip((shown - began) / 2, *_REDRAW)
+        if last == count or (due and task.interim):
             solution = replace(_solution(tally, plan, last, late), paths=paths)
             yield replace(solution, kept={"particles": kept[:last]} if len(kept) else {})
             shown = time.perf_counter()
@@ -111,7 +112,7 @@ def _count(engine: Engine, tally: Tally, x: Array) -> Working[None]:
     def measured(piece: Array) -> tuple[Array, Moments]:
         return np.sort(piece, axis=1), moments(engine.task, piece)
 
-    width = int(np.clip((1 << 20) // engine.task.problem.size, 64, 1 << 14))
+    width = int(np.clip((1 << 20) // engine.task.problem.size, 64, 1 << 13))
     pieces = [x[:, low : low + width] for low in range(0, x.shape[1], width)]
     for first in range(0, len(pieces), 2 * engine.task.threads):
         for ordered, found in engine.map(measured, pieces[first : first + 2 * engine.task.threads]):

@@ -98,12 +98,15 @@ class Tally:
         grids, counts = (self._grids, self._counts) if self._grids else self._binned(found.size)
         dimension = len(grids)
         binned = list(map(histogram, grids, counts, found.low, found.high))
-        support, tail_index = _support(
-            task, (float(found.low[0]), float(found.high[0])), not astray
-        )
-        extent = _extent(task, support, found)
+        seen = float(found.low[0]), float(found.high[0])
+        support, tail_index = _support(task, seen, not astray)
+        extent = _extent(task, seen)
         error = max(_distance(each, found.size, extent, tail_index) for each in binned)
         cdf_error = max(each.cdf_error for each in binned) + _CDF_BAND / math.sqrt(found.size)
+        elsewhere, expectations = _elsewhere(task, seen), {}
+        for row, (key, function) in enumerate(task.functions.items(), start=dimension):
+            power = measure.growth(task, function, support, tail_index)
+            expectations[key] = _estimate(function, found, row, power, tail_index, elsewhere)
         covariance = found.products / max(found.size - 1, 1)
         return Law(
             marginals=tuple(each.marginal for each in binned),
@@ -112,19 +115,14 @@ class Tally:
             support=np.array([support, *np.stack([found.low, found.high], 1)[1:dimension]]),
             error=error + astray * extent + fates.resolution(task.survey),
             cdf_error=min(cdf_error + astray, 1.0),
-            expectations={
-                key: _estimate(task, function, found, row, support, tail_index)
-                for row, (key, function) in enumerate(task.functions.items(), start=dimension)
-            },
+            expectations=expectations,
             tail_index=tail_index,
             wells=tuple((found.wells / found.size).tolist()) if len(found.wells) > 1 else (),
         )
 
     def _binned(self, count: int) -> tuple[list[Grid], list[Indices]]:
-        survey = self.task.survey
         ordered = np.sort(np.hstack(self._held), axis=1)
-        bounded = bool(survey.traps) and all(trap.bounded for trap in survey.traps)
-        grids = [grid_for(values, count, fates.resolution(survey), bounded) for values in ordered]
+        grids = [grid_for(values, count, self.task) for values in ordered]
         return grids, list(map(Grid.counts, grids, ordered))
 
 
@@ -141,12 +139,19 @@ def _support(task: Task, seen: Ends, settled: bool) -> tuple[Ends, float]:
     return (min(ends), max(ends)), min((trap.tail_index for trap in traps), default=math.inf)
 
 
-def _extent(task: Task, support: Ends, found: Moments) -> float:
-    """How far from the particles some mass may lie that none of them found."""
-    traps = [(trap.low, trap.high) for trap in task.survey.traps if task.moment is None]
-    points = np.array([*support, found.low[0], found.high[0], *np.ravel(traps)])
+def _extent(task: Task, seen: Ends) -> float:
+    """The width of the stretch in which mass that no particle found is to be expected."""
+    wells = task.survey.land.minimisers if task.moment is None else []
+    points = np.concatenate([_one_step_on(task, seen), wells])
     points = points[np.isfinite(points)]
     return float(points.max()) - float(points.min())
+
+
+def _one_step_on(task: Task, seen: Ends) -> Array:
+    """The outermost particles, and the furthest that a step can take each of them."""
+    ends = np.array(seen)
+    reached = task.survey.images.extremes(ends) * [[1], [-1]] if task.moment != 0 else []
+    return np.append(ends, reached)
 
 
 def _distance(binned: Histogram, size: int, extent: float, tail_index: float) -> float:
@@ -159,29 +164,32 @@ def _distance(binned: Histogram, size: int, extent: float, tail_index: float) ->
     return binned.error + sampling + min(1, _UNSEEN / size) * extent * max(1, 1 / (tail_index - 1))
 
 
+def _elsewhere(task: Task, seen: Ends) -> Array:
+    """Places where the law may have mass that no particle found: the traps, and one step on."""
+    survey, places = task.survey, [_one_step_on(task, seen)]
+    if task.moment is None:
+        inside = np.concatenate([survey.points_in(trap) for trap in survey.traps])
+        places.append(inside[np.abs(inside - survey.centre) <= 16 * survey.scale])
+    return np.concatenate(places)
+
+
 def _estimate(
-    task: Task, function: Curve, found: Moments, row: int, support: Ends, tail_index: float
+    function: Curve, found: Moments, row: int, power: float, tail_index: float, elsewhere: Array
 ) -> Estimate:
     """Five standard errors, and room for rare values that the sample has too few of.
 
     A skewed sample that is short of large values has a low mean and a low variance together. As
     in Bernstein's inequality, a term in range/count makes up for that.
     """
-    value, power = float(found.mean[row]), measure.growth(task, function, support, tail_index)
+    value, low, high = (float(each[row]) for each in (found.mean, found.low, found.high))
     if not (power < tail_index and math.isfinite(value)):
         return Estimate(math.nan, math.nan)
     if not 2 * power < tail_index:
         return Estimate(value, math.nan)
-    survey, low, high = task.survey, float(found.low[row]), float(found.high[row])
     reach = max(high - value, value - low)
     if reach <= _ROUNDING * abs(value) or found.size < 2 * _UNSEEN:
-        # The sample says little of the function's range, so look where else the law may be.
-        places = [survey.points_in(trap) for trap in survey.traps if task.moment is None]
-        places = [x[np.abs(x - survey.centre) <= 16 * survey.scale] for x in places]
-        with np.errstate(all="ignore"):
-            if task.moment != 0:
-                places.append(survey.images.steps(np.array([found.low[0], found.high[0]])).ravel())
-            beyond = np.abs(function(np.concatenate([found.low[:1], *places])) - value)
+        with np.errstate(all="ignore"):  # the sample says little of the function's range
+            beyond = np.abs(function(elsewhere) - value)
         reach = float(beyond[np.isfinite(beyond)].max(initial=reach))
     error = _SIGMAS * math.sqrt(found.squares[row]) / found.size + _UNSEEN * reach / found.size
     return Estimate(value, error + _ROUNDING * abs(value) if math.isfinite(error) else math.nan)
