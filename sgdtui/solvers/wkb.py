@@ -17,6 +17,7 @@ from sgdtui.problem.model import Problem, blocks
 from sgdtui.result import Progress, Solution
 from sgdtui.solvers.density import answers
 from sgdtui.solvers.density.equation import interval_of
+from sgdtui.solvers.density.noise import tame_points
 from sgdtui.solvers.density.quadrature import Profile, integrate
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.theory.survey import Survey
@@ -53,12 +54,11 @@ def solve(task: Task) -> Solving:
 
 
 def _profile(survey: Survey, trap: Trap) -> Profile:
-    land = survey.land
     low, high = _support(survey, trap)
-    x = land.x[np.maximum(-land.lowest, land.highest) < 1e100]
+    x = tame_points(survey)
     reach = (float(x[0]), float(x[-1]))
     profile = integrate(partial(_terms, survey.problem), interval_of(survey, low, high, reach))
-    if not profile.integrable:
+    if not (profile.integrable and math.isfinite(profile.error)):
         raise _Inapplicable("The expansion's density is not integrable. Try a smaller eta.")
     return profile
 

@@ -109,6 +109,13 @@ def test_a_loss_on_half_the_line_gives_a_gamma_law():
     assert (law.mean[0], law.covariance[0, 0]) == pytest.approx((81 / 80, 81 / 80**2), rel=1e-10)
 
 
+def test_a_law_that_lies_beyond_the_underflow_of_one_gradient():
+    """Far out g = (−x², 0), so with M = x⁴/4 the law of 1/x is gamma with shape 3 and rate 4/η."""
+    law = only_law("diffusion-model", ["-x^3/3", "softplus(-x)"], 0.002)
+    assert law.mean[0] == pytest.approx(1000, rel=1e-7)
+    assert law.tail_index == pytest.approx(3, rel=1e-4)
+
+
 def test_a_pole_parts_two_laws():
     laws = solve("diffusion", ["1/x^2 + x^2 + x", "1/x^2 + x^2 - x"], 0.05, start=2).laws
     assert [(*law.support[0], law.weight) for law in laws] == [(-math.inf, 0, 0), (0, math.inf, 1)]

@@ -23,9 +23,7 @@ _FAINT = 1e-30  # the grid stops where the tail is this small a share of the out
 def atoms_marginal(places: Array, mass: Array) -> Marginal:
     """Atoms in any order, with empty cells between them. Equal places are merged."""
     places, which = np.unique(places, return_inverse=True)
-    return Marginal(
-        np.repeat(places, 2), np.bincount(2 * which, mass, 2 * len(places) - 1).astype(float)
-    )
+    return Marginal.of_atoms(places, np.bincount(which, mass).astype(float))
 
 
 def on_cells(profile: Profile, count: int, marks: Array) -> tuple[Marginal, Array]:
@@ -41,8 +39,8 @@ def on_cells(profile: Profile, count: int, marks: Array) -> tuple[Marginal, Arra
     for side, end, cut in zip((0, -1), profile.ends, outside, strict=True):
         mass[side] += cut + end.mass
         slack[side] += min(1.0, (cut + end.mass) * _leverage(profile, side, edges))
-    mass /= mass.sum()
-    return Marginal(edges, mass), slack + faded(profile.error + drift + 1e-12, mass)
+    marginal = Marginal(edges, mass / mass.sum())
+    return marginal, slack + faded(profile.error + drift + 1e-12, marginal)
 
 
 def bowing(parts: Array) -> Array:
@@ -53,10 +51,9 @@ def bowing(parts: Array) -> Array:
     return np.asarray(np.minimum(mass, bow * (1.25 + 3 * bow / np.maximum(mass, 1e-300))))
 
 
-def faded(error: float, mass: Array) -> Array:
+def faded(error: float, marginal: Marginal) -> Array:
     """The slack from an error in a law's proportions, which fades with its tails."""
-    tails = np.minimum(np.cumsum(mass), np.cumsum(mass[::-1])[::-1])
-    return np.asarray(error * np.minimum(1.0, 100 * tails))
+    return np.asarray(error * np.minimum(1.0, 100 * marginal.tails))
 
 
 def blend(needs: Sequence[Array], weights: Sequence[float]) -> Array:

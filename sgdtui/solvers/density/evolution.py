@@ -21,20 +21,16 @@ _MANY_CELLS = 1 << 13  # frames stop here, and a single law settles for less
 _WANTED_ERROR = 1e-4
 _STEP_ERROR = 1e-8
 _ROUGH_STEP_ERROR = 1e-5
-_CUT_TAIL = 1e5
+_CUT_TAIL = 1e5  # how many times its own mass the last cell of a tail counts in the error
 _TRACE = 1e-9  # less than this leaks from the grid without any run diverging
 
 
 def solve(task: Task, equation: Equation, steps: int) -> Solving:
     line, time, wanted = rooms(equation), steps * equation.eta, task.settings.cells
     if known := _without_noise(equation, line, steps):
-        missed = flow.TOLERANCE * (
-            task.survey.scale + np.ptp([*known.edges, *task.survey.start.ravel()])
-        )
-        ends = (known.edges[0], known.edges[-1])
-        law = grid_law(
-            task, known, np.zeros(len(known.mass)), ends, missed=missed if steps else 0.0
-        )
+        way = task.survey.scale + np.ptp(np.append(known.edges, task.survey.start))
+        ends, slack = (known.edges[0], known.edges[-1]), np.zeros(len(known.mass))
+        law = grid_law(task, known, slack, ends, missed=flow.TOLERANCE * way if steps else 0.0)
         yield Solution(laws=(law,), steps=steps, detail="no noise yet")
         return
     layout = yield from fit(equation, line, [time])
@@ -56,21 +52,25 @@ def solve(task: Task, equation: Equation, steps: int) -> Solving:
             return
         laws = [*laws[-3:], done.law]
         marginal, slack = refinement.best(laws)
-        slack += cells.faded(done.error / (1 - done.diverged), marginal.mass)
+        slack += cells.faded(done.error / (1 - done.diverged), marginal)
         # The grid cuts an endless tail, which may be heavy enough to hold much of the mean.
         cut = marginal.mass[[0, -1]] * np.isinf(support)
         slack[[0, -1]] += np.minimum(_CUT_TAIL * cut, np.maximum(cut, _WANTED_ERROR / 10))
+        enough = slack.max() <= (_WANTED_ERROR if count < _MANY_CELLS else answers.ACCEPTED_ERROR)
+        if not (enough or task.interim or count == counts[-1]):
+            yield Progress("refining")
+            continue
         law = grid_law(task, marginal, np.minimum(slack, 1), support)
         diverged = done.diverged if done.diverged > _TRACE else math.nan
         answer = Solution(laws=(law,), steps=steps, detail=f"{count} cells", diverged=diverged)
-        if not wanted and count == counts[-1] and law.cdf_error > answers.ACCEPTED_ERROR:
+        if not wanted and count == counts[-1] and not enough:
             message = (
                 f"The CDF may be off by {law.cdf_error:.1g}: the law is too narrow for cells that "
                 "cover its way. Set more cells, or change the start."
             )
             answer = replace(answer, status="unconverged", message=message)
         yield answer
-        if law.cdf_error <= (_WANTED_ERROR if count < _MANY_CELLS else answers.ACCEPTED_ERROR):
+        if enough:
             return
 
 
@@ -99,11 +99,9 @@ def _without_noise(equation: Equation, line: list[Room], steps: int) -> Marginal
     if steps == 0:
         return start_marginal(equation.survey.start)
     places = flow.carried(equation, line, steps * equation.eta)
-    return (
-        None
-        if places is None
-        else cells.atoms_marginal(places, np.full(len(places), 1 / len(places)))
-    )
+    if places is None:
+        return None
+    return cells.atoms_marginal(places, np.full(len(places), 1 / len(places)))
 
 
 def _run(layout: Layout, count: int, time: float) -> Generator[Progress, None, Chain]:

@@ -39,8 +39,8 @@ def _slack(earlier: Marginal, previous: Marginal, ours: Marginal) -> Array:
     """The change from the previous grid, enlarged by as much as the changes are slow to shrink."""
     change, before = gap(ours, previous), gap(previous, earlier).max()
     if len(previous.mass) > len(ours.mass):
-        return change + cells.faded(2 * before, ours.mass)
+        return change + cells.faded(2 * before, ours)
     ratio = before / max(change.max(), 1e-300)
     slack = change * max(2 / max(ratio - 1, 0.1), 1.0 if ratio < 8 else 0.5)
     # The error need not vanish where the change happens to.
-    return np.asarray(slack + cells.faded(slack.max() / 8, ours.mass))
+    return np.asarray(slack + cells.faded(slack.max() / 8, ours))

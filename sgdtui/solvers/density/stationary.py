@@ -14,7 +14,8 @@ from sgdtui.arrays import Array
 from sgdtui.law import Law, Marginal, mix
 from sgdtui.result import Solution
 from sgdtui.solvers.density import answers, cells
-from sgdtui.solvers.density.equation import Equation, Stretch
+from sgdtui.solvers.density.equation import Equation
+from sgdtui.solvers.density.noise import Stretch
 from sgdtui.solvers.density.quadrature import Profile, integrate
 from sgdtui.solvers.measure import grid_law
 from sgdtui.solvers.task import Task
@@ -101,8 +102,8 @@ def _drifts_at_ends(equation: Equation, stretches: list[Stretch]) -> Array:
     """For each end of each stretch, the outward speed just inside it; 0 if that fades out."""
     ends = np.clip([stretch[:2] for stretch in stretches], *equation.reach)
     nudges = np.array([[equation.nudge(x) for x in pair] for pair in ends.tolist()])
-    inward = np.minimum(nudges, np.diff(ends) / 256) * [1, -1]
-    near, far = equation.drift(ends + inward * np.array([1, 64])[:, None, None])
+    inward = np.minimum(nudges / 16, np.diff(ends) / 256) * [1, -1]
+    near, far = equation.drift(ends + inward * np.array([1, 4])[:, None, None])
     return np.where(np.abs(near) > 0.7 * np.abs(far), near * [1, -1], 0.0)
 
 
@@ -112,8 +113,13 @@ def _room(
     moving = (bool(speeds[0]), bool(speeds[1]))
     if stretch.kind != "noisy":
         return Room(stretch, (stretch.kind == "left", stretch.kind == "right"), moving)
-    if beside == ("noisy", "noisy") and speeds.all() and speeds.max() > 0:  # between two doors
-        return Room(stretch, (bool(speeds[0] > 0), bool(speeds[1] > 0)), moving)
+    # A door that leads out settles it, unless runs that start here could be lost at the other end.
+    doors = [kind == "noisy" and speed != 0 for kind, speed in zip(beside, speeds, strict=True)]
+    low, high = (bool(door and speed > 0) for door, speed in zip(doors, speeds, strict=True))
+    start = equation.survey.start
+    unvisited = None in beside and (start.max() < stretch.low or start.min() > stretch.high)
+    if (low or high) and (all(doors) or unvisited):
+        return Room(stretch, (low, high), moving)
     profile = integrate(equation.terms, equation.interval(stretch))
     opens = []
     for side, end in enumerate(profile.ends):
