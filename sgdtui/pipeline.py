@@ -7,6 +7,9 @@ import sys
 import time
 from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
+
+from threadpoolctl import ThreadpoolController
 
 from sgdtui import checks
 from sgdtui.result import Progress, Result, Solution
@@ -34,6 +37,27 @@ def stream(
     The first result holds a first answer from every grid solver. The sampled solvers add theirs if
     they can do so quickly, and then all finish in turn. Without `interim`, the final result is the only one.
     """
+    work = _stream(session, threads, interim)
+    try:
+        while True:
+            # BLAS threads would ignore `threads`, stall on a busy node, and change the last bits.
+            with _thread_pools().limit(limits=1, user_api="blas"):
+                item = next(work, None)
+            if item is None:
+                return
+            yield item
+    finally:
+        work.close()
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _stream(
+    session: Session, threads: int | None, interim: bool
+) -> Generator[Result | Progress, None, None]:
     base = survey(session.problem)
     jobs = dict(_jobs(session, base, threads or default_threads(), interim))
     on_grid = [job for job in jobs.values() if not METHODS[job.task.settings.method].sampled]

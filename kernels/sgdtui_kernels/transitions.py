@@ -53,12 +53,13 @@ def _preimage(rise: float, slope: float, bend: float, sign: float) -> float:
 
 
 @kernel(
-    "UniTuple(i8, 2)(f8[::1], i8[::1], i8[::1], f8[::1], f8[:, ::1], f8[:, ::1], f8[::1], b1, f8,"
+    "UniTuple(i8, 2)(f8[::1], b1[::1], i8, i8[::1], f8[::1], f8[:, ::1], f8[:, ::1], f8[::1], b1, f8,"
     " i8, i8[::1], i4[::1], f8[::1], f8[::1], i4[::1], i8[::1])"
 )
 def assemble(
     edges: Any,
-    cells: Any,
+    gaps: Any,
+    first_cell: int,
     segments: Any,
     shares: Any,
     ends: Any,
@@ -74,15 +75,16 @@ def assemble(
     slots: Any,
     cursors: Any,
 ) -> tuple[int, int]:
-    """Append the rows of `cells`. Returns how many fitted, and the entries filled so far.
+    """Append rows from `first_cell` on. Returns how many fitted, and the entries filled so far.
 
-    Cell `cells[c]` has the segments from `segments[c]` to `segments[c + 1]`. Segment s is `shares[s]`
+    The c-th cell has the segments from `segments[c]` to `segments[c + 1]`. Segment s is `shares[s]`
     of its cell, and map k takes it from `ends[k, s]` through `middles[k, s]` to `ends[k, s + 1]`.
-    What leaves the grid goes to the end cells if it is `closed`, and to `leaks` otherwise.
+    What leaves the grid goes to the end cells if it is `closed`, and to `leaks` otherwise. What
+    rounding puts in one of the `gaps` goes to the nearer cell beside it.
     `slots` (−1 at first) and `cursors` are working space that lasts between calls.
     """
     size = len(edges) - 1
-    for c in range(len(cells)):
+    for c in range(len(segments) - 1):
         if filled + size > len(targets):
             return c, filled
         first, leak = filled, 0.0
@@ -119,9 +121,13 @@ def assemble(
                             next_t = _preimage(edges[cell + 1] - start, slope, bend, sign)
                         share = weight * sign * (next_t - t)
                         target = min(max(cell, 0), size - 1)
+                        outside = target != cell
+                        if gaps[target]:
+                            is_left = low + high < edges[target] + edges[target + 1]
+                            target = max(target - 1, 0) if is_left else min(target + 1, size - 1)
                         if share <= 0.0:
                             pass
-                        elif target != cell and not closed:
+                        elif outside and not closed:
                             leak += share
                         elif slots[target] >= first:
                             entries[slots[target]] += share
@@ -132,8 +138,8 @@ def assemble(
                             break
                         t, cell = next_t, cell + 1
             cursors[k] = cell
-        counts[cells[c]], leaks[cells[c]] = filled - first, leak
-    return len(cells), filled
+        counts[first_cell + c], leaks[first_cell + c] = filled - first, leak
+    return len(segments) - 1, filled
 
 
 @kernel("UniTuple(i8, 2)(i8[::1], i4[::1], f8[::1], f8[::1], f8[::1], i8, i8, i8)")

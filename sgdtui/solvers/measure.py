@@ -7,10 +7,12 @@ import numpy as np
 from sgdtui.arrays import Array, Curve
 from sgdtui.law import Estimate, Law, Marginal
 from sgdtui.solvers.task import Task
+from sgdtui_kernels.simpson import DENSE_SAMPLES, simpson
 
-_ROUNDING = 8 * np.finfo(float).eps
-_ROUGH_CELLS = 16  # the cells in which a function is least like a parabola are sampled densely
-_ROUGH_SAMPLES = 256
+_ROUNDING = 8 * math.ulp(1.0)
+_CELLS_AT_ONCE = 1 << 13
+_DENSE = (np.arange(DENSE_SAMPLES) + 0.5) / DENSE_SAMPLES
+_NONE = Estimate(math.nan, math.nan)
 
 
 def grid_law(
@@ -26,16 +28,18 @@ def grid_law(
     Every error bar follows from the slack: E f is off by at most ∫ slack |df|. `missed` is a
     further Wasserstein distance, owed to mass that should lie off the grid.
     """
-    mean = float(marginal.mass @ marginal.centres)
-    deviations = (marginal.centres - mean) ** 2 + marginal.widths**2 / 12
-    variance = float(marginal.mass @ deviations)
-    rounding = missed + _ROUNDING * max(float(marginal.mass @ np.abs(marginal.centres)), task.survey.scale)
-    expectations = {
-        key: expectation(function, marginal, slack, rounding)
-        if growth(task, function, support, tail_index) < tail_index
-        else Estimate(math.nan, math.nan)
+    mass, centres = marginal.mass, marginal.centres
+    mean = float(mass @ centres)
+    variance = float(mass @ ((centres - mean) ** 2 + marginal.widths**2 / 12))
+    rounding = missed + _ROUNDING * max(float(mass @ np.abs(centres)), task.survey.scale)
+    finite = {
+        key: function
         for key, function in task.functions.items()
+        if growth(task, function, support, tail_index) < tail_index
     }
+    found = dict(
+        zip(finite, expectations([*finite.values()], marginal, slack, rounding), strict=True)
+    )
     return Law(
         marginals=(marginal,),
         mean=np.array([mean if tail_index > 1 else math.nan]),
@@ -43,7 +47,7 @@ def grid_law(
         support=np.array([support]),
         error=float(slack @ marginal.widths) + rounding if tail_index > 1 else math.nan,
         cdf_error=min(1.0, float(slack.max()) + _ROUNDING * len(slack) ** 0.5),
-        expectations=expectations,
+        expectations={key: found.get(key, _NONE) for key in task.functions},
         tail_index=tail_index,
         wells=well_masses(task, marginal),
     )
@@ -73,31 +77,25 @@ def growth(task: Task, function: Curve, support: tuple[float, float], tail_index
     return max(powers)
 
 
-def expectation(function: Curve, marginal: Marginal, slack: Array, rounding: float) -> Estimate:
-    """E f by Simpson's rule in each cell. The cells may be out of place by `rounding`."""
-    cells = np.flatnonzero((marginal.mass > 0) | (slack > 0))
-    left, width, mass = marginal.left[cells], marginal.widths[cells], marginal.mass[cells]
-    with np.errstate(all="ignore"):
-        at_edges = function(marginal.edges)
-        middle = function(left + width / 2)
-        # A function may be undefined just at the end of the support, as log x is at 0.
-        low, high = (
-            np.where(np.isfinite(f), f, middle) for f in (at_edges[cells], at_edges[cells + 1])
-        )
-        means = (low + 4 * middle + high) / 6
-        bends = np.abs(low - 2 * middle + high)
-        variation = np.abs(middle - low) + np.abs(high - middle)
-        rough = np.argpartition(-mass * bends, min(_ROUGH_CELLS, len(cells) - 1))[:_ROUGH_CELLS]
-        shares = (np.arange(_ROUGH_SAMPLES) + 0.5) / _ROUGH_SAMPLES
-        means[rough] = function(left[rough, None] + width[rough, None] * shares).mean(axis=1)
-        bends[rough] /= _ROUGH_SAMPLES / 3
-        heavy = np.argpartition(-mass, min(_ROUGH_CELLS, len(cells) - 1))[:_ROUGH_CELLS]
-        moved = function(left[heavy] + width[heavy] / 2 + np.array([[-rounding], [rounding]]))
-        value = float(mass @ means)
-        error = float(
-            slack[cells] @ variation
-            + mass @ bends / 3
-            + np.nansum(mass[heavy] * np.abs(moved[1] - moved[0])) / mass[heavy].sum()
-            + _ROUNDING * (mass @ np.abs(means))
-        )
-    return Estimate(value, error) if math.isfinite(value) else Estimate(math.nan, math.nan)
+def expectations(
+    functions: list[Curve], marginal: Marginal, slack: Array, rounding: float
+) -> list[Estimate]:
+    """Each E f, by Simpson's rule in each cell. The cells may be out of place by `rounding`."""
+    held = np.flatnonzero((marginal.mass > 0) | (slack > 0))
+    totals = np.zeros((len(functions), 2))
+    for first in range(held[0], held[-1] + 1, _CELLS_AT_ONCE):
+        cells = slice(first, min(first + _CELLS_AT_ONCE, held[-1] + 1))
+        edges, mass = marginal.edges[cells.start : cells.stop + 1], marginal.mass[cells]
+        # Edges, middles, and points just either side of the heaviest cell's middle.
+        middles = (edges[1:] + edges[:-1]) / 2
+        x = np.concatenate([edges, middles, middles[mass.argmax()] + np.array([-1, 1]) * rounding])
+        for total, function in zip(totals, functions, strict=True):
+            with np.errstate(all="ignore"):
+                values = function(x)
+                value, error, rough = simpson(values, mass, slack[cells], _ROUNDING)
+                if len(rough):  # cells in which the function jumps are sampled densely instead
+                    dense = edges[rough, None] + np.diff(edges)[rough, None] * _DENSE
+                    value += mass[rough] @ function(dense).mean(axis=1)
+            moved = abs(values[-1] - values[-2]) * mass.sum()
+            total += value, error + (moved if moved < math.inf else 0.0)
+    return [Estimate(*pair) if math.isfinite(pair[0]) else _NONE for pair in totals.tolist()]

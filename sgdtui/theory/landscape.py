@@ -8,7 +8,16 @@ import numpy as np
 from sgdtui.arrays import Array, Mask
 from sgdtui.problem.model import Problem
 from sgdtui.theory.roots import boundaries, close_calls, lowest_points, spans, touch_points
-from sgdtui.theory.scan import ALL_LEFT, ALL_RIGHT, FALLING, RISING, scan, sign_rows, signs
+from sgdtui.theory.scan import (
+    ALL_LEFT,
+    ALL_RIGHT,
+    FALLING,
+    RISING,
+    scan,
+    sign_rows,
+    signs,
+    without_underflow,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +67,10 @@ def _landscape(gradients: _Gradients) -> Landscape:
     if len(hidden):
         x = np.union1d(x, hidden)
         values = signs(problem, x)
-    reach = _reach(x, values, kinks)
-    x, values = x[reach], values[:, reach]
+    usable = without_underflow(values)
+    x, values = x[usable], values[:, usable]
+    usable = _without_overflow(x, values, kinks)
+    x, values = x[usable], values[:, usable]
     open_ends = (
         not endless and not np.isnan(values[0, 0]),
         not endless and not np.isnan(values[0, -1]),
@@ -106,17 +117,13 @@ def _either_side(points: Array, scale: float) -> Array:
     return np.stack([low[apart[:-1]], high[apart[1:]]], axis=1)
 
 
-def _reach(x: Array, values: Array, kinks: Array) -> slice:
-    """The scan without any outer stretch where floats overflow or underflow.
-
-    Where a loss really ends, or really is flat, the stretch begins at a kink, and is kept.
-    """
-    sizes = np.abs(values[:2])
-    usable = np.flatnonzero(((sizes > 1e-290) & (sizes < np.inf)).all(axis=0))
-    if len(usable) < 3:
+def _without_overflow(x: Array, values: Array, kinks: Array) -> slice:
+    """Where a loss really ends, the stretch without values begins at a kink, and is kept."""
+    finite = np.flatnonzero(np.isfinite(values[:2]).all(axis=0))
+    if len(finite) < 3:
         return slice(None)
-    first = 0 if x[usable[0]] in kinks else usable[0]
-    return slice(first, len(x) if x[usable[-1]] in kinks else usable[-1] + 1)
+    first = 0 if x[finite[0]] in kinks else finite[0]
+    return slice(first, len(x) if x[finite[-1]] in kinks else finite[-1] + 1)
 
 
 def _opened(x: Array, open_ends: tuple[bool, bool]) -> Array:

@@ -34,7 +34,9 @@ def regime(survey: "Survey") -> tuple[Regime, str]:
 
 
 def _why_none(survey: "Survey") -> str:
-    if not math.isnan(survey.lyapunov) and survey.steps.affine is not None:
+    if survey.lyapunov == 0:
+        return "the Lyapunov exponent is 0, so runs wander and never draw together"
+    if not math.isnan(survey.lyapunov):
         return f"the Lyapunov exponent is {survey.lyapunov:+.4g}, so runs do not draw together"
     if np.isnan(survey.land.lowest).any():
         return "some steps leave the region where the losses are defined"

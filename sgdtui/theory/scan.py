@@ -50,9 +50,11 @@ def scan(problem: Problem) -> Scan:
     starts = [*(start.uniform or ()), *(point[0] for point in start.points)] if start else []
     hints = np.array([*(domain or ()), *starts])
     x = np.union1d(_EITHER_WAY, np.add.outer(hints[:4], _EITHER_WAY))
+    slope = signs(problem, x)[RISING]
+    turns = np.abs(x[1:][np.sign(slope[1:]) * np.sign(slope[:-1]) < 0])
     features, kinks = _features(problem, x)
-    if np.count_nonzero(np.abs(features) > 1e9 * (1 + np.abs(hints).max(initial=0))) > 8:
-        radius = np.sort(np.abs(features[np.abs(features) > 1e-9]))[5]
+    if np.count_nonzero(turns > 1e9 * (1 + np.abs(hints).max(initial=0))) > 8:
+        radius = np.sort(turns)[5]
         x = np.linspace(*(domain or (-radius, radius)), 4 * _EVEN_POINTS + 1)
         features, kinks = _features(problem, x)
         return Scan(x, *_extent(features, hints), kinks, endless=True)
@@ -73,6 +75,17 @@ def scan(problem: Problem) -> Scan:
     return Scan(x, *_extent(features, hints), kinks, endless=False)
 
 
+def without_underflow(values: Array) -> slice:
+    """The scan without any outer stretch where a gradient has dwindled to zero, not been cut to it."""
+    first, stop = 0, values.shape[1]
+    for sizes in np.abs(values[:2]):
+        seen = np.flatnonzero(sizes > 1e-290)
+        if len(seen) > 2:
+            first = max(first, seen[0]) if sizes[seen[0]] < 1e-100 else first
+            stop = min(stop, seen[-1] + 1) if sizes[seen[-1]] < 1e-100 else stop
+    return slice(first, stop) if stop - first > 2 else slice(None)
+
+
 def _extent(features: Array, hints: Array) -> tuple[float, float]:
     if not len(features):
         features = hints if len(hints) else np.zeros(1)
@@ -86,9 +99,8 @@ def _extent(features: Array, hints: Array) -> tuple[float, float]:
 def _features(problem: Problem, x: Array) -> tuple[Array, Array]:
     """The kinks with the changes of sign of min g, max g and F′; and the kinks alone."""
     values, kinks = signs(problem, x)[:3], _kinks(problem, x)
-    values[:, (np.abs(values[:2]) < 1e-290).any(axis=0)] = np.nan  # an underflow is no feature
-    known = ~np.isnan(values[0])
-    changes = boundaries(partial(sign_rows, problem), x[known], values[:, known])[2]
+    usable = without_underflow(values)
+    changes = boundaries(partial(sign_rows, problem), x[usable], values[:, usable])[2]
     features = np.unique(np.concatenate([changes, kinks]))
     return features[np.diff(features, prepend=-np.inf) > 1e-14 * np.abs(features)], kinks
 

@@ -109,11 +109,20 @@ class Survey:
         return affine.lyapunov(self.steps.weights, self.steps.affine[0])
 
     @cached_property
+    def pivot(self) -> float | None:
+        """The minimiser, if there is just one and some step swings runs far across it."""
+        wells = self.land.minimisers
+        if len(wells) != 1:
+            return None
+        slopes = self.steps.affine[0] if self.steps.affine else self.steps.slopes(wells)
+        return float(wells[0]) if self.problem.size > 1 and slopes.min() < -0.75 else None
+
+    @cached_property
     def settling_steps(self) -> int:
-        """About how many steps a run takes to settle into the nearest well."""
-        slopes = np.abs(self.steps.slopes(self.land.minimisers))
+        """About how many steps a run takes to leave a barrier and settle into a well."""
+        slopes = np.abs(self.steps.slopes(np.append(self.land.minimisers, self.land.barriers)))
         with np.errstate(all="ignore"):
-            rates = -(self.steps.weights @ np.log(np.maximum(slopes, 0.1)))
+            rates = np.abs(self.steps.weights @ np.log(np.maximum(slopes, 0.1)))
         rates = rates[rates > 1e-12]
         rate = rates.min() if len(rates) else min(self.problem.eta, 1 / 8)
         return int(np.clip(8 / rate, 16, 1e9))
@@ -137,10 +146,8 @@ class Survey:
             (np.abs(points[:, None] - special) < margin).any(axis=1)
             for special in (self.land.fixed_points, self.land.kinks.ravel())
         )
-        beside = np.nan_to_num(self.problem.mean_square_gradient(points + margin))
-        reach = np.maximum(
-            1e-3 * self.scale * on_fixed, self.problem.eta * np.sqrt(beside) * on_kink
-        )
+        step = np.nan_to_num(self.step_length(points + margin))
+        reach = np.maximum(1e-3 * self.scale * on_fixed, step * on_kink)
         return np.stack([points - reach, points + reach], axis=1)
 
     @cached_property
@@ -185,6 +192,16 @@ class Survey:
         low, high = x[[0, -1]] if len(x) else self.land.x[[0, -1]]
         is_open = self.land.open_ends
         return -math.inf if is_open[0] else float(low), math.inf if is_open[1] else float(high)
+
+    def step_length(self, x: Array) -> Array:
+        """The root mean square of the step from each x."""
+        return self.problem.eta * np.sqrt(self.problem.mean_square_gradient(x))
+
+    @cached_property
+    def typical_step(self) -> float:
+        lengths = self.step_length(self.centre + self.scale * np.linspace(-0.5, 0.5, 17))
+        lengths = np.sort(lengths[np.isfinite(lengths)])
+        return float(lengths[len(lengths) // 2]) if len(lengths) else 0.0
 
     def wells_in(self, trap: Trap) -> Array:
         wells = self.land.minimisers

@@ -74,4 +74,6 @@ def _index_of_a_walk(steps: Steps, land: Landscape, far: float) -> float:
         if not np.abs(drift.mean()) > 1e-14 + 0.2 * drift.std():
             return 0.0
         index = float(np.mean(2 * distance * drift / size)) / problem.eta - 1
-    return math.inf if index > 1e4 else max(index, 0.0)
+    # A drift that keeps its strength gives an exponential tail, however short the scan is.
+    fading = np.abs(drift[-64:].mean()) < 0.9 * np.abs(drift[:64].mean())
+    return max(index, 0.0) if fading else math.inf if drift.mean() * distance[0] > 0 else 0.0

@@ -12,7 +12,7 @@ from sgdtui.result import Solution
 
 DEFAULT_TOLERANCE = 1e-3
 _SAFETY = 2.0
-_ORDERS = (0.25, 1.5)  # smooth laws converge at order 2, but that is not relied on
+_ORDERS = (0.25, 1.3)  # smooth laws converge at order 2, but that is not relied on
 _NEIGHBOURS = 4
 
 
@@ -64,12 +64,23 @@ def refinement(fine: Marginal, coarse: Marginal, ratio: float, before: Change | 
     for offset in range(2 * _NEIGHBOURS + 1):
         np.maximum(nearby, padded[offset : offset + len(change)], out=nearby)
     slack = np.minimum(factor * nearby, factor * change + fine.mass)
+    # Beside a jump in the density, as at a spike, the mass may be just as uneven within the cell.
+    slack = np.maximum(slack, fine.mass * _roughness(fine))
     # A cell that was not refined shows no change, and its mass could be anywhere within it.
     at = np.searchsorted(coarse.edges, fine.right).clip(1, len(coarse.mass))
     unrefined = (coarse.edges[at] == fine.right) & (coarse.edges[at - 1] == fine.left)
     return Change(
         size, factor, np.minimum(slack + fine.mass * (unrefined & (fine.widths > 0)), 1.0)
     )
+
+
+def _roughness(marginal: Marginal) -> Array:
+    """From 0, where the density hardly differs between neighbours, to 1."""
+    density = marginal.mass / np.where(marginal.widths > 0, marginal.widths, np.inf)
+    jumps = np.zeros(len(density) + 1)
+    jumps[1:-1] = np.abs(np.diff(density)) / (density[1:] + density[:-1] + 1e-300)
+    jumps *= np.minimum(4 * jumps, 1.0)
+    return np.maximum(jumps[1:], jumps[:-1]) * (marginal.widths > 0)
 
 
 def beyond_reach(marginal: Marginal, residual: float, tail_index: float, centre: float) -> Array:

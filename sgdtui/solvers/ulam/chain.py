@@ -38,8 +38,12 @@ def snap(survey: Survey) -> float:
     return 1e-13 * survey.scale + 4 * math.ulp(survey.centre)
 
 
-def assemble(survey: Survey, grid: Grid, closed: bool = True) -> Chain:
-    """The rows of the active cells. Mass leaves the grid only if it is not `closed`."""
+def assemble(survey: Survey, grid: Grid, closed: bool = True, absorbing: bool = False) -> Chain:
+    """The rows of the active cells. Mass leaves the grid only if it is not `closed`.
+
+    The other cells are gaps, which mass reaches by rounding alone, unless they are `absorbing`.
+    """
+    gaps = ~grid.active & (not absorbing)
     steps, size = survey.steps, len(grid.active)
     counts, leaks = np.zeros(size + 1, np.intp), np.zeros(size)
     slots, cursors = np.full(size, -1, np.int32), np.zeros(len(steps.weights), np.intp)
@@ -53,7 +57,7 @@ def assemble(survey: Survey, grid: Grid, closed: bool = True) -> Chain:
         ends = steps(nodes)
         middles = steps((nodes[1:] + nodes[:-1]) / 2)
         done, filled = transitions.assemble(
-            *(grid.edges, np.arange(first, stop), segments, shares, ends, middles, steps.weights),
+            *(grid.edges, gaps, first, segments, shares, ends, middles, steps.weights),
             *(closed, snap(survey), filled, counts[1:], targets, entries, leaks, slots, cursors),
         )
         first += done

@@ -113,7 +113,7 @@ def affordable_chain(
 
     def chain_at(resolution: float) -> Chain:
         edges = regrid(survey, whole(base.edges), resolution * steps, stays).edges
-        return assemble(survey, Grid(edges, whole(edges).meets(base.pieces)), closed)
+        return assemble(survey, Grid(edges, whole(edges).meets(base.pieces)), closed, True)
 
     rough = min(2.0, _MOST_CELLS / 8 / steps.sum())
     trial = chain_at(rough)

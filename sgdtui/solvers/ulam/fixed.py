@@ -17,6 +17,7 @@ from sgdtui.solvers.ulam.work import Work
 from sgdtui.theory.traps import Ends
 
 _FEWEST_CELLS = 64
+_ROUGH = 0.01  # the tolerance for a law that only has to judge a poor grid
 _PRECISION = 1e-10  # of the solve, in total mass
 
 
@@ -30,9 +31,9 @@ def on_chosen_grid(
         )
         if cells or all(estimate.shortfall(goal.tolerance) <= 1 for estimate in estimates):
             break
-    if all(map(_is_trustworthy, estimates)):
+    if all(_is_resolved(each) and not (domain and _is_cut(each)) for each in estimates):
         return estimates
-    references = yield from to_goal(region, goal)
+    references = yield from to_goal(region, goal._replace(tolerance=max(goal.tolerance, _ROUGH * bool(cells))))
     medians = np.array([_median(reference) for reference in references])
     nearest = (int(np.abs(medians - _median(estimate)).argmin()) for estimate in estimates)
     return [_judged_by(each, references[at]) for each, at in zip(estimates, nearest, strict=True)]
@@ -66,20 +67,23 @@ def _median(estimate: Estimate) -> float:
     return float(estimate.level.marginal.quantile(np.array(0.5)))
 
 
-def _is_trustworthy(estimate: Estimate) -> bool:
-    """Whether coarser grids of the same kind can tell this one's error.
-
-    They cannot where cells are as wide as steps, or where the domain cuts off part of the law.
-    """
+def _is_cut(estimate: Estimate) -> bool:
+    """Whether the grid ends where there is mass, or leaves out a well."""
     level = estimate.level
-    mass, trap, edges = level.marginal.mass, level.region.trap, level.grid.edges
-    cut = (edges[0] > trap.low and mass[0] > 1e-14) or (edges[-1] < trap.high and mass[-1] > 1e-14)
+    mass, trap, (low, high) = level.marginal.mass, level.region.trap, level.grid.edges[[0, -1]]
     wells = level.region.survey.wells_in(trap)
-    if cut or estimate.change is None or not ((wells >= edges[0]) & (wells <= edges[-1])).all():
+    at_ends = (low > trap.low and mass[0] > 1e-14) or (high < trap.high and mass[-1] > 1e-14)
+    return bool(at_ends or ((wells < low) | (wells > high)).any())
+
+
+def _is_resolved(estimate: Estimate) -> bool:
+    """Whether coarser grids can tell this one's error: not where cells are as wide as steps."""
+    coarser = estimate.coarser
+    if coarser is None:
         return False
-    coarser = estimate.coarser or level
-    steps = float(coarser.marginal.mass @ steps_across(level.region.survey, coarser.grid))
-    return steps < (1 / 4 if len(wells) > 1 else 1) and mass.max() < 0.01
+    survey, trap = coarser.region.survey, coarser.region.trap
+    steps = float(coarser.marginal.mass @ steps_across(survey, coarser.grid))
+    return steps < (1 / 4 if len(survey.wells_in(trap)) > 1 else 1)
 
 
 def _judged_by(estimate: Estimate, reference: Estimate) -> Estimate:

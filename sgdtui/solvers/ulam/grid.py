@@ -92,16 +92,21 @@ def outline(survey: Survey, ends: Ends) -> Grid:
 
 def steps_across(survey: Survey, grid: Grid) -> Array:
     """The width of each cell, in root-mean-square steps."""
-    x, problem = grid.centres, survey.problem
-    stride = max(1, len(x) * problem.size >> 16)  # the length of a step is smooth, so sample it
-    known = np.append(x[:-1:stride], x[-1])
-    size = np.sqrt(problem.mean_square_gradient(known))
+    x, steps = grid.centres, survey.images.steps
+    stride = 1 + len(x) * len(steps.weights) // 8192  # the length of a step is smooth, so sample it
+    known = np.append(x[:-1:stride], x[-1]) if stride > 1 else x
+    length = survey.step_length(known)
+    if survey.pivot is not None:
+        # A swing across the minimiser is long, but what counts is how far out it leaves a run.
+        outward = np.abs(steps(known) - survey.pivot) - np.abs(known - survey.pivot)
+        with np.errstate(over="ignore", invalid="ignore"):
+            length = np.fmin(length, np.sqrt(steps.weights @ outward**2) + 1e-3 * length)
     # Where all the losses level off, following the steps down would take cells without end.
-    near = np.linspace(-0.5, 0.5, 17) * survey.scale + survey.centre
-    least = 1e-2 * np.median(np.nan_to_num(np.sqrt(problem.mean_square_gradient(near))))
-    to_rest = np.abs(known[:, None] - survey.land.fixed_points).min(axis=1, initial=survey.scale)
-    size = np.maximum(np.nan_to_num(size, nan=1e300), least * to_rest / survey.scale + 1e-300)
-    return grid.widths / (problem.eta * np.interp(x, known, size))
+    least = 1e-2 * survey.typical_step
+    if len(rests := survey.land.fixed_points):
+        least = least * np.minimum(np.abs(known[:, None] - rests).min(axis=1) / survey.scale, 1.0)
+    length = np.maximum(np.where(np.isnan(length), 1e300, length), least + 1e-300)
+    return np.asarray(grid.widths / (np.interp(x, known, length) if stride > 1 else length))
 
 
 def regrid(survey: Survey, grid: Grid, wanted: Array, fixed: Mask | None = None) -> Grid:

@@ -157,14 +157,17 @@ def solve_on(
         )
     guess = _guess(grid, parent)
     levels = []
-    for members in classes:
+    for cells in classes:
+        members = cells
+        if survey.pivot is not None:  # in order of distance, a swing across it is a short move
+            members = cells[np.argsort(np.abs(grid.centres[cells] - survey.pivot), kind="stable")]
         flows = restrict(chain, members)
         importance = region.importance(grid.centres[members]) if region.order else None
         found = yield from stationary(flows, guess[members], precision, importance)
         logs = np.full(len(grid.active), -np.inf)
         logs[members] = found.logs
-        support = _support(grid, members, parent.support if parent else (trap.low, trap.high))
-        cycle = 1 if simple else period(chain, members)
+        support = _support(grid, cells, parent.support if parent else (trap.low, trap.high))
+        cycle = 1 if simple else period(chain, cells)
         rate = float(np.exp(found.logs) @ flows.leaks) if region.leaky else 0.0
         levels.append(Level(region, grid, logs, support, cycle, found.error, rate))
     return levels

@@ -171,10 +171,10 @@ def _bearing_on(level: Level, focus: Ends) -> Array:
 
 def _is_lumpy(level: Level, resolution: float, focus: Ends | None) -> bool:
     divisible = is_divisible(level.region.survey, level.grid)
-    mass, most = level.marginal.mass, 16 / (CELLS_BY_MASS * resolution)
+    mass, most = level.marginal.mass, 8 / (CELLS_BY_MASS * resolution)
     if focus is not None:
         inside = level.grid.meets(np.array([focus]))
-        if (mass[inside & divisible] > 4 * most * mass[inside].sum() + 1e-14).any():
+        if (mass[inside & divisible] > 8 * most * mass[inside].sum() + 1e-14).any():
             return True
     return bool((mass[divisible] > most).any())
 

@@ -1,0 +1,42 @@
+"""An expectation under a law on a grid, with its error bar."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sgdtui_kernels.jit import kernel
+
+DENSE_SAMPLES = 256
+_MOST_ROUGH = 64
+
+
+@kernel("Tuple((f8, f8, i8[::1]))(f8[::1], f8[::1], f8[::1], f8)")
+def simpson(values: Any, mass: Any, slack: Any, rounding: float) -> tuple[float, float, Any]:
+    """From a function's `values` at the edges and then at the middles of the cells.
+
+    Returns the expectation, its error, and the rough cells that it leaves out. The error allows
+    for the caller's averaging DENSE_SAMPLES values over each of those.
+    """
+    size, total, error = len(mass), 0.0, 0.0
+    rough, count = np.empty(_MOST_ROUGH, np.int64), 0
+    for cell in range(size):
+        if mass[cell] == 0.0 and slack[cell] == 0.0:
+            continue
+        low, middle, high = values[cell], values[size + 1 + cell], values[cell + 1]
+        bend = abs(low - 2.0 * middle + high)
+        if not math.isfinite(bend):  # it may be undefined just at an end, as log x is at 0
+            low = low if math.isfinite(low) else 2.0 * middle - high
+            high = high if math.isfinite(high) else 2.0 * middle - low
+            bend = abs(high - low) if math.isfinite(high - low) else 0.0
+            low, high = (low, high) if bend > 0.0 else (middle, middle)
+        variation = abs(middle - low) + abs(high - middle)
+        error += slack[cell] * variation + rounding * mass[cell] * abs(middle)
+        is_jump = bend > 0.9 * variation and (middle - low) * (high - middle) >= 0.0
+        if is_jump and count < _MOST_ROUGH and mass[cell] * bend > 1e-14 * mass[cell] * abs(middle):
+            rough[count], count = cell, count + 1
+            error += mass[cell] * bend / DENSE_SAMPLES
+        else:
+            total += mass[cell] * (low + 4.0 * middle + high) / 6.0
+            error += mass[cell] * bend / 3.0
+    return total, error, rough[:count]
