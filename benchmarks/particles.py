@@ -9,7 +9,7 @@ only steps. It is written in several ways, and the quickest of them counts.
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import jax
@@ -31,12 +31,13 @@ def horner(first: list[float], second: list[float]) -> Callable:
     maps = -ETA * np.array([first, second])
     maps[:, -2] += 1
 
+    def total(x, terms):
+        return reduce(lambda higher, term: higher * x + term, terms)
+
     def step(x, heads):
-        terms = [a if a == b else jnp.where(heads, a, b) for a, b in maps.T.tolist()]
-        total = terms[0]
-        for term in terms[1:]:
-            total = total * x + term
-        return total
+        if maps[0, 0] != maps[1, 0]:  # with no term shared, choosing once is quicker
+            return jnp.where(heads, *(total(x, row) for row in maps.tolist()))
+        return total(x, [a if a == b else jnp.where(heads, a, b) for a, b in maps.T.tolist()])
 
     return step
 

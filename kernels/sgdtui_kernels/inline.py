@@ -44,7 +44,7 @@ def _bits(x: float) -> np.int64:
 
 @_inlined
 def _from_bits(bits: Any) -> float:
-    return np.int64(bits).view(np.float64)  # type: ignore[no-any-return]
+    return np.int64(bits).view(np.float64)
 
 
 @_inlined

@@ -5,24 +5,17 @@ a user typed reaches it. Every number that the step size or a parameter can chan
 table, so changing them leaves the text as it was.
 """
 
-import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import reduce
 from textwrap import indent
 
 import numpy as np
 
 from sgdtui.arrays import Array
-from sgdtui.problem.evaluate import program
-from sgdtui.problem.expr import Expr
-from sgdtui.problem.functions import FUNCTIONS
+from sgdtui.problem.gradient_source import Writer, gradients, horner
 from sgdtui.problem.model import Problem
-from sgdtui.problem.polynomial import gradient_coefficients
 
-_LONGEST = 400  # operations. Longer programs are interpreted, since they compile too slowly
-_OPERATIONS = tuple(FUNCTIONS)
 _LOCAL = re.compile(r"\b([vx]\d+|heads|row)\b")
 _HEAD = """import math
 
@@ -59,99 +52,19 @@ class Program:
     cost: float  # roughly the work of one draw, as a multiple of a short polynomial's
 
 
-@dataclass(eq=False)
-class _Writer:
-    """The lines that work on particle j, and the table that they read."""
-
-    problem: Problem
-    block: int
-    table: list[float] = field(default_factory=list)
-    hoisted: list[str] = field(default_factory=list)
-    lines: list[str] = field(default_factory=list)
-    known: dict[str, str] = field(default_factory=dict)  # an expression is worked out only once
-    shared: dict[Expr, str] = field(default_factory=dict)
-    scratch: int = 0
-    cost: float | None = None  # of one draw, where it is not just that of the lines
-
-    def let(self, expression: str) -> str:
-        if expression not in self.known:
-            self.known[expression] = f"v{len(self.lines)}"
-            self.lines.append(f"{self.known[expression]} = {expression}")
-        return self.known[expression]
-
-    def store(self, values: Sequence[float] | Array) -> int:
-        """Put values in the table, and give the place of the first."""
-        self.table.extend(np.ravel(values).tolist())
-        return len(self.table) - np.size(values)
-
-    def constant(self, value: float) -> str:
-        place = self.store([value])
-        self.hoisted.append(f"c{place} = table[{place}]")
-        return f"c{place}"
-
-    def by_loss(self, values: Array, rows: Sequence[int] | None = None) -> str:
-        """The drawn loss's entry of `values`, which holds one for every loss or for some `rows`."""
-        if self.problem.size <= 2:
-            return self.let(f"{self.constant(values[0])} if heads else {self.constant(values[1])}")
-        spread = np.zeros(self.problem.size)
-        spread[slice(None) if rows is None else list(rows)] = values
-        return self.let(f"table[{self.store(spread)} + row]")
-
-    def column(self, index: int, place: int) -> str:
-        """A column of one shape. Where its losses all have the same formula there, it is fixed."""
-        shape, values = self.problem.shapes[index], self.problem.tables[index][:, place]
-        cell = shape.columns[0][place]
-        if any(row[place] != cell for row in shape.columns):
-            return self.by_loss(values, shape.rows)
-        if cell not in self.shared:
-            self.shared[cell] = self.constant(values[0])
-        return self.shared[cell]
-
-    def values(self, index: int, variable: int) -> list[str]:
-        """A name for each instruction of one shape's derivative. The last is the result."""
-        variables = self.problem.spec.variables
-        names: list[str] = []
-        for node, args in program(self.problem.shapes[index].gradient[variable]):
-            if args:
-                names.append(self.call(node.op, [names[arg] for arg in args]))
-            elif node.name in variables:
-                names.append(f"x{variables.index(node.name)}")
-            elif node.name:
-                names.append(self.column(index, int(node.name[1:])))
-            elif math.isfinite(node.value):
-                names.append(self.let(repr(node.value)))
-            else:
-                names.append(self.constant(node.value))
-        return names
-
-    def call(self, operation: str, args: list[str]) -> str:
-        return self.let(FUNCTIONS[operation].kernel.format(*args))
-
-
 def step_program(
     problem: Problem, block: int, coefficients: Array | None = None, rule: Rule = DESCENT
 ) -> Program:
     """The step for `block` particles at a time. With the gradients' `coefficients` about a point,
     it works on the distance from that point, by Horner's rule.
     """
-    writer = _Writer(problem, block)
+    writer = Writer(problem, block)
     for name, value in {"eta": problem.eta, **rule.constants}.items():
         writer.hoisted.append(f"{name} = table[{writer.store([value])}]")
-    variables = range(len(problem.spec.variables))
     if coefficients is not None and rule == DESCENT and problem.spec.batch == 1:
-        stepped = _horner(writer, _map_coefficients(problem, coefficients))
+        stepped = horner(writer, _map_coefficients(problem, coefficients))
         return _finished(writer, [stepped], Rule("{g}"))
-    if coefficients is not None:
-        gradient = [_horner(writer, coefficients)]
-    elif sum(len(program(tree)) for each in problem.shapes for tree in each.gradient) > _LONGEST:
-        gradient = [_interpreted(writer, variable) for variable in variables]
-    elif len(problem.shapes) == 1:
-        gradient = [writer.values(0, variable)[-1] for variable in variables]
-    elif problem.size == 2:
-        gradient = [_blended(writer, variable) for variable in variables]
-        writer.lines = _needed(writer.lines, gradient)
-    else:
-        gradient = _branched(writer)
+    gradient = [horner(writer, coefficients)] if coefficients is not None else gradients(writer)
     return _finished(writer, gradient, rule)
 
 
@@ -160,134 +73,6 @@ def _map_coefficients(problem: Problem, coefficients: Array) -> Array:
     folded = -problem.eta * coefficients
     folded[:, 1] += 1
     return folded
-
-
-def _horner(writer: _Writer, coefficients: Array) -> str:
-    """Only the coefficients that can differ between the losses are chosen anew at each draw."""
-    problem = writer.problem
-    # Those that agree at parameter values of no significance agree always, so the text stays put.
-    arbitrary = {name: 1 / (math.pi + k) for k, name in enumerate(sorted(problem.parameters))}
-    elsewhere = gradient_coefficients(Problem(problem.spec, arbitrary))
-    assert elsewhere is not None
-    differs = ((elsewhere != elsewhere[0]) | (coefficients != coefficients[0])).any(axis=0)
-
-    def total(terms: Iterable[str]) -> str:
-        return reduce(lambda higher, term: writer.let(f"{higher} * x0 + {term}"), terms)
-
-    if problem.size == 2 and differs[-1]:  # with none in common, choosing once is quicker
-        first, second = (total(map(writer.constant, row[::-1])) for row in coefficients)
-        return writer.let(f"{first} if heads else {second}")
-    return total(
-        writer.by_loss(values)
-        if problem.size > 1 and differs[power:].any()
-        else writer.constant(values[0])
-        for power, values in reversed(list(enumerate(coefficients.T)))
-    )
-
-
-def _blended(writer: _Writer, variable: int) -> str:
-    """Two shapes without a branch. Where both do the same thing, it is done once, to the drawn
-    loss's arguments: tanh(x − 1) or tanh(x + 1) is tanh(x − 1 or x + 1).
-    """
-    first, second = (program(shape.gradient[variable]) for shape in writer.problem.shapes)
-    left, right = writer.values(0, variable), writer.values(1, variable)
-    pairs: dict[tuple[int, int], list[tuple[int, int]]] = {}
-    waiting = [(len(first) - 1, len(second) - 1)]
-    while waiting:
-        a, b = pair = waiting.pop()
-        if pair not in pairs:
-            alike = first[a].node.op == second[b].node.op and left[a] != right[b]
-            pairs[pair] = list(zip(first[a].args, second[b].args, strict=True)) if alike else []
-            waiting += pairs[pair]
-    names: dict[tuple[int, int], str] = {}
-    for (a, b), args in sorted(pairs.items()):
-        if args:
-            names[a, b] = writer.call(first[a].node.op, [names[arg] for arg in args])
-        elif left[a] == right[b]:
-            names[a, b] = left[a]
-        else:
-            names[a, b] = writer.let(f"{left[a]} if heads else {right[b]}")
-    return names[max(pairs)]
-
-
-def _needed(lines: list[str], results: list[str]) -> list[str]:
-    """The assignments that lead to the results."""
-    wanted, kept = set(results), []
-    for line in reversed(lines):
-        name, *used = re.findall(r"\w+", line)
-        if name in wanted:
-            wanted.update(used)
-            kept.append(line)
-    return kept[::-1]
-
-
-def _cost(lines: list[str]) -> float:
-    """A call to the C library is dear in itself, and also stops the loop from vectorising."""
-    text = "\n".join(lines)
-    calls = len(re.findall(r"\*\*|math\.(?!sqrt|nan)", text))
-    return 0.1 * len(lines) + 2.5 * text.count("inline.") + 25 * calls
-
-
-def _branched(writer: _Writer) -> list[str]:
-    problem = writer.problem
-    which = writer.by_loss(_shape_of_each_loss(problem))
-    names = [f"g{variable}" for variable in range(len(problem.spec.variables))]
-    writer.lines += [f"{name} = 0.0" for name in names]
-    for index in range(len(problem.shapes)):
-        writer.lines.append(f"if {which} == {index}:")
-        writer.known, top = {}, len(writer.lines)
-        results = [writer.values(index, variable)[-1] for variable in range(len(names))]
-        writer.lines += [f"{name} = {result}" for name, result in zip(names, results, strict=True)]
-        writer.lines[top:] = [f"    {line}" for line in writer.lines[top:]]
-    writer.cost = 16 + 4 * _cost(writer.lines) / len(problem.shapes)
-    return names
-
-
-def _shape_of_each_loss(problem: Problem) -> Array:
-    shapes = np.empty(problem.size)
-    for index, shape in enumerate(problem.shapes):
-        shapes[list(shape.rows)] = index
-    return shapes
-
-
-def _interpreted(writer: _Writer, variable: int) -> str:
-    """Each loss's program as data: per instruction, an operation and its two arguments' places."""
-    problem, dimension = writer.problem, len(writer.problem.spec.variables)
-    starts, lengths = np.empty(problem.size), np.empty(problem.size)
-    for shape, table in zip(problem.shapes, problem.tables, strict=True):
-        instructions = program(shape.gradient[variable])
-        code = np.zeros((len(shape.rows), len(instructions), 3))
-        for place, (node, args) in enumerate(instructions):
-            if args:
-                code[:, place] = _OPERATIONS.index(node.op), args[0], args[-1]
-            elif node.name in problem.spec.variables:
-                code[:, place] = -2, problem.spec.variables.index(node.name), 0
-            else:
-                code[:, place, 0] = -1
-                code[:, place, 1] = table[:, int(node.name[1:])] if node.name else node.value
-        rows = list(shape.rows)
-        starts[rows] = writer.store(code) + code[0].size * np.arange(len(rows))
-        lengths[rows] = len(instructions)
-    writer.scratch = max(writer.scratch, int(lengths.max()))
-    writer.cost = 12 * dimension * float(problem.probabilities @ lengths)
-    registers, result = 2 * dimension * writer.block, f"g{variable}"
-    row = "row" if problem.size > 2 else "(0 if heads else 1)" if problem.size == 2 else "0"
-    writer.lines += [
-        f"at, {result} = int(table[{writer.store(starts)} + {row}]), 0.0",
-        f"for k in range(int(table[{writer.store(lengths)} + {row}])):",
-        "    operation, a, b = int(table[at]), table[at + 1], table[at + 2]",
-        "    if operation >= 0:",
-        f"        a, b = block[{registers} + int(a)], block[{registers} + int(b)]",
-        "    if operation == -1:",
-        f"        {result} = a",
-        "    elif operation == -2:",
-        f"        {result} = block[int(a) * {writer.block} + j]",
-    ]
-    for number, function in enumerate(FUNCTIONS.values()):
-        writer.lines.append(f"    elif operation == {number}:")
-        writer.lines.append(f"        {result} = {function.kernel.format('a', 'b')}")
-    writer.lines += [f"    block[{registers} + k] = {result}", "    at += 3"]
-    return result
 
 
 def _loop(lines: list[str], block: int) -> str:
@@ -306,7 +91,7 @@ def _loop(lines: list[str], block: int) -> str:
     return f"for j in range({block // ways}):\n" + indent("\n".join(woven), "    ") + "\n"
 
 
-def _finished(writer: _Writer, gradient: list[str], rule: Rule) -> Program:
+def _finished(writer: Writer, gradient: list[str], rule: Rule) -> Program:
     """The loops around the gradient, with the update rule after each batch."""
     problem, block, dimension = writer.problem, writer.block, len(gradient)
     places = [f"block[{row * block} + j]" for row in range(2 * dimension)]
@@ -332,11 +117,10 @@ def _finished(writer: _Writer, gradient: list[str], rule: Rule) -> Program:
         body += indent(over_block([*update, *(f"{total} = 0.0" for total in sums)]), "    ")
     text = "\n".join([*writer.hoisted, "for t in range(first, last):", indent(body, "    ")])
     rows = dimension if problem.spec.batch == 1 else 2 * dimension
-    cost = _cost([*writer.lines, rule.text])
     return Program(
         source=_HEAD + indent(text, "    "),
         table=np.array(writer.table),
         rows=rows,
         scratch=writer.scratch and writer.scratch + (2 * dimension - rows) * block,
-        cost=writer.cost or max(1.0, cost if problem.size <= 2 else 6 + 2 * cost),
+        cost=writer.work(rule.text),
     )

@@ -20,7 +20,9 @@ PROBLEMS = {
     "three polynomials": ["x^4 + x", "x^4 - x^2", "x^4"],
     "one shape": ["cos(2*x + 1)", "cos(3*x + 1)"],
     "two shapes": ["log(cosh(x - 1)) + x^2", "log(cosh(x + 2)) - exp(x)"],
-    "branches": ["cos(2*x)", "cos(3*x)", "abs(x)", EVERY_FUNCTION],
+    "many polynomials": [f"x^4 + {k}*x^2 - x" for k in range(9)],
+    "a few shapes": ["cos(2*x)", "abs(x)", "cos(3*x)", "x^2"],
+    "branches": [*(f"cos({k}*x)" for k in range(1, 7)), "abs(x)", EVERY_FUNCTION],
     "interpreted": [EVERY_FUNCTION, *(f"abs(x - {k})^{1.5 + k / 100}" for k in range(60))],
 }
 

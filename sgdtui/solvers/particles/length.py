@@ -52,9 +52,9 @@ def plan(engine: Engine) -> Working[Plan]:
         steps = yield from _pilot(engine, staggered, mixes, limit, folds)
     if steps is None:
         steps = math.ceil(_affordable(engine, UNSETTLED_STEPS))
-        needed = max(limit, survey.settling_steps * folds / 4, mixing)
+        needed = max(2 * max(limit, steps), survey.settling_steps * folds / 4, mixing)
         shortfall = (
-            f"The particles have not settled after {steps:,} steps: they would need more than "
+            f"The particles have not settled after {steps:,} steps: they would need at least "
             f"{needed:.2g}. Set steps to run that long, or use ulam."
         )
         return Plan(steps, staggered, shortfall)
@@ -72,8 +72,9 @@ def plan(engine: Engine) -> Working[Plan]:
 def stagger(engine: Engine, ensemble: Ensemble) -> Working[None]:
     """Stop each run at a random later step, so that a periodic law is averaged over its phases."""
     stops = np.full(len(ensemble), ensemble.steps + 1)
+    keys = ensemble.keys + np.uint64(ensemble.steps)  # a new phase each time a pilot is looked at
     for stream, width in enumerate(_STAGGER, start=1):
-        stops += (width * draws.uniforms(ensemble.keys, stream)).astype(np.int64)
+        stops += (width * draws.uniforms(keys, stream)).astype(np.int64)
     yield from engine.run(ensemble, sum(_STAGGER), stops)
 
 
@@ -102,7 +103,8 @@ def _mixing_steps(survey: Survey) -> Working[float]:
     """
     counts = [len(survey.wells_in(trap)) for trap in survey.traps if trap.kind != "plateau"]
     wells = survey.land.minimisers
-    stray = not np.any([trap.holds(wells) for trap in survey.traps], axis=0).all()
+    margin = fates.nearness(survey)
+    stray = not np.any([trap.holds(wells, margin) for trap in survey.traps], axis=0).all()
     inside = np.any([trap.holds(survey.start).all(axis=1) for trap in survey.traps], axis=0).all()
     if max(counts, default=0) < 2 and (inside or not stray):
         return 0.0

@@ -141,7 +141,7 @@ def _support(task: Task, seen: Ends, settled: bool) -> tuple[Ends, float]:
 
 def _extent(task: Task, seen: Ends) -> float:
     """The width of the stretch in which mass that no particle found is to be expected."""
-    wells = task.survey.land.minimisers if task.moment is None else []
+    wells = task.survey.land.minimisers if task.moment is None else np.empty(0)
     points = np.concatenate([_one_step_on(task, seen), wells])
     points = points[np.isfinite(points)]
     return float(points.max()) - float(points.min())
@@ -150,8 +150,9 @@ def _extent(task: Task, seen: Ends) -> float:
 def _one_step_on(task: Task, seen: Ends) -> Array:
     """The outermost particles, and the furthest that a step can take each of them."""
     ends = np.array(seen)
-    reached = task.survey.images.extremes(ends) * [[1], [-1]] if task.moment != 0 else []
-    return np.append(ends, reached)
+    if task.moment == 0:
+        return ends
+    return np.append(ends, task.survey.images.extremes(ends) * [[1], [-1]])
 
 
 def _distance(binned: Histogram, size: int, extent: float, tail_index: float) -> float:

@@ -123,7 +123,7 @@ def test_a_plateau_keeps_what_starts_on_it_and_collects_the_rest_at_its_ends():
     assert (places, masses) == (pytest.approx([-1, 1]), pytest.approx([1 / 3, 1 / 3], abs=0.025))
 
 
-@pytest.mark.parametrize(("rate", "period"), [(3.2, 2), (3.835, 3), (3.566, 16)])
+@pytest.mark.parametrize(("rate", "period"), [(3.2, 2), (3.835, 3), (3.702, 7), (3.566, 16)])
 def test_a_cycle_is_averaged_over_its_phases(rate, period):
     _, masses = atoms_of(law_of([f"{rate}*x*(1 - x)"], 1, FEW, start=0.3, **UNIT))
     assert masses == pytest.approx(np.full(period, 1 / period), abs=0.05 / math.sqrt(period))

@@ -60,6 +60,12 @@ def test_a_run_that_leaves_the_domain_has_diverged():
     assert solution.laws[0].mean[0] == 1
 
 
+def test_a_run_does_not_come_back_from_where_some_loss_is_undefined():
+    maps = ["-x", "sqrt(x)"]  # only the draws (sqrt, sqrt) never visit −1
+    solution = solve("particles", maps, 1, {"steps": 2}, kind="maps", start=1)
+    assert solution.diverged == pytest.approx(0.75, abs=0.008)
+
+
 def test_endless_wells_need_a_moment():
     losses = ["cos(x) + 0.1*x", "cos(x) - 0.1*x"]
     assert solve("particles", losses, 0.1).status == "not-applicable"
