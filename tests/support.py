@@ -1,5 +1,10 @@
 """Short ways to state a problem and run one solver on it."""
 
+import tomllib
+from pathlib import Path
+
+import pytest
+
 import sgdtui
 
 
@@ -21,3 +26,13 @@ def solve(method, losses, eta, settings=None, **problem):
 
 def quadratic(b):
     return [f"(1+{b})/2*x^2 + x", f"(1-{b})/2*x^2 - x"]
+
+
+def double_well(tilt, noise):
+    return [f"x^4/4 - x^2/2 + ({tilt} {sign} {noise})*x" for sign in "+-"]
+
+
+def known(*keys):
+    """The cases of known.toml that have any of these keys, as pytest parameters."""
+    cases = tomllib.loads((Path(__file__).parent / "known.toml").read_text())
+    return [pytest.param(case, id=name) for name, case in cases.items() if case.keys() & set(keys)]

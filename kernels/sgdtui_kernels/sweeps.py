@@ -40,7 +40,11 @@ def restrict(
             target = place[np.uint32(columns[entry])]
             if target > state:
                 targets[filled], chances[filled] = target, entries[entry]
-                filled, moving, upper = filled + 1, moving + entries[entry], max(upper, target - state)
+                filled, moving, upper = (
+                    filled + 1,
+                    moving + entries[entry],
+                    max(upper, target - state),
+                )
         turns[state] = filled
         for entry in range(rows[cell], rows[cell + 1]):
             target = place[np.uint32(columns[entry])]
@@ -48,7 +52,11 @@ def restrict(
                 leak += entries[entry] if absorb else 0.0
             elif target < state:
                 targets[filled], chances[filled] = target, entries[entry]
-                filled, moving, lower = filled + 1, moving + entries[entry], max(lower, state - target)
+                filled, moving, lower = (
+                    filled + 1,
+                    moving + entries[entry],
+                    max(lower, state - target),
+                )
         starts[state + 1], lost[state], leaving[state] = filled, leak, leak + moving
     return starts, turns, targets, chances, lost, leaving, lower, upper
 
@@ -94,7 +102,14 @@ def sweep(
 
 @kernel("f8[::1](u4[::1], u4[::1], f8[::1], f8[::1], f8[::1], i8, f8[:, ::1], i8)")
 def aggregate(
-    starts: Any, targets: Any, chances: Any, leaks: Any, mass: Any, shift: int, band: Any, lower: int
+    starts: Any,
+    targets: Any,
+    chances: Any,
+    leaks: Any,
+    mass: Any,
+    shift: int,
+    band: Any,
+    lower: int,
 ) -> Any:
     """Fill `band` with the chain between groups of 2^shift states, and return the groups' leaks.
 

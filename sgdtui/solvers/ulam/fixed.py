@@ -109,7 +109,7 @@ def _through_coarser(
 ) -> Work[list[Estimate]]:
     """Each grid has a quarter of the cells of the next, and gives it a guess and an error."""
     counts = [cells]
-    while counts[-1] >= 4 * _FEWEST_CELLS:
+    while counts[-1] >= _FEWEST_CELLS * (4 if len(counts) < 3 else 16):
         counts.append(counts[-1] // 4)
     levels = yield from solve_on(region, whole(edges_for(counts.pop())), None, _PRECISION)
     estimates = [Estimate(level, math.nan) for level in levels]

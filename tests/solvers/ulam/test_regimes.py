@@ -1,0 +1,194 @@
+"""The cases in which a textbook solve draws a plausible wrong curve."""
+
+import math
+
+import numpy as np
+import pytest
+from support import double_well, quadratic, session, solve
+
+import sgdtui
+
+
+def only(solution):
+    assert solution.status == "ok", solution.message
+    (law,) = solution.laws
+    return law, law.marginals[0]
+
+
+def affine_cdf(slopes, shifts, chances, x, depth=60):
+    """P(X ≤ x) for increasing maps, by following x backwards until it leaves the trap."""
+    low, high = np.sort(shifts / (1 - slopes))[[0, -1]]
+    owner, weight, total = np.arange(len(x)), np.ones(len(x)), np.zeros(len(x))
+    for _ in range(depth):
+        np.add.at(total, owner[x >= high], weight[x >= high])
+        inside = (x > low) & (x < high)
+        x = ((x[inside, None] - shifts) / slopes).ravel()
+        owner, weight = (
+            np.repeat(owner[inside], len(slopes)),
+            np.outer(weight[inside], chances).ravel(),
+        )
+    return total
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_errors_cover_the_distance_to_singular_laws(seed):
+    random = np.random.default_rng(seed)
+    slopes, shifts = random.uniform(0.05, 0.5, 2), np.array([-1.0, 1.0])
+    chances = random.dirichlet([6, 6])
+    maps = [f"{s!r}*x + {c!r}" for s, c in zip(slopes.tolist(), shifts.tolist(), strict=True)]
+    law, marginal = only(solve("ulam", maps, 1, kind="maps", probabilities=chances.tolist()))
+    on_the_law, even = marginal.quantile(random.random(4000)), np.linspace(*law.support[0], 4001)
+    off = [
+        np.abs(marginal.cdf(x) - affine_cdf(slopes, shifts, chances, x)) for x in (on_the_law, even)
+    ]
+    assert law.cdf_error / 30 < off[0].max() <= law.cdf_error
+    assert off[1].mean() * np.ptp(even) <= law.error < 1e-3
+
+
+@pytest.mark.parametrize("tolerance", [1e-2, 1e-5, 1e-7])
+def test_tolerance_is_met_on_the_trapezoid(tolerance):
+    law, marginal = only(solve("ulam", quadratic(0), 1 - 0.5**0.5, {"tolerance": tolerance}))
+    x, knee = np.linspace(-1, 0, 20001), 3 - 8**0.5
+    height = 1 / (1 + knee)
+    exact = np.where(x < -knee, height * (x + 1) ** 2 / (2 - 2 * knee), 0.5 + height * x)
+    assert law.cdf_error / 100 < np.abs(marginal.cdf(x) - exact).max() <= law.cdf_error <= tolerance
+
+
+def test_a_tolerance_that_floats_cannot_reach_is_unconverged():
+    asked = solve("ulam", quadratic(0), 0.999, {"tolerance": 1e-3})
+    assert asked.status == "unconverged"
+    assert asked.laws[0].cdf_error > 1e-3
+
+
+def test_small_steps_show_no_numerical_diffusion():
+    law, _ = only(solve("ulam", quadratic(0.5), 1e-4))
+    assert law.covariance[0, 0] == pytest.approx(1e-4 / (2 - 1.25e-4), rel=5e-4)
+
+
+def test_steps_that_swing_across_the_minimiser():
+    law, _ = only(solve("ulam", quadratic(0), 1.999))
+    assert law.covariance[0, 0] == pytest.approx(1999, rel=1e-3)
+
+
+@pytest.mark.parametrize(("centre", "scale"), [(1e6, 1), (0, 1e-6)])
+def test_far_and_small_problems(centre, scale):
+    law, _ = only(solve("ulam", [f"(x - {centre} {sign} {scale})^2/2" for sign in "+-"], 0.1))
+    assert abs(law.mean[0] - centre) <= law.error < 1e-4 * scale
+    assert law.covariance[0, 0] == pytest.approx(scale**2 / 19, rel=1e-3)
+
+
+def test_hundreds_of_losses_and_minibatches():
+    centres = np.random.default_rng(0).normal(size=300)
+    law, _ = only(solve("ulam", [f"(x - {c!r})^2/2" for c in centres.tolist()], 0.1))
+    assert law.covariance[0, 0] == pytest.approx(centres.var() / 19, rel=1e-3)
+    law, _ = only(solve("ulam", quadratic(0), 0.1, batch=8))
+    assert law.covariance[0, 0] == pytest.approx(1 / 19 / 8, rel=1e-3)
+    too_many = solve("ulam", [f"(x - {k})^2" for k in range(50)], 0.1, batch=5)
+    assert too_many.status == "not-applicable"
+
+
+def test_the_logarithm_of_a_tiny_well_mass_is_linear_in_one_over_eta():
+    logs = []
+    for eta in (0.008, 0.004, 0.002):
+        law, _ = only(solve("ulam", double_well(0.045, 0.7), eta))
+        logs.append(math.log(law.wells[1]))
+    assert logs[2] < math.log(1e-90)
+    assert logs[2] - logs[1] == pytest.approx(2 * (logs[1] - logs[0]), abs=0.1)
+
+
+def test_gap_and_passages_of_two_wells_fit_a_two_state_chain():
+    ulam = solve("ulam", double_well(0.002, 0.5), 0.05)
+    rates = [1 / passage.steps for passage in ulam.passages]
+    assert ulam.gap == pytest.approx(sum(rates), rel=0.02, abs=0)
+    assert ulam.gap < 1e-25
+    assert ulam.mixing_time == pytest.approx(1 / ulam.gap)
+    assert rates[0] / sum(rates) == pytest.approx(0.1334, rel=0.02)
+
+
+def test_passage_times_agree_with_simulation():
+    ulam = solve("ulam", double_well(0, 1), 0.25)
+    random, x, steps = np.random.default_rng(0), np.full(20_000, -1.0), 0
+    while len(x):
+        steps += len(x)
+        x = x - 0.25 * (x**3 - x + random.choice([-1.0, 1.0], len(x)))
+        x = x[x < 1]
+    assert ulam.passages[0].steps == pytest.approx(steps / 20_000, rel=0.04)
+
+
+@pytest.mark.parametrize(("rate", "period"), [(2.5, 1), (3.2, 2), (3.5, 4), (3.83, 3)])
+def test_an_attracting_cycle_is_atoms_with_a_period(rate, period):
+    law, marginal = only(solve("ulam", [f"{rate}*x*(1-x)"], 1, kind="maps"))
+    orbit = [0.5]
+    for _ in range(2000):
+        orbit.append(rate * orbit[-1] * (1 - orbit[-1]))
+    assert law.period == period
+    assert marginal.left[marginal.is_atom] == pytest.approx(sorted(orbit[-period:]), abs=1e-9)
+
+
+def test_a_cycle_around_a_trap_is_a_second_law():
+    ulam = solve("ulam", ["-x^3*(5 - 3*x^2)/2"], 1, kind="maps", start=0.99)
+    assert [(law.period, law.weight) for law in ulam.laws] == [(2, pytest.approx(1)), (1, 0)]
+    assert ulam.laws[0].covariance[0, 0] == pytest.approx(1)
+
+
+def test_a_lattice_walk_keeps_the_phase_of_its_start():
+    # Between the kinks the walk is free, and one step beyond them it is always turned back.
+    _, marginal = only(solve("ulam", ["abs(x - 1)", "abs(x + 1)"], 0.4, start=0.1))
+    assert marginal.left[marginal.is_atom] == pytest.approx([-1.1, -0.7, -0.3, 0.1, 0.5, 0.9, 1.3])
+    assert marginal.mass[marginal.is_atom] == pytest.approx(np.array([1, 2, 2, 2, 2, 2, 1]) / 12)
+
+
+def test_a_plateau_has_no_single_law():
+    ulam = solve("ulam", ["relu(1 - x)", "relu(x - 2)"], 0.1)
+    assert ulam.status == "not-applicable"
+    assert "at rest" in ulam.message
+
+
+def test_the_tail_has_the_predicted_slope():
+    law, marginal = only(solve("ulam", quadratic(2.2), 0.4))
+    near, far = marginal.survival(np.array([1e3, 1e9]))
+    assert math.log10(near / far) / 6 == pytest.approx(law.tail_index, rel=0.01)
+
+
+def test_a_cantor_law_refines_in_the_focus():
+    focus = [1 - 2 * 3.0**-14, 1]  # a copy of the whole law, with 2^−14 of the mass
+    _, marginal = only(solve("ulam", quadratic(0), 2 / 3, {"focus": focus}))
+    x = np.linspace(-1, 1, 301)
+    copy = marginal.survival(np.interp(x, [-1, 1], focus)) * 2**14
+    exact = affine_cdf(np.full(2, 1 / 3), np.array([-2 / 3, 2 / 3]), [0.5, 0.5], x)
+    assert np.abs(1 - copy - exact).max() < 5e-3
+
+
+@pytest.mark.parametrize(
+    ("losses", "eta", "settings"),
+    [
+        (quadratic(0.5), 0.001, {"cells": 64, "domain": [-0.6, 2]}),  # cells wider than steps
+        (double_well(0.002, 0.5), 0.05, {"cells": 100}),
+        (quadratic(2.2), 0.4, {"cells": 4096, "domain": [-10, 10]}),  # a tail cut off
+        (quadratic(0), 0.75, {"cells": 300}),
+    ],
+)
+def test_a_poor_grid_owns_up_to_its_error(losses, eta, settings):
+    solvers = {"ulam": {}, "poor": {"method": "ulam", **settings}}
+    result = sgdtui.run(session(losses, eta, solvers))
+    (law,), apart = result.solvers["poor"].laws, result.distances["poor"]
+    assert len(law.marginals[0].mass) == settings["cells"]
+    assert law.cdf_error / 30 < apart.ks <= law.cdf_error
+    assert law.error / 30 < apart.w1 <= law.error
+
+
+def test_observables_have_honest_error_bars():
+    observables = {"right": "step(x - 0.05)", "square": "x^2", "none": "log(x)"}
+    result = sgdtui.run(session(quadratic(0.5), 0.1, {"ulam": {}}, observables=observables))
+    found = result.solvers["ulam"].laws[0].observables
+    for name, exact in {"right": 1 - 0.6124927144848564, "square": 4 / 75}.items():
+        assert abs(found[name].value - exact) <= found[name].error < 1e-4
+    assert math.isnan(found["none"].value)
+
+
+def test_an_observable_that_outgrows_the_tail_does_not_exist():
+    observables = {"size": "abs(x)", "square": "x^2"}
+    result = sgdtui.run(session(quadratic(2.2), 0.4, {"ulam": {}}, observables=observables))
+    found = result.solvers["ulam"].laws[0].observables
+    assert math.isfinite(found["size"].value)
+    assert math.isnan(found["square"].value)
