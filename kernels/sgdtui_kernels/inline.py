@@ -34,7 +34,13 @@ def _fused(context: Any, a: Any, b: Any, c: Any) -> Any:
     return types.float64(a, b, c), lambda _, builder, __, args: builder.fma(*args)
 
 
-_fma = intrinsic(_fused)
+def _chosen(context: Any, condition: Any, a: Any, b: Any) -> Any:
+    """`a if condition else b`. Written that way, a few dozen take numba many seconds to compile."""
+    signature = types.float64(types.boolean, types.float64, types.float64)
+    return signature, lambda _, builder, __, args: builder.select(*args)
+
+
+_fma, select = intrinsic(_fused), intrinsic(_chosen)
 
 
 @_inlined

@@ -58,7 +58,9 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "erf": Function(_special("erf"), "math.erf({0})", ("2/sqrt(pi)*exp(-u^2)",)),
     "sigmoid": Function(
-        lambda u: 1 / (1 + np.exp(-u)), "1.0 / (1.0 + inline.exp(-{0}))", ("sigmoid(u)*sigmoid(-u)",)
+        lambda u: 1 / (1 + np.exp(-u)),
+        "1.0 / (1.0 + inline.exp(-{0}))",
+        ("sigmoid(u)*sigmoid(-u)",),
     ),
     "softplus": Function(
         lambda u: np.logaddexp(u, 0.0),
@@ -74,7 +76,9 @@ FUNCTIONS: dict[str, Function] = {
         ("(1 + erf(u/sqrt(2)))/2 + u*exp(-u^2/2)/sqrt(2*pi)",),
     ),
     "step": Function(lambda u: np.heaviside(u, 0.5), "0.5 + 0.5 * np.sign({0})", ("0",), kink="u"),
-    "positive": _inner(lambda u: np.heaviside(u, 0.0), "1.0 if {0} > 0.0 else 0.0", "0", kink="u"),
+    "positive": _inner(
+        lambda u: np.heaviside(u, 0.0), "select({0} > 0.0, 1.0, 0.0)", "0", kink="u"
+    ),
     "logcosh": _inner(
         lambda u: np.logaddexp(u, -u) - np.log(2.0),
         "abs({0}) + math.log1p(math.exp(-2.0 * abs({0}))) - math.log(2.0)",
@@ -83,7 +87,7 @@ FUNCTIONS: dict[str, Function] = {
     # The derivative of log x has values at x < 0, where the loss has none. This takes them away.
     "provided": _inner(
         lambda u, v: np.where(v >= 0, u, np.nan),
-        "{0} if {1} >= 0.0 else math.nan",
+        "select({1} >= 0.0, {0}, math.nan)",
         "provided(1, v)",
         "0",
         kink="v",

@@ -67,9 +67,8 @@ class Writer:
         result = names[-1]
         for name, own in zip(names[:-1], rows, strict=False):
             drawn = " | ".join(f"(row == {row})" for row in own)
-            result = self.let(
-                f"{name} if {drawn if self.problem.size > 2 else 'heads'} else {result}"
-            )
+            heads = drawn if self.problem.size > 2 else "heads"
+            result = self.let(f"select({heads}, {name}, {result})")
         return result
 
     def column(self, index: int, place: int) -> str:
@@ -142,7 +141,7 @@ def horner(writer: Writer, coefficients: Array) -> str:
 
     if problem.size == 2 and differs[-1]:  # with none in common, choosing once is quicker
         first, second = (total(map(writer.constant, row[::-1])) for row in coefficients)
-        return writer.let(f"{first} if heads else {second}")
+        return writer.let(f"select(heads, {first}, {second})")
     return total(
         writer.by_loss(values) if differs[power:].any() else writer.constant(values[0])
         for power, values in reversed(list(enumerate(coefficients.T)))
@@ -170,7 +169,7 @@ def _blended(writer: Writer, variable: int) -> str:
         elif left[a] == right[b]:
             names[a, b] = left[a]
         else:
-            names[a, b] = writer.let(f"{left[a]} if heads else {right[b]}")
+            names[a, b] = writer.let(f"select(heads, {left[a]}, {right[b]})")
     return names[max(pairs)]
 
 

@@ -22,6 +22,7 @@ _HEAD = """import math
 import numpy as np
 
 from sgdtui_kernels import inline
+from sgdtui_kernels.inline import select
 
 
 def step(block, draws, table, origin, first, last):

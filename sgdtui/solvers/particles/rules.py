@@ -27,7 +27,7 @@ def _fenced(task: Task, rule: Rule) -> Rule:
     defined = np.flatnonzero(~np.isnan(land.lowest))
     ends = np.concatenate([[-np.inf], land.x, [np.inf]])
     low, high = ends[[defined[0], defined[-1] + 2]] if len(defined) else ends[[0, -1]]
-    text = f"({rule.text}) if (lowest < {{x}}) & ({{x}} < highest) else math.nan"
+    text = f"select((lowest < {{x}}) & ({{x}} < highest), {rule.text}, math.nan)"
     return Rule(text, {**rule.constants, "lowest": low, "highest": high})
 
 

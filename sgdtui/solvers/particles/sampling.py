@@ -15,7 +15,7 @@ from sgdtui.solvers.particles.engine import Engine, Working, make_engine
 from sgdtui.solvers.particles.escape import escape
 from sgdtui.solvers.particles.length import MIXING_BUDGET, Plan, plan, stagger
 from sgdtui.solvers.particles.paths import trace
-from sgdtui.solvers.particles.tally import Moments, Tally, moments
+from sgdtui.solvers.particles.tally import Moments, Tally, moments, thinning
 from sgdtui.solvers.task import Solving, Task
 
 _FIRST_BATCH, _LARGEST_BATCH = 1 << 12, 1 << 17
@@ -112,7 +112,7 @@ def _count(engine: Engine, tally: Tally, x: Array) -> Working[None]:
     def measured(piece: Array) -> tuple[Array, Moments]:
         return np.sort(piece, axis=1), moments(engine.task, piece)
 
-    width = int(np.clip((1 << 20) // engine.task.problem.size, 64, 1 << 13))
+    width = int(np.clip((thinning(engine.task) << 17) // engine.task.problem.size, 64, 1 << 13))
     pieces = [x[:, low : low + width] for low in range(0, x.shape[1], width)]
     for first in range(0, len(pieces), 2 * engine.task.threads):
         for ordered, found in engine.map(measured, pieces[first : first + 2 * engine.task.threads]):

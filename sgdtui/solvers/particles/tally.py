@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sgdtui.arrays import Array, Curve, Indices
-from sgdtui.law import Estimate, Law
+from sgdtui.law import Estimate, Law, Statistic
 from sgdtui.solvers import measure
 from sgdtui.solvers.particles import fates
 from sgdtui.solvers.particles.histogram import Grid, Histogram, grid_for, histogram
@@ -18,13 +18,14 @@ _SIGMAS = 5.0
 _UNSEEN = 15.0  # an event this many times likelier than 1/count is missed as rarely as 5σ is
 _CDF_BAND = math.sqrt(math.log(2 / 5.7e-7) / 2)  # Dvoretzky–Kiefer–Wolfowitz, at the odds of 5σ
 _HELD = 1 << 17  # this many particles are held, to lay out the cells for the rest
+_OF_EVERY_LOSS = (Statistic.GRADIENT, Statistic.BALANCE)
 _ROUNDING = 8 * np.finfo(float).eps
 
 
 class Moments(NamedTuple):
     """Of each variable, and then of each of the task's functions."""
 
-    size: int
+    sizes: Indices  # the particles behind each
     mean: Array
     squares: Array  # summed, about the mean
     products: Array  # the same between the variables
@@ -33,32 +34,46 @@ class Moments(NamedTuple):
     wells: Indices  # the particles in each
 
 
+def thinning(task: Task) -> int:
+    """The checks that evaluate every loss look at one particle in this many.
+
+    With hundreds of losses they would otherwise cost far more than the runs themselves.
+    """
+    return max(1, min(task.problem.size // 16, task.settings.count // 4096))
+
+
 def moments(task: Task, x: Array) -> Moments:
     """For the positions (variables, particles) of at least one particle."""
+    some = x[0, :: thinning(task)]
     with np.errstate(all="ignore"):
-        values = np.vstack([x, *(function(x[0]) for function in task.functions.values())])
-        low, high, first = values.min(axis=1), values.max(axis=1), values[:, 0].copy()
-        first[~(np.abs(first) > high - low)] = 0.0  # a shift helps only far from zero
-        values -= first[:, None]
-        mean = values.mean(axis=1)
-        values -= mean[:, None]
-        squares = np.einsum("ij,ij->i", values, values)
-        products = np.einsum("ij,kj->ik", values[: len(x)], values[: len(x)])
+        values = [f(some if key in _OF_EVERY_LOSS else x[0]) for key, f in task.functions.items()]
+        mean, squares, low, high = np.array([_summary(each) for each in (*x, *values)]).T
+        deviations = x - mean[: len(x), None]
+        products = np.einsum("ij,kj->ik", deviations, deviations)
     barriers = task.survey.theory.barriers
     wells = np.bincount(np.searchsorted(barriers, x[0]), minlength=len(barriers) + 1)
-    return Moments(x.shape[1], first + mean, squares, products, low, high, wells)
+    sizes = np.array([len(each) for each in (*x, *values)])
+    return Moments(sizes, mean, squares, products, low, high, wells)
+
+
+def _summary(values: Array) -> tuple[float, float, float, float]:
+    """The mean, the summed squares about it, and the extremes."""
+    low, high = values.min(), values.max()
+    mean = min(max(values.mean(), low), high)  # so that equal values have exactly that mean
+    deviations = values - mean
+    return mean, np.einsum("i,i", deviations, deviations), low, high
 
 
 def merged(a: Moments, b: Moments) -> Moments:
     """Chan's update, which never subtracts large sums."""
-    size, dimension = a.size + b.size, len(a.products)
+    sizes, dimension = a.sizes + b.sizes, len(a.products)
     with np.errstate(all="ignore"):
-        shift, weight = b.mean - a.mean, a.size * b.size / size
+        shift, weights = b.mean - a.mean, a.sizes * (b.sizes / sizes)
         return Moments(
-            size,
-            a.mean + shift * (b.size / size),
-            a.squares + b.squares + weight * shift**2,
-            a.products + b.products + weight * np.outer(shift[:dimension], shift[:dimension]),
+            sizes,
+            a.mean + shift * (b.sizes / sizes),
+            a.squares + b.squares + weights * shift**2,
+            a.products + b.products + weights[0] * np.outer(shift[:dimension], shift[:dimension]),
             np.minimum(a.low, b.low),
             np.maximum(a.high, b.high),
             a.wells + b.wells,
@@ -77,7 +92,7 @@ class Tally:
 
     @property
     def size(self) -> int:
-        return self.moments.size if self.moments else 0
+        return int(self.moments.sizes[0]) if self.moments else 0
 
     def add(self, ordered: Array, found: Moments) -> None:
         """More particles: each variable's values in order, and their moments."""
@@ -95,19 +110,19 @@ class Tally:
         """A share `astray` of the runs has not settled, and might end anywhere."""
         task, found = self.task, self.moments
         assert found is not None
-        grids, counts = (self._grids, self._counts) if self._grids else self._binned(found.size)
+        grids, counts = (self._grids, self._counts) if self._grids else self._binned(self.size)
         dimension = len(grids)
         binned = list(map(histogram, grids, counts, found.low, found.high))
         seen = float(found.low[0]), float(found.high[0])
         support, tail_index = _support(task, seen, not astray)
         extent = _extent(task, seen)
-        error = max(_distance(each, found.size, extent, tail_index) for each in binned)
-        cdf_error = max(each.cdf_error for each in binned) + _CDF_BAND / math.sqrt(found.size)
+        error = max(_distance(each, self.size, extent, tail_index) for each in binned)
+        cdf_error = max(each.cdf_error for each in binned) + _CDF_BAND / math.sqrt(self.size)
         elsewhere, expectations = _elsewhere(task, seen), {}
         for row, (key, function) in enumerate(task.functions.items(), start=dimension):
             power = measure.growth(task, function, support, tail_index)
             expectations[key] = _estimate(function, found, row, power, tail_index, elsewhere)
-        covariance = found.products / max(found.size - 1, 1)
+        covariance = found.products / max(self.size - 1, 1)
         return Law(
             marginals=tuple(each.marginal for each in binned),
             mean=found.mean[:dimension] * (1 if tail_index > 1 else math.nan),
@@ -117,7 +132,7 @@ class Tally:
             cdf_error=min(cdf_error + astray, 1.0),
             expectations=expectations,
             tail_index=tail_index,
-            wells=tuple((found.wells / found.size).tolist()) if len(found.wells) > 1 else (),
+            wells=tuple((found.wells / self.size).tolist()) if len(found.wells) > 1 else (),
         )
 
     def _binned(self, count: int) -> tuple[list[Grid], list[Indices]]:
@@ -187,10 +202,10 @@ def _estimate(
         return Estimate(math.nan, math.nan)
     if not 2 * power < tail_index:
         return Estimate(value, math.nan)
-    reach = max(high - value, value - low)
-    if reach <= _ROUNDING * abs(value) or found.size < 2 * _UNSEEN:
+    size, reach = int(found.sizes[row]), max(high - value, value - low)
+    if reach <= _ROUNDING * abs(value) or size < 2 * _UNSEEN:
         with np.errstate(all="ignore"):  # the sample says little of the function's range
             beyond = np.abs(function(elsewhere) - value)
         reach = float(beyond[np.isfinite(beyond)].max(initial=reach))
-    error = _SIGMAS * math.sqrt(found.squares[row]) / found.size + _UNSEEN * reach / found.size
+    error = (_SIGMAS * math.sqrt(found.squares[row]) + _UNSEEN * reach) / size
     return Estimate(value, error + _ROUNDING * abs(value) if math.isfinite(error) else math.nan)

@@ -215,6 +215,14 @@ def test_no_check_fails_on_a_small_or_skewed_sample(count, b):
         law_of(quadratic(b), 0.1, {"count": count, "seed": seed})
 
 
+def test_the_moments_are_those_of_the_particles_even_far_from_zero():
+    losses = ["(x - 1e6 - 1e-3)^2", "(x - 1e6 + 1e-3)^2"]
+    solution = solve("particles", losses, 0.1, {"count": 30_000, "keep": True})
+    offsets = solution.kept["particles"][:, 0] - 1e6
+    assert solution.laws[0].mean[0] - 1e6 == pytest.approx(offsets.mean(), abs=1e-9)
+    assert solution.laws[0].covariance[0, 0] == pytest.approx(offsets.var(ddof=1), rel=1e-6)
+
+
 def test_no_check_fails_on_random_affine_problems():
     rng = np.random.default_rng(5)
     for _ in range(25):
