@@ -14,7 +14,7 @@ from sgdtui.result import Result
 from sgdtui.theory.roots import touch_points
 
 _NAMED = 5  # past this many, losses are drawn alike
-_DRAWN = 12
+_DRAWN = 8
 _FINE = 2049
 
 
@@ -120,7 +120,7 @@ def _points(result: Result, port: Viewport) -> Array:
 def _figure(
     result: Result, label: str, series: list[Series], log: bool = False, zero: bool = False
 ) -> Figure:
-    axis = x_axis(result.theory, (float(series[0].x[0]), float(series[0].x[-1])))
+    axis = x_axis(result.theory, hull([(float(each.x[0]), float(each.x[-1])) for each in series]))
     y = fitted(label, series if log else map(_tamed, series), log, zero)
     return Figure(axis, y, tuple(series), landmarks(result.theory))
 
@@ -146,7 +146,7 @@ def _each(problem: Problem, letter: str, x: Array, values: Array) -> Iterator[Se
         if problem.size <= _NAMED:
             yield Series(f"{letter}{problem.drawn[row] + 1}", x, y, row + 1)
         else:
-            yield Series(f"each {letter}", x, y, 1)
+            yield Series(f"each {letter}", x[::2], y[::2], 1, "dots")
 
 
 def _moves(problem: Problem, x: Array, rows: Indices) -> Array:

@@ -1,6 +1,7 @@
 """The app's entry point."""
 
-from contextlib import closing
+import sys
+from contextlib import closing, suppress
 from pathlib import Path
 
 from sgdtui.session import Session
@@ -19,4 +20,7 @@ def launch(
 
         shell = Shell(Draft(session, name, path), compute, ascii_only)
         shell.run(mouse=False)  # so that the terminal can select text
+    if shell.return_code and shell.draft.unsaved:  # ended by a signal or a fault, so never asked
+        with suppress(OSError):  # the terminal may be gone
+            print(f"sgdtui: unsaved edits are in {shell.draft.rescue()}", file=sys.stderr)
     return shell.return_code or 0

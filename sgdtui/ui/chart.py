@@ -8,7 +8,7 @@ import numpy as np
 
 from sgdtui.arrays import Array
 from sgdtui.figures.axes import shares, ticks
-from sgdtui.figures.figure import Figure, MarkKind, Series
+from sgdtui.figures.figure import Figure, MarkKind
 from sgdtui.ui.canvas import BRAILLE, Stroke, draw
 from sgdtui.ui.text import FAINT, Line, flow
 
@@ -187,5 +187,7 @@ def _trace(x: Array, y: Array, dots: int) -> Path:
     single[::2] = False
     twice, path = twice[~single], path[~single]
     side = np.pad((path > 1).astype(int) - (path < 0), 1, "edge")
-    away = (side[1:-1] != 0) & (side[:-2] == side[1:-1]) & (side[2:] == side[1:-1])
+    gap = np.pad(np.isnan(path), 1)
+    here = side[1:-1]
+    away = (here != 0) & ((side[:-2] == here) | gap[:-2]) & ((side[2:] == here) | gap[2:])
     return twice, np.where(away, np.nan, path.clip(0, 1))

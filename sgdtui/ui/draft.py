@@ -1,10 +1,13 @@
 """The session being edited: its file, what is saved of it, and its history."""
 
 import os
+import time
 from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+from platformdirs import user_state_path
 
 from sgdtui.atomic import replacing
 from sgdtui.session import Session, to_toml
@@ -59,12 +62,26 @@ class Draft:
         self.name, self.path = path.stem, path
         self._saved, self._on_disk = self.session.document, content
 
+    def rescue(self) -> Path:
+        """Save where nothing can be overwritten, and return the file. Raises OSError."""
+        rescue_folder().mkdir(parents=True, exist_ok=True)
+        file = (
+            rescue_folder()
+            / f"{self.name[:40]}-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.toml"
+        )
+        self.save(file)
+        return file
+
     def _travel(self, source: deque[Document], target: deque[Document]) -> bool:
         if not source:
             return False
         target.append(self.session.document)
         self.session = validate(source.pop())
         return True
+
+
+def rescue_folder() -> Path:
+    return user_state_path("sgdtui") / "unsaved"
 
 
 def _content(path: Path | None) -> bytes | None:

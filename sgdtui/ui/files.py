@@ -10,7 +10,7 @@ from sgdtui.errors import InputError
 from sgdtui.session import examples, load
 from sgdtui.session.files import locate
 from sgdtui.ui.dialog import Ask, Choice, Confirm, matching
-from sgdtui.ui.draft import Draft
+from sgdtui.ui.draft import Draft, rescue_folder
 from sgdtui.ui.text import BAD
 
 if TYPE_CHECKING:
@@ -38,11 +38,14 @@ def save_as(shell: "Shell", then: Then = lambda: None) -> None:
 
 
 def open_session(shell: "Shell", start: str = "") -> None:
-    known = matching([Choice(name, _title(file)) for name, file in examples().items()])
+    built_in = [Choice(name, load(file).title) for name, file in examples().items()]
+    folder = rescue_folder()
+    rescued = [Choice(f"{folder}/", "unsaved edits, rescued")] if os.path.isdir(folder) else []
+    known = matching(built_in + rescued)
 
     def choices(text: str) -> list[Choice]:
-        files, built_in = _files(text), known(text)
-        return sorted(built_in + files, key=lambda choice: choice.value != text.strip())
+        found = _files(text) if "/" in text else known(text) + _files(text)
+        return sorted(found, key=lambda choice: choice.value != text.strip())
 
     def submit(text: str) -> None:
         if text.endswith("/") and os.path.isdir(_path(text)):
@@ -66,7 +69,7 @@ def export_results(shell: "Shell") -> None:
         if not found:
             shell.link.export(folder, force=False)
             return
-        names = ", ".join(file.name for file in found[:6]) + ", …" * (len(found) > 6)
+        names = ", ".join(file.name for file in found[:6]) + " and more" * (len(found) > 6)
         answers = {"y": ("replace them", lambda: shell.link.export(folder, force=True))}
         shell.dialog.open(Confirm("Replace?", f"{folder} already holds {names}.", answers))
 
@@ -116,10 +119,6 @@ def _path(text: str) -> Path:
     if not text.strip():
         raise InputError("", "type a name")
     return Path(os.path.expanduser(text.strip()))
-
-
-def _title(file: Path) -> str:
-    return load(file).title
 
 
 def _files(text: str) -> list[Choice]:

@@ -10,7 +10,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from sgdtui.ui.text import FAINT, Line, plain
+from sgdtui.ui.text import FAINT, Line, plain, width_of
 
 
 class Sheet(NamedTuple):
@@ -68,13 +68,15 @@ class Panel(Widget):
 
     def render_line(self, y: int) -> Strip:
         line = self.sheet.lines[y] if y < len(self.sheet.lines) else []
-        strip = Strip(Segment(self._shown(text), Style.parse(style)) for text, style in line)
+        strip = Strip(Segment(text, Style.parse(style)) for text, style in self._shown(line))
         return strip.adjust_cell_length(self.content_size.width, Style.null())
 
-    def _shown(self, text: str) -> str:
-        return plain(text) if self._ascii_only else text
+    def _shown(self, line: Line) -> Line:
+        """In ASCII, symbols are spelt out if there is room; the app's filter takes the rest."""
+        if not self._ascii_only:
+            return line
+        spelt = [(plain(text), style) for text, style in line]
+        return spelt if width_of(spelt) <= self.content_size.width else line
 
     def _label(self, line: Line | None) -> Text | None:
-        return (
-            Text.assemble(*((self._shown(text), style) for text, style in line)) if line else None
-        )
+        return Text.assemble(*self._shown(line)) if line else None

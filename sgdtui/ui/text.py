@@ -16,10 +16,10 @@ Line = list[tuple[str, str]]  # pieces of text, each with a Rich style
 
 FAINT, KEY, BAD, GOOD, WARY = "bright_black", "bold cyan", "bold red", "green", "yellow"
 
-_SYMBOLS = str.maketrans(
-    "─━│┃┊┤┬└╭╮╰╯┏┓┗┛▲◇●•○◆▸▾✓✗…←→↑↓·×∝ρ",
-    "-=||:++++++++###^o@oo#>v+X~<>^v.x~p",
-) | {0x3C6: "phi", 0x221E: "inf"}
+_LOOKALIKES = {"-": "─", "=": "━", "|": "│┃", ":": "┊", "+": "┤┬└╭╮╰╯✓", "#": "┏┓┗┛◆", "^": "▲↑"}
+_LOOKALIKES |= {"o": "◇•○", "@": "●", ">": "▸→", "<": "←", "v": "↓", "X": "✗", "!": "≠", ".": "·"}
+_LOOKALIKES |= {"~": "…±∝", "phi": "φ", "rho": "ρ"}
+_SYMBOLS = {ord(symbol): text for text, symbols in _LOOKALIKES.items() for symbol in symbols}
 
 
 def plain(text: str) -> str:

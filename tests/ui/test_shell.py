@@ -1,0 +1,260 @@
+"""The app, driven by keys, with a real compute process."""
+
+import asyncio
+import json
+from contextlib import closing
+
+import pytest
+from textual import events
+
+import sgdtui
+from sgdtui.figures.views import VIEWS
+from sgdtui.ui.actions import ACTIONS
+from sgdtui.ui.compute import Compute
+from sgdtui.ui.draft import Draft
+from sgdtui.ui.shell import Shell
+
+QUICK = {"solvers.particles.count": 2000}
+
+
+@pytest.fixture(scope="module")
+def compute():
+    with closing(Compute(threads=1)) as process:
+        yield process
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+
+    @property
+    def screen(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    def panel(self, name):
+        lines = self.app.board.panels[name].sheet.lines
+        return ["".join(text for text, _ in line) for line in lines]
+
+    async def press(self, *keys):
+        """All at once, as over a slow link. Text in a tuple is typed."""
+        for key in keys:
+            for name in key[0] if isinstance(key, tuple) else [key]:
+                character = name if len(name) == 1 else None
+                self.app.post_message(events.Key("space" if name == " " else name, character))
+        await self.painted()
+
+    async def painted(self):
+        await self.pilot.pause(0)
+        await self.until(lambda: not self.app._painting or self.app.return_code is not None)
+        await self.pilot.pause(0)
+
+    async def until(self, condition):
+        async with asyncio.timeout(120):
+            while not condition():
+                await asyncio.sleep(0.005)
+
+    async def solved(self, *keys):
+        await self.press(*keys)
+        await self.until(lambda: self.app.live.finished and not self.app.link.exporting)
+        await self.painted()
+
+
+@pytest.fixture
+def drive(compute, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(script, source="quadratic", size=(80, 24), ascii_only=False, path=None):
+        async def main():
+            session = sgdtui.load(source, **QUICK)
+            compute.solve(session, 0)
+            app = Shell(Draft(session, "mine", path), compute, ascii_only)
+            async with app.run_test(size=size) as pilot:
+                await User(pilot).solved()
+                await script(User(pilot), app)
+
+        asyncio.run(main())
+
+    return run
+
+
+def test_the_first_screen_has_three_curves_and_their_checks(drive):
+    async def script(user, app):
+        assert "── ulam  ─• particles  ─+ diffusion" in user.screen
+        assert "▸eta" in user.screen
+        _, header, *rows = user.panel("checks")
+        assert header.split() == ["mean", "=", "minimiser", "outside", "more", "W1"]
+        assert [row.split()[:2] for row in rows] == [[x, "✓"] for x in app.session.solvers]
+        await user.press("q")
+        assert app.return_code == 0
+
+    drive(script)
+
+
+def test_a_held_key_moves_the_curves_on_still_axes(drive, monkeypatch):
+    monkeypatch.setattr("sgdtui.ui.shell._RELEASE", 600)
+
+    async def script(user, app):
+        before = user.panel("plot")
+        await user.solved(*["right"] * 30)
+        after = user.panel("plot")
+        assert app.live.result.theory.problem.eta == 0.3
+        assert "mine*" in user.screen
+        assert after != before
+        assert after[-2:] == before[-2:]
+        assert [row[:6] for row in after] == [row[:6] for row in before]
+        await user.solved("u")
+        assert (app.session.get("eta"), app.draft.unsaved) == (0.1, False)
+
+    drive(script)
+
+
+def test_a_bad_edit_shows_its_cause_and_keeps_the_plot(drive):
+    async def script(user, app):
+        plot, session = user.panel("plot"), app.session
+        await user.press("enter", ("-1",), "enter")
+        assert "the step size must be above 0" in user.screen
+        await user.press("escape", "down", "d")
+        rows = user.panel("problem")
+        assert rows[3].startswith("▸b")
+        assert "still used" in rows[4]
+        assert (user.panel("plot"), app.session) == (plot, session)
+
+    drive(script)
+
+
+def test_a_problem_is_typed_solved_saved_and_exported(drive, tmp_path):
+    async def script(user, app):
+        await user.press("home", "enter", ("(x-q)^2/2 +",), "backspace", "enter")
+        assert "New parameter: q = 1" in user.screen
+        await user.press("down", "enter", ("(x+q)^2/2",), "enter")
+        await user.press("a", ("obs",), "enter", ("square = x^2",), "enter")
+        await user.press("2", "down", "down", "space", "a", "enter", ("big",), "enter")
+        await user.solved("enter", ("0.5",), "enter", "4", "z")
+        assert list(app.live.result.solvers) == ["ulam", "particles", "big"]
+        assert "big 0.3333" in user.screen  # the uniform law on [-1, 1]
+        assert "Linf" in user.screen
+        await user.solved("z", "p", "p", "s", "enter", "e", ("out",), "enter")
+        assert "Exported" in user.screen
+        saved = sgdtui.load(tmp_path / "mine.toml")
+        assert saved.document == {"format": 1} | app.session.document
+        assert "frames" not in (tmp_path / "out" / "session.toml").read_text()
+        summary = json.loads((tmp_path / "out" / "summary.json").read_text())
+        assert summary["solvers"]["big"]["laws"][0]["covariance"] == [[pytest.approx(1 / 3, 1e-3)]]
+        await user.press("e", ("out",), "enter")
+        assert "already holds" in user.screen
+
+    drive(script)
+
+
+def test_nothing_is_lost_unasked(drive, tmp_path):
+    theirs = tmp_path / "mine.toml"
+    theirs.write_text("precious")
+
+    async def script(user, app):
+        await user.press("right", "q")
+        assert "unsaved changes" in user.screen
+        await user.press("s", "enter")
+        assert "mine.toml exists" in user.screen
+        await user.press("n", "o", ("cantor",), "enter", "escape")
+        assert (theirs.read_text(), app.return_code, app.draft.name) == ("precious", None, "mine")
+        await user.press("S", ("no/such/folder",), "enter")
+        assert "Not saved" in user.screen
+        await user.press("s", "enter", "y")
+        assert sgdtui.load(theirs).get("eta") == 0.105
+        theirs.write_text("changed elsewhere")
+        await user.press("right", "s")
+        assert "changed on disk" in user.screen
+        await user.press("n", "o", ("mine.toml",), "enter")
+        assert "not valid TOML" in user.screen
+        await user.solved("escape", "o", ("respawn",), "enter", "y")
+        assert (app.draft.name, app.live.result.theory.regime) == ("respawn", "atoms")
+
+    drive(script)
+
+
+@pytest.mark.parametrize(("size", "ascii_only"), [((80, 24), True), ((200, 60), False)])
+def test_every_view_draws_or_says_why_not(drive, size, ascii_only):
+    async def script(user, app):
+        for view in VIEWS:
+            for _ in view.plots if ascii_only else view.plots[:1]:
+                assert app.camera.view is view
+                assert app.camera.has_drawn != (view.name in ("Basins", "Tail"))
+                assert user.screen.isascii() == ascii_only
+                assert "?" not in "".join(user.screen.splitlines()[:-1])
+                await user.press("m")
+            await user.solved("v")
+        await user.press("?")
+        assert user.screen.isascii() == ascii_only
+        assert not app.draft.unsaved
+
+    drive(script, size=size, ascii_only=ascii_only)
+
+
+def test_time_plays_to_its_end_and_scrubs_back(drive, monkeypatch):
+    monkeypatch.setattr("sgdtui.ui.shell._FRAME", 0.001)
+
+    async def script(user, app):
+        await user.solved("p")
+        await user.until(lambda: not app.playing)
+        await user.press("(")
+        *_, before, last = app.live.result.solvers["ulam"].frames
+        assert f"step {before.steps} of {last.steps}" in user.screen
+
+    drive(script)
+
+
+def test_a_cantor_law_refines_as_the_view_zooms(drive):
+    def cells_in(app, low, high):
+        edges = app.live.result.solvers["ulam"].laws[0].marginals[0].edges
+        return ((edges > low) & (edges < high)).sum(), edges
+
+    async def script(user, app):
+        _, whole = cells_in(app, 0, 0)
+        await user.solved(*"+" * 12)
+        low, high = app.camera.zoom
+        assert cells_in(app, low, high)[0] > 4 * ((whole > low) & (whole < high)).sum() > 0
+        assert app.session.get("solvers.ulam.focus") is None
+
+    drive(script, "cantor")
+
+
+def test_hundreds_of_losses_and_odd_text_stay_readable(drive):
+    losses = [f"(x - {k / 300})^2" for k in range(300)]
+    source = {"title": "[b]\x1b[31m", "problem": {"losses": losses}, "parameters": {"eta": 0.1}}
+
+    async def script(user, app):
+        assert "[b]\\x1b[31m" in user.screen
+        assert "▸eta" in user.screen
+        await user.press("home", "pagedown", "d")
+        assert len(app.session.problem.spec.losses) == 299
+        assert "▸f12 " in user.screen
+
+    drive(script, source | {"solvers": {"diffusion": {}, "particles": {"enabled": False}}})
+
+
+def test_every_key_works_in_every_panel_at_any_size(drive):
+    keys = [key for action in ACTIONS for key in action.keys if action.hint != "quit"]
+
+    async def script(user, app):
+        for panel, size in zip("1234", [(30, 8), (80, 24), (10, 4), (120, 40)], strict=True):
+            await user.pilot.resize_terminal(*size)
+            for key in keys:
+                app.post_message(events.Key(panel, panel))
+                await user.press(key)
+                app.dialog.close()
+        assert app.return_code is None
+
+    drive(script)
+
+
+def test_a_dead_compute_process_is_restarted(drive, compute):
+    async def script(user, app):
+        dead = compute.process
+        dead.kill()
+        await user.until(lambda: compute.process is not dead)
+        await user.painted()
+        assert "has been restarted" in user.screen
+        await user.solved("right")
+        assert app.live.result.theory.problem.eta == 0.105
+
+    drive(script)
