@@ -45,7 +45,7 @@ class Link:
 
     def export(self, folder: Path, force: bool) -> None:
         self.exporting, self.live.progress = True, Progress("solving")
-        self.compute.send(Export(self._session, folder, force))
+        self.compute.send(Export(self._session, folder.absolute(), force))
 
     def cancel_export(self) -> None:
         self.compute.send(Cancel())

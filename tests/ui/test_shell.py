@@ -238,10 +238,10 @@ def test_every_key_works_in_every_panel_at_any_size(drive):
     async def script(user, app):
         for panel, size in zip("1234", [(30, 8), (80, 24), (10, 4), (120, 40)], strict=True):
             await user.pilot.resize_terminal(*size)
-            for key in keys:
-                app.post_message(events.Key(panel, panel))
-                await user.press(key)
-                app.dialog.close()
+            for some in (keys[::3], keys[1::3], keys[2::3]):
+                await user.press(*(each for key in some for each in (panel, key, "escape")))
+            for key in "?ozv":
+                await user.press("escape", panel, key)
         assert app.return_code is None
 
     drive(script)
