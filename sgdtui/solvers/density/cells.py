@@ -140,7 +140,7 @@ def _extent(profile: Profile) -> tuple[int, int]:
 
 
 def _edges(profile: Profile, first: int, last: int, count: int, marks: Array) -> Array:
-    """Cells in three shares: for the moments, for the CDF, and for what has little mass."""
+    """Cells in shares: for the moments, the CDF, the density's flanks, and what has little mass."""
     panels = profile.edges[first : last + 1]
     x = nodes(panels).ravel()
     density = np.exp(profile.levels[first:last]).ravel()
@@ -148,13 +148,15 @@ def _edges(profile: Profile, first: int, last: int, count: int, marks: Array) ->
     widths, middle = np.diff(x), (density[1:] + density[:-1]) / 2
     low, median, high = np.interp([0.02, 0.5, 0.98], np.cumsum(profile.mass), profile.edges[1:])
     remoteness = np.abs(x[1:] - median) / (2 * (high - low) + widths.min() + 1e-300)
-    for_moments = np.cbrt(middle) * widths / (1 + remoteness**2)
+    near = widths / (1 + remoteness**2)
+    for_moments, for_flanks = np.cbrt(middle) * near, middle ** (1 / 16) * near
     for_cdf = np.sqrt(np.abs(np.diff(density)) * widths) + 1e-3 * middle * widths
     # The many panels that close in on a finite end need cells only if they hold mass.
     sizes = np.diff(panels)
     worth = np.minimum(1.0, np.maximum(sizes / (0.01 * (high - low) + 1e-300), 1e-6))
     for_tails = np.append(np.outer(worth, np.diff(NODES, prepend=NODES[-1] - 2)), 0.0)
-    edges = spread_evenly(x, blend((for_moments, for_cdf, for_tails), (0.55, 0.25, 0.2)), count)
+    shares = blend((for_moments, for_cdf, for_flanks, for_tails), (0.35, 0.2, 0.35, 0.1))
+    edges = spread_evenly(x, shares, count)
     if first == 0 and math.isfinite(profile.interval.low):
         edges[0] = profile.interval.low
     if last == len(profile.mass) and math.isfinite(profile.interval.high):
