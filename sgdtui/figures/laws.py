@@ -174,7 +174,7 @@ def _density_axis(curves: list[Series], log: bool) -> Axis:
 def _compared(result: Result, port: Viewport) -> tuple[Marginal, dict[str, Marginal], Span]:
     shown = required_laws(result, port)
     laws = {label: mixture(each.laws) for label, each in result.solvers.items() if each.laws}
-    if result.reference is None or len(laws) < 2:
+    if result.reference is None or result.reference not in laws or len(laws) < 2:
         raise NothingToDraw("An error needs two solvers that each give a law. Turn on another.")
     return laws.pop(result.reference), laws, port.span or mass_span(result.theory, shown)
 

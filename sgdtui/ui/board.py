@@ -1,6 +1,7 @@
 """The four panels and the two bars: where each lies, and what it shows."""
 
 from collections.abc import Callable
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
@@ -131,8 +132,8 @@ class Board:
         lines = verdicts.overview(live.result, stale, width)
         if live.finished and not shell.camera.held:  # the plot must not jump while it moves
             self._overview = len(lines)
-        if len(lines) < self.scroll.top + height or shell.focus_on == "checks":
-            lines += verdicts.details(live.result, stale, width)
+        room = None if shell.focus_on == "checks" else max(height - len(lines), 0)
+        lines += islice(verdicts.details(live.result, stale, width), room)
         if live.stale:
             lines = [[(text, FAINT) for text, _ in line] for line in lines]
         sheet = self.scroll.sheet(lines, height, _title("checks"))

@@ -35,7 +35,8 @@ class Link:
         asyncio.get_running_loop().add_reader(self.compute.connection.fileno(), self._read)
 
     def hang_up(self) -> None:
-        asyncio.get_running_loop().remove_reader(self.compute.connection.fileno())
+        if not self.compute.connection.closed:
+            asyncio.get_running_loop().remove_reader(self.compute.connection.fileno())
 
     def want(self, session: Session, extras: dict[str, Any], needs: str) -> None:
         """Have the session solved, with a view's extra settings on a copy of it."""
@@ -45,12 +46,14 @@ class Link:
 
     def export(self, folder: Path, force: bool) -> None:
         self.exporting, self.live.progress = True, Progress("solving")
+        self._revive()
         self.compute.send(Export(self._session, folder.absolute(), force))
 
     def cancel_export(self) -> None:
         self.compute.send(Cancel())
 
     def _ask(self) -> None:
+        self._revive()
         self.live.asked()
         sent = self._session.edit(self._extras) if self._extras else self._session
         self.compute.solve(sent, self.live.revision, self._needs)
@@ -79,12 +82,15 @@ class Link:
         code, lost = self.compute.process.exitcode or 0, " The export was lost." * self.exporting
         how = f"was killed by signal {-code}" if code < 0 else f"ended with status {code}"
         self.exporting, self._deaths = False, 1 if self.live.finished else self._deaths + 1
-        self._say(f"The compute process {how}, and has been restarted.{lost}", BAD)
-        self.compute.start()
-        self.listen()
         if self._deaths < 2:
+            self._say(f"The compute process {how}, and has been restarted.{lost}", BAD)
             self._ask()
         else:
             advice = "It may lack memory: try fewer cells, or turn a solver off."
-            self.live.fault = f"The compute process {how} twice on this session. {advice}"
+            self.live.fault = f"The compute process {how} twice on this session.{lost} {advice}"
             self.live.finished = True
+
+    def _revive(self) -> None:
+        if self.compute.connection.closed:
+            self.compute.start()
+            self.listen()

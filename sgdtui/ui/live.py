@@ -70,14 +70,22 @@ class Live:
         if isinstance(result, str):
             self.fault = result if newest else ""
             return
-        # A solver that has not answered yet keeps its last curve, so that it does not blink.
-        known = {**(self.result.solvers if self.result else {}), **result.solvers}
         on = [label for label, solver in session.solvers.items() if solver.settings.enabled]
-        self.result = replace(
-            result, solvers={label: known[label] for label in on if label in known}
-        )
+        self.result = _filled(result, self.result or result, on)
         self._revision = answer.revision
         self._revisions |= dict.fromkeys(result.solvers, answer.revision)
 
     def _trails(self, revision: int) -> bool:
         return revision < self.revision and time.monotonic() > self._edited[revision] + GRACE
+
+
+def _filled(new: Result, old: Result, on: list[str]) -> Result:
+    """A solver that has not answered yet keeps its last answer, so that it does not blink."""
+    late = old.solvers.keys() - new.solvers.keys()
+    known = {**old.solvers, **new.solvers}
+    return replace(
+        new,
+        solvers={label: known[label] for label in on if label in known},
+        checks=new.checks + tuple(check for check in old.checks if check.solver in late),
+        distances={**{x: old.distances[x] for x in late & old.distances.keys()}, **new.distances},
+    )

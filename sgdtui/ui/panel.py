@@ -49,11 +49,13 @@ class Panel(Widget):
         super().__init__(id=name)
         self._content, self._ascii_only = content, ascii_only
         self.sheet = Sheet([])
+        self._width = 0  # asking Textual for it on every line is slow
 
     def paint(self) -> None:
         width, height = self.content_size
         if not (width and height and self.display):
             return
+        self._width = width
         old, self.sheet = self.sheet, self._content(width, height)
         if self.sheet.title != old.title:
             self.border_title = self._label(self.sheet.title)
@@ -69,14 +71,14 @@ class Panel(Widget):
     def render_line(self, y: int) -> Strip:
         line = self.sheet.lines[y] if y < len(self.sheet.lines) else []
         strip = Strip(Segment(text, Style.parse(style)) for text, style in self._shown(line))
-        return strip.adjust_cell_length(self.content_size.width, Style.null())
+        return strip.adjust_cell_length(self._width or self.size.width, Style.null())
 
     def _shown(self, line: Line) -> Line:
         """In ASCII, symbols are spelt out if there is room; the app's filter takes the rest."""
         if not self._ascii_only:
             return line
         spelt = [(plain(text), style) for text, style in line]
-        return spelt if width_of(spelt) <= self.content_size.width else line
+        return spelt if width_of(spelt) <= self._width else line
 
     def _label(self, line: Line | None) -> Text | None:
         return Text.assemble(*self._shown(line)) if line else None

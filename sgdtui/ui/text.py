@@ -58,14 +58,15 @@ def fit(text: str, width: int) -> str:
 
 def wrap(text: str, width: int, style: str = "", hang: int = 0) -> list[Line]:
     """Paragraphs as lines; all but the first line of each is indented by `hang`."""
+    return [[(line, style)] for line in _wrapped(text, width, hang)]
+
+
+@lru_cache(maxsize=256)
+def _wrapped(text: str, width: int, hang: int) -> list[str]:
     wrapper = textwrap.TextWrapper(
         max(width, hang + 4), subsequent_indent=" " * hang, break_on_hyphens=False
     )
-    return [
-        [(line, style)]
-        for paragraph in text.splitlines()
-        for line in wrapper.wrap(printable(paragraph)) or [""]
-    ]
+    return [line for each in text.splitlines() for line in wrapper.wrap(printable(each)) or [""]]
 
 
 def flow(items: Iterable[Line], width: int) -> list[Line]:

@@ -28,23 +28,22 @@ def overview(result: Result, stale: Collection[str], width: int) -> list[Line]:
     return lines + _observables(result, stale, width)
 
 
-def details(result: Result, stale: Collection[str], width: int) -> list[Line]:
-    lines = _facts("theory", _theory(result), width)
+def details(result: Result, stale: Collection[str], width: int) -> Iterator[Line]:
+    yield from _facts("theory", _theory(result), width)
     current = {label: each for label, each in result.solvers.items() if label not in stale}
     for label, solution in current.items():
-        lines += _facts(label, _solver(result, label, solution), width)
+        yield from _facts(label, _solver(result, label, solution), width)
         for index, law in enumerate(solution.laws[:_MOST_LAWS]):
-            lines += _facts(
+            yield from _facts(
                 f"  law {index}" if len(solution.laws) > 1 else "  law", _law(law), width
             )
     for name, meaning in HELP.items():
         found = [check for check in result.checks if check.name == name and check.solver in current]
-        lines += [[], *_facts(name, [meaning], width)] if found else []
+        yield from [[], *_facts(name, [meaning], width)] if found else []
         for check in (each for each in found if (each.law or 0) < _MOST_LAWS):
             text = f"{_name(result, check.solver, check.law)}: {_finding(check)}"
             first, *rest = wrap(text, width - 2)
-            lines += [[SIGNS[check.status], (" ", ""), *first], *([("  ", ""), *x] for x in rest)]
-    return lines
+            yield from [[SIGNS[check.status], (" ", ""), *first], *([("  ", ""), *x] for x in rest)]
 
 
 def _table(result: Result, stale: Collection[str], width: int) -> list[Line]:

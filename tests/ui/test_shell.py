@@ -254,6 +254,9 @@ def test_a_dead_compute_process_is_restarted(drive, compute):
         await user.until(lambda: compute.process is not dead)
         await user.painted()
         assert "has been restarted" in user.screen
+        compute.process.kill()  # before it has answered, as if this session were the cause
+        await user.solved()
+        assert "twice" in user.screen
         await user.solved("right")
         assert app.live.result.theory.problem.eta == 0.105
 
