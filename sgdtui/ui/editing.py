@@ -45,6 +45,8 @@ def nudge(shell: "Shell", direction: int, pace: Pace) -> None:
             shell.floors[field.key] = abs(edits.value_of(session, field)) or 1.0
         floor = shell.floors.get(field.key, 1.0)
         shell.apply(edits.moved(session, field, direction, pace, floor), nudge=True)
+        if field.kind != "formula" and isinstance(field.value, str):
+            shell.say(f"{field.name} was {as_typed(field.value)}; u brings that back.")
 
 
 def toggle(shell: "Shell") -> None:

@@ -141,10 +141,8 @@ def moved(session: Session, field: Field, direction: int, pace: Pace, floor: flo
 def value_of(session: Session, field: Field) -> float:
     """The number that a nudge starts from."""
     value = field.default if field.value is None else field.value
-    if field.value is not None and _uses_names(value):
-        raise InputError(field.key, "is a formula; nudge its parameters, or Enter to retype it")
     with suppress(ValueError):
-        real = to_number(value, {})
+        real = to_number(value, session.problem.parameters)
         return value if isinstance(value, int) else real
     raise InputError(field.key, "has no number to nudge; Enter types a value")
 

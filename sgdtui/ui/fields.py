@@ -22,7 +22,7 @@ class Field(NamedTuple):
     name: str
     value: Any  # as typed; None where it is left to its default
     help: str
-    default: Any = None
+    default: Any = None  # for a parameter, its value as a number
 
 
 def as_typed(value: Any, quoted: bool = False) -> str:
@@ -78,7 +78,8 @@ def _problem(session: Session) -> Iterator[Field]:
     for name in sorted(typed, key=lambda name: name != "eta"):
         what = "The step size: a" if name == "eta" else "A"
         advice = f"{what} number, or a formula in the other parameters."
-        yield Field(f"parameters.{name}", "parameter", name, typed[name], advice)
+        value = session.problem.parameters[name]
+        yield Field(f"parameters.{name}", "parameter", name, typed[name], advice, value)
     for name, default in _PROBLEM.items():
         key, advice = f"problem.{name}", ProblemSpec.model_fields[name].description or ""
         shown = "weights" if name == "probabilities" else name

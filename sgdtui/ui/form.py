@@ -92,6 +92,9 @@ def value_row(field: Field, width: int) -> list[Line]:
     if field.value is None:
         return [[(name, ""), (fit(as_typed(field.default) or "auto", room), FAINT)]]
     text = as_typed(field.value)
+    if field.key.startswith("parameters.") and isinstance(field.value, str):
+        worked = f"{text} = {number(field.default)}"
+        text = worked if len(worked) <= room else text
     if field.key == "parameters.eta" and not isinstance(field.value, str) and len(text) < 8:
         return [[(name, "bold"), (f"{text:<8}", "bold"), *_slider(field.value, room - 9)]]
     return [[(name, "bold" if field.kind == "parameter" else ""), (fit(text, room), "")]]

@@ -94,7 +94,7 @@ def _table(result: Result, stale: Collection[str], width: int) -> list[Line]:
     lines: list[Line] = [[] for _ in range(len(rows) + 1)]
     for column in columns:
         gap = [("  " if width >= 60 else " ", "")] * bool(lines[0])
-        if width_of(lines[0] + gap + column[0]) > width and column not in columns[:3]:
+        if width_of(lines[0] + gap + column[0]) > width and column not in columns[:2]:
             break
         lines = [line + gap + cell for line, cell in zip(lines, column, strict=True)]
     for place, (label, _) in enumerate(rows, 1):

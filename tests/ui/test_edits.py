@@ -81,6 +81,11 @@ def test_a_probability_can_follow_a_new_parameter():
         edits.removed(base, field(base, "p"))
 
 
+def test_a_parameter_that_is_a_formula_is_nudged_from_its_value():
+    base = session(THREE, 0.1).edit({"b": 2, "eta": "1/(1+b)"})
+    assert edits.moved(base, field(base, "eta"), 1, "normal", 1.0) == {"parameters.eta": 0.34}
+
+
 def test_losses_give_way_to_maps_and_back():
     base = session(THREE, 0.1, probabilities=[1, 2, 3])
     base = base.edit(edits.swapped_kind(base, "r*x*(1-x)")).edit({"eta": None})
