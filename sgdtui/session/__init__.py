@@ -1,6 +1,7 @@
 """Sessions: what the user typed, checked against the schema."""
 
 from sgdtui.session.files import examples, load, to_toml
+from sgdtui.session.plan import Plan
 from sgdtui.session.schema import Session, Solver
 
-__all__ = ["Session", "Solver", "examples", "load", "to_toml"]
+__all__ = ["Plan", "Session", "Solver", "examples", "load", "to_toml"]

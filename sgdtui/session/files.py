@@ -10,11 +10,10 @@ from typing import Any
 import tomli_w
 
 from sgdtui.errors import InputError, suggestion
-from sgdtui.problem.spec import ProblemSpec
-from sgdtui.session.keys import Document, edited, normalised, path
-from sgdtui.session.schema import FORMAT, Session, validate
+from sgdtui.session.keys import Document, normalised, path
+from sgdtui.session.schema import FORMAT, Session, nearest_key, validate
+from sgdtui.session.study_table import with_settings
 from sgdtui.session.wording import from_toml, home_of
-from sgdtui.solvers.table import METHODS
 
 MAX_BYTES = 8 << 20
 
@@ -28,14 +27,15 @@ def examples() -> dict[str, Path]:
 def load(source: str | os.PathLike[str] | Mapping[str, Any], /, **changes: Any) -> Session:
     """The session in a file, an example or a dict, with parameters or dotted keys changed.
 
-    `load("quadratic", eta=0.2, **{"solvers.ulam.cells": 8192})`. Raises InputError.
+    `load("quadratic", eta=0.2, **{"solvers.ulam.cells": 8192})`. Setting a key that the study
+    varies replaces its range. Raises InputError.
     """
     document = normalised(dict(source) if isinstance(source, Mapping) else _read(locate(source)))
-    session = validate(edited(document, changes))
+    session = validate(with_settings(document, changes))
     for key in changes:
         table, name = (*path(key), "")[:2]
         if table == "parameters" and name and not _is_needed(session, name, document):
-            raise InputError(key, f"no such parameter{_nearest_key(name, session)}")
+            raise InputError(key, f"no such parameter{nearest_key(name, session)}")
     _refuse_strays(session)
     return session
 
@@ -81,6 +81,8 @@ def _is_needed(session: Session, name: str, before: Document) -> bool:
     typed = before.get("parameters", {})
     if name == "eta" or (isinstance(typed, dict) and name in typed):
         return True
+    if session.study and name in session.study.keys:
+        return True
     try:
         session.edit({f"parameters.{name}": None})
     except InputError:
@@ -93,13 +95,3 @@ def _refuse_strays(session: Session) -> None:
     for name in session.problem.parameters.keys() - {"eta"}:
         if (home := home_of(name)) and not _is_needed(session, name, {}):
             raise InputError(f"parameters.{name}", f"no formula uses this{home}")
-
-
-def _nearest_key(name: str, session: Session) -> str:
-    for label, solver in session.solvers.items():
-        if name in METHODS[solver.settings.method].settings:
-            return f"; did you mean 'solvers.{label}.{name}'?"
-    if name in ProblemSpec.model_fields:
-        return f"; did you mean 'problem.{name}'?"
-    others = sorted(session.problem.parameters.keys() - {name})
-    return suggestion(name, others) or f"; this session has {', '.join(others[:12])}"

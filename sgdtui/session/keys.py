@@ -2,17 +2,22 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
-from typing import Any
+from functools import lru_cache
+from typing import Any, get_args
 
 from sgdtui.errors import InputError, shortened
 from sgdtui.problem.formula import spelling
+from sgdtui.problem.spec import ProblemSpec
+from sgdtui.solvers.settings import Settings
 from sgdtui.solvers.table import DEFAULT_SOLVERS, METHODS
 
 Document = dict[str, Any]
 
-_TOP_LEVEL = ("format", "title", "notes", "problem", "parameters", "observables", "solvers")
+_TABLES = ("problem", "parameters", "observables", "solvers", "study")
+_TOP_LEVEL = ("format", "title", "notes", *_TABLES)
+_RANGE_WORDS = ("from", "to", "count", "log")
 _MAX_NESTING = 8
 _INDEX = re.compile("[0-9]{1,9}")
 _NOT_UNICODE = re.compile("[\ud800-\udfff]")  # how Python keeps the stray bytes of an argument
@@ -31,7 +36,8 @@ def parse_value(text: str) -> Any:
 def path(key: str) -> list[str]:
     """The parts of a dotted key, each in its one spelling.
 
-    A bare name is a parameter, and `losses[0]` is `losses.0`.
+    A bare name is a parameter, and `losses[0]` is `losses.0`. Under `study.vary`, the varied key
+    is one part, dots and all: `study.vary.solvers.ulam.cells.count` has four.
     """
     parts = re.sub(r"\[(\d+)\]", r".\1", key.strip()).split(".")
     if not all(parts):
@@ -40,10 +46,61 @@ def path(key: str) -> list[str]:
         parts.insert(0, "parameters")
     if len(parts) > _MAX_NESTING:
         raise InputError(key, "is nested too deeply")
+    if [part.strip().lower() for part in parts[:2]] == ["study", "vary"] and parts[2:]:
+        varied = [part.strip(" \"'") for part in parts[2:]]
+        is_inner = varied[-1].lower() in _RANGE_WORDS or _INDEX.fullmatch(varied[-1])
+        cut = -1 if is_inner and varied[1:] and _is_one_number(".".join(varied[:-1])) else None
+        parts[2:] = [".".join(varied[:cut]), *(varied[-1:] if cut else [])]
     trail: list[str] = []
     for part in parts:
         trail.append(_canonical(trail, part.strip()))
     return trail
+
+
+def short(key: str) -> str:
+    """A key in the spelling of a study's columns: dotted, or a bare parameter."""
+    parts = path(key)
+    is_bare = parts[0] == "parameters" and len(parts) == 2 and parts[1] not in _TOP_LEVEL
+    return parts[1] if is_bare else ".".join(parts)
+
+
+def is_numeric(key: str) -> bool:
+    """Whether the key may name one number. An unknown setting is left for the schema to refuse."""
+    match path(key):
+        case ["parameters", _] | ["solvers", _, "parameters", _]:
+            return True
+        case ["solvers", _, name] if name not in Settings.model_fields:
+            return True
+        case ["solvers", _, _] | ["problem", _]:
+            return not _types(key).isdisjoint((int, float)) or path(key) == ["problem", "start"]
+        case ["solvers", _, "domain" | "focus", _]:
+            return True
+        case ["problem", "domain" | "probabilities" | "start", _, *_]:
+            return True
+    return False
+
+
+@lru_cache(maxsize=256)
+def is_whole(key: str) -> bool:
+    """Whether the key takes whole numbers only."""
+    return int in _types(key)
+
+
+def _is_one_number(key: str) -> bool:
+    return is_numeric(key) and path(key)[:2] != ["problem", "start"]  # which may be a list
+
+
+def _types(key: str) -> set[Any]:
+    match path(key):
+        case ["solvers", _, name] if name in Settings.model_fields:
+            annotation = Settings.model_fields[name].annotation
+        case ["problem", name] if name in ProblemSpec.model_fields:
+            annotation = ProblemSpec.model_fields[name].annotation
+        case _:
+            return set()
+    # An optional number is a union of None and an annotated type.
+    options = [(get_args(each) or [each])[0] for each in get_args(annotation)]
+    return {annotation, *(options if type(None) in options else [])}
 
 
 def lookup(document: Document, key: str) -> Any:
@@ -95,6 +152,8 @@ def _canonical(trail: list[str], key: str) -> str:
     match trail:
         case ["parameters"] | ["solvers", _, "parameters"]:
             return "eta" if key.lower() == "eta" else spelling(key)
+        case ["study", "vary"] | ["study", "points", _]:
+            return short(key)
         case ["observables"]:
             return key
         case ["solvers"] if key.lower() not in METHODS:
@@ -113,12 +172,27 @@ def _merge(table: Document, key: str, entry: Any, trail: list[str]) -> None:
         raise InputError(".".join([*trail, key]), "is given twice, in different spellings")
 
 
+def _dotted(table: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    """Without quotes, `solvers.ulam.cells = [...]` reads as nested tables. Undo that."""
+    for written, entry in table.items():
+        key = f"{prefix}{written}"
+        is_table = path(key)[0] in ("parameters", "problem", "solvers") and not is_numeric(key)
+        if is_table and isinstance(entry, Mapping) and entry.keys().isdisjoint(("from", "to")):
+            yield from _dotted(entry, f"{key}.")
+        else:
+            yield key, entry
+
+
 def _respelt(value: Any, trail: list[str]) -> Any:
     if len(trail) > _MAX_NESTING:
         raise InputError(".".join(trail), "is nested too deeply")
     if isinstance(value, Mapping):
         table: Document = {}
-        for written, entry in value.items():
+        is_varied = trail == ["study", "vary"] or (trail[:2], len(trail)) == (
+            ["study", "points"],
+            3,
+        )
+        for written, entry in _dotted(value, "") if is_varied else value.items():
             key = _canonical(trail, str(written))
             if entry is not None:
                 _merge(table, key, _respelt(entry, [*trail, key]), trail)
@@ -134,5 +208,7 @@ def _respelt(value: Any, trail: list[str]) -> Any:
         raise InputError(".".join(trail), "is not UTF-8 text")
     if isinstance(value, int) and value.bit_length() > 1023:
         raise InputError(".".join(trail), "is too large a number")
+    if trail == ["study", "reference"] and isinstance(value, str):
+        return _canonical(["solvers"], value)
     is_method = trail[::2] == ["solvers", "method"]
     return value.lower() if is_method and isinstance(value, str) else value

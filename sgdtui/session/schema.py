@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from sgdtui.errors import InputError, shortened, suggestion
 from sgdtui.problem.evaluate import evaluate
@@ -19,7 +18,9 @@ from sgdtui.problem.formula import RESERVED, parse
 from sgdtui.problem.model import Problem
 from sgdtui.problem.spec import ProblemSpec
 from sgdtui.session.keys import Document, edited, lookup, normalised
-from sgdtui.session.wording import from_schema, home_of
+from sgdtui.session.plan import Changes, Plan
+from sgdtui.session.study_table import plan_of
+from sgdtui.session.wording import at, checked, home_of
 from sgdtui.solvers.settings import COMMON, MAX_STEPS, Settings
 from sgdtui.solvers.table import METHODS
 
@@ -28,7 +29,6 @@ MAX_PARAMETERS = 1000
 MAX_OBSERVABLES = 100
 MAX_SOLVERS = 100
 
-_T = TypeVar("_T", bound=Table)
 _UNDEFINED = "a part of it is infinite or undefined at these parameters"
 _LABEL = re.compile(r"[^\W_][\w+=,-]{0,63}")  # labels become file names and column names
 
@@ -49,6 +49,7 @@ class Outline(Table):
     solvers: dict[str, dict[str, Any]] = Field(
         max_length=MAX_SOLVERS, description="One table per solver."
     )
+    study: dict[str, Any] = Field({}, description="The keys to vary, and their values.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,7 @@ class Session:
     """A valid session. `document` is what was typed, formulas and all; the rest follows from it.
 
     Keys are dotted, as in `solvers.ulam.cells` or `problem.losses.0`, or a bare parameter.
+    With a study, `problem` and `solvers` are as typed outside it, and `at` gives each point.
     """
 
     document: Document
@@ -72,6 +74,7 @@ class Session:
     problem: Problem
     observables: Mapping[str, str]
     solvers: Mapping[str, Solver]  # disabled ones too
+    study: Plan | None = None
 
     def get(self, key: str) -> Any:
         """The value as typed, or None."""
@@ -80,6 +83,15 @@ class Session:
     def edit(self, changes: Mapping[str, Any]) -> "Session":
         """The session with all of `changes` made; None removes a key. Raises InputError."""
         return validate(edited(self.document, changes))
+
+    def at(self, point: int | Changes) -> "Session":
+        """One point of the study, by number or by values, as a session with no study.
+
+        Raises InputError if the session is invalid there.
+        """
+        assert self.study is not None
+        changes = point if isinstance(point, dict) else self.study.changes(point)
+        return _single(edited(_without_study(self.document), changes))
 
 
 def validate(document: Document) -> Session:
@@ -90,33 +102,76 @@ def validate(document: Document) -> Session:
     if version != FORMAT:
         cause = "upgrade sgdtui to open it" if version > FORMAT else "no such format exists"
         raise InputError("format", f"this release reads format {FORMAT}, not {version}; {cause}")
-    if "study" in document:
-        raise InputError("study", "this release runs no studies; vary a key with --set instead")
-    outline = _table(Outline, document, "", {})
+    if "study" not in document:
+        return _single(document)
+    outline = checked(Outline, document, "", {})
+    plan = plan_of(document, _parameters)
+    if plan is None:
+        return _single(_without_study(document))
+    session = _some_point(_without_study(document), plan, outline.parameters)
+    enabled = [label for label, solver in session.solvers.items() if solver.settings.enabled]
+    if not enabled:
+        raise InputError("solvers", "a study needs at least one enabled solver")
+    if plan.reference is not None and plan.reference not in enabled:
+        hint = suggestion(plan.reference, enabled) or f"; choose from {', '.join(enabled)}"
+        raise InputError("study.reference", f"is not the label of an enabled solver{hint}")
+    return replace(session, document=session.document | {"study": outline.study}, study=plan)
+
+
+def _without_study(document: Document) -> Document:
+    return {key: value for key, value in document.items() if key != "study"}
+
+
+def _some_point(document: Document, plan: Plan, typed: Document) -> Session:
+    """The session as typed, with what only the study gives taken from a valid point.
+
+    Single points may be invalid. If all that are tried are, the fault lies with the study.
+    """
+    faults = []
+    for point in np.unique(np.linspace(0, plan.size - 1, 64).astype(int)).tolist():
+        changes = plan.changes(point)
+        try:
+            _single(edited(document, changes))
+        except InputError as error:
+            faults.append(error)
+        else:
+            break
+    else:
+        raise faults[0]
+    missing = {key: changes[key] for key in plan.keys if "." not in key and key not in typed}
+    session = _single(edited(document, missing))
+    for name in sorted(missing.keys() - {"eta"}):
+        try:
+            session.edit({name: None})
+        except InputError:
+            continue
+        where = f"study.{'vary' if plan.is_grid else 'points'}.{name}"
+        raise InputError(where, f"no such parameter{nearest_key(name, session)}")
+    return session
+
+
+def nearest_key(name: str, session: Session) -> str:
+    """The end of a message about a name that is no parameter."""
+    for label, solver in session.solvers.items():
+        if name in METHODS[solver.settings.method].settings:
+            return f"; did you mean 'solvers.{label}.{name}'?"
+    if name in ProblemSpec.model_fields:
+        return f"; did you mean 'problem.{name}'?"
+    others = sorted(session.problem.parameters.keys() - {name})
+    return suggestion(name, others) or f"; this session has {', '.join(others[:12])}"
+
+
+def _single(document: Document) -> Session:
+    outline = checked(Outline, document, "", {})
     problem = _problem(outline, {}, "parameters")
     for label, text in outline.observables.items():
-        with _at(f"observables.{label}"):
+        with at(f"observables.{label}"):
             _require_label(label)
             _require_curve(text, problem)
     solvers = {label: _solver(outline, label, problem) for label in outline.solvers}
     if len({label.casefold() for label in solvers}) < len(solvers):
         raise InputError("solvers", "two labels differ only in letter case, so their files clash")
     return Session(document, outline.title, outline.notes, problem, outline.observables, solvers)
-
-
-@contextmanager
-def _at(key: str) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise InputError(key, str(error)) from None
-
-
-def _table(model: type[_T], data: Document, key: str, parameters: Mapping[str, float]) -> _T:
-    try:
-        return model.model_validate(data, context=parameters)
-    except ValidationError as invalid:
-        raise from_schema(invalid, data, key, model.model_fields) from None
 
 
 def _require_curve(text: str, problem: Problem) -> None:
@@ -156,7 +211,7 @@ def _parameters(typed: Document, keys: Mapping[str, str]) -> dict[str, float]:
     """The parameters' values, each worked out after those that its formula uses."""
     uses = {}
     for name, value in typed.items():
-        with _at(keys[name]):
+        with at(keys[name]):
             _require_name(name)
             if isinstance(value, list | dict):
                 home = "" if name == "eta" else home_of(name)
@@ -169,7 +224,7 @@ def _parameters(typed: Document, keys: Mapping[str, str]) -> dict[str, float]:
         raise InputError(keys[cycle[0]], f"is defined in a circle: {' → '.join(cycle)}") from None
     values = dict.fromkeys(typed, np.nan)
     for name in order:
-        with _at(keys[name]):
+        with at(keys[name]):
             values[name] = to_number(typed[name], values)
     if "eta" in values and values["eta"] <= 0:
         raise InputError(keys["eta"], f"the step size must be above 0, not {values['eta']:g}")
@@ -182,14 +237,14 @@ def _problem(outline: Outline, overrides: Document, overrides_key: str) -> Probl
         name: f"{overrides_key if name in overrides else 'parameters'}.{name}" for name in typed
     }
     parameters = _parameters(typed, keys)
-    spec = _table(ProblemSpec, outline.problem, "problem", parameters)
+    spec = checked(ProblemSpec, outline.problem, "problem", parameters)
     if bool(spec.losses) == bool(spec.maps):
         raise InputError("problem", "give either losses or maps, with at least one formula")
     if spec.losses and "eta" not in parameters:
         nearest = get_close_matches("eta", parameters, n=1)
         hint = f" (is {nearest[0]!r} meant to be it?)" if nearest else ""
         raise InputError("parameters.eta", f"is missing; it is the step size{hint}")
-    with _at("problem.variables"):
+    with at("problem.variables"):
         if len(spec.variables) != 1:
             raise ValueError("must name exactly one unknown")
         _require_name(spec.variables[0])
@@ -199,7 +254,7 @@ def _problem(outline: Outline, overrides: Document, overrides_key: str) -> Probl
         raise InputError("problem.start", "a point is one number; use { points = [...] } for more")
     kind = "losses" if spec.losses else "maps"
     if spec.probabilities is not None:
-        with _at("problem.probabilities"):
+        with at("problem.probabilities"):
             if len(spec.probabilities) != len(spec.formulas):
                 raise ValueError(f"{len(spec.probabilities)} given for {len(spec.formulas)} {kind}")
             if not any(spec.probabilities):
@@ -207,7 +262,7 @@ def _problem(outline: Outline, overrides: Document, overrides_key: str) -> Probl
     known = frozenset([*parameters, *spec.variables])
     for row, text in enumerate(spec.formulas):
         if not parse(text).names <= known:
-            with _at(f"problem.{kind}.{row}"):
+            with at(f"problem.{kind}.{row}"):
                 require_known(text, known)
     problem = Problem(spec, {"eta": 1.0} | parameters)
     for index, shape in enumerate(problem.shapes):
@@ -222,7 +277,7 @@ def _problem(outline: Outline, overrides: Document, overrides_key: str) -> Probl
 
 def _solver(outline: Outline, label: str, problem: Problem) -> Solver:
     key, table = f"solvers.{label}", {"method": label} | outline.solvers[label]
-    with _at(key):
+    with at(key):
         _require_label(label)
         if label.lower() == "study":
             raise ValueError("this label is reserved")
@@ -250,12 +305,12 @@ def _solver(outline: Outline, label: str, problem: Problem) -> Solver:
             if error.key.startswith(key):
                 raise
             raise InputError(f"{key}.parameters", f"with these, {error}") from None
-    settings = _table(Settings, table, key, problem.parameters)
+    settings = checked(Settings, table, key, problem.parameters)
     if settings.time is not None and settings.steps is not None:
         raise InputError(f"{key}.time", "give steps or time, not both")
     if settings.time is not None and settings.time / problem.eta > MAX_STEPS:
         raise InputError(f"{key}.time", f"that is more than {MAX_STEPS:.0e} steps")
     if settings.density is not None:
-        with _at(f"{key}.density"):
+        with at(f"{key}.density"):
             _require_curve(settings.density, problem)
     return Solver(settings, problem)

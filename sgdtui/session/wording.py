@@ -1,18 +1,22 @@
 """What the schema and the TOML reader object to, put in the terms of someone who typed the file."""
 
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from sgdtui.errors import InputError, shortened, suggestion
+from sgdtui.problem.fields import Table
 from sgdtui.problem.spec import ProblemSpec, StartSpec
 from sgdtui.solvers.settings import Settings
 
+_T = TypeVar("_T", bound=Table)
 _CAUSES = {
     "missing": "is missing",
     "dict_type": "must be a table",
+    "list_type": "must be a list",
     "string_type": "must be text in quotes",
     "bool_type": "must be true or false",
     "too_short": "must not be empty",
@@ -35,7 +39,27 @@ _TOML_HINTS = {
 }
 
 
-def from_schema(invalid: ValidationError, data: Any, key: str, fields: Iterable[str]) -> InputError:
+@contextmanager
+def at(key: str) -> Iterator[None]:
+    """A ValueError raised within is a fault of what was typed at `key`."""
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(key, str(error)) from None
+
+
+def checked(model: type[_T], data: Any, key: str, parameters: Mapping[str, float]) -> _T:
+    """The table at `key`, with its formulas worked out."""
+    try:
+        return model.model_validate(data, context=parameters)
+    except ValidationError as invalid:
+        fields = [field.alias or name for name, field in model.model_fields.items()]
+        raise _from_schema(invalid, data, key, fields) from None
+
+
+def _from_schema(
+    invalid: ValidationError, data: Any, key: str, fields: Iterable[str]
+) -> InputError:
     """The most telling error in `data`, the table at `key`, which may hold `fields`."""
     # A misspelt key explains a missing one.
     error = min(invalid.errors(), key=lambda each: each["type"] != "extra_forbidden")
