@@ -35,7 +35,7 @@ def _fused(context: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 def _chosen(context: Any, condition: Any, a: Any, b: Any) -> Any:
-    """`a if condition else b`. Written that way, a few dozen take numba many seconds to compile."""
+    """`a if condition else b` as one instruction, which leaves the compiler no branch to undo."""
     signature = types.float64(types.boolean, types.float64, types.float64)
     return signature, lambda _, builder, __, args: builder.select(*args)
 
