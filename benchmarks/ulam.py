@@ -1,8 +1,8 @@
 """Ulam's method on an even grid, beside the best of three SciPy solvers that is right.
 
-Both sides assemble the matrix on the same cells and solve it to the same accuracy. sgdtui also
-solves on coarser grids, for its error estimate. "whole run" is `sgdtui.run`, which adds the theory,
-the choice of window, the expectations and the checks.
+Both sides assemble the matrix on the same cells and solve it to the same accuracy. sgdtui's time
+includes the coarser grids that give it a first guess. "whole run" is `sgdtui.run`, which adds the
+theory, the choice of window, the error estimate, the expectations and the checks.
 
     python benchmarks/ulam.py [CELLS ...]
 """
@@ -19,12 +19,12 @@ from threadpoolctl import threadpool_limits
 from timing import print_table, race
 
 import sgdtui
-from sgdtui.solvers.ulam.fixed import on_even_grid
-from sgdtui.solvers.ulam.level import Region
+from sgdtui.solvers.ulam.grid import whole
+from sgdtui.solvers.ulam.level import Region, solve_on
 from sgdtui.solvers.ulam.work import finished
 from sgdtui.theory.survey import survey
 
-B = 0.5
+B = 0.3
 ETAS = (0.001, 0.01, 0.1, 0.5, 1.0)
 CELLS = (4096, 65536, 1048576)
 AGREEMENT = 1e-7  # in total mass
@@ -102,6 +102,12 @@ def best_peer(eta, window, cells, answer):
     return best, seconds
 
 
+def ulam(region, window, cells):
+    parent = None if cells <= 4096 else ulam(region, window, cells // 16)
+    grid = whole(np.linspace(*window, cells + 1))
+    return finished(solve_on(region, grid, parent, 1e-9))[0]
+
+
 def measure(eta, cells):
     changes = {"solvers": {"ulam": {"cells": cells}}}
     session = sgdtui.load("quadratic", eta=eta, b=B, **changes)
@@ -109,29 +115,24 @@ def measure(eta, cells):
     window, surveyed = (law.edges[0], law.edges[-1]), survey(session.problem)
     region = Region(surveyed, surveyed.traps[0])
     solver, seconds = best_peer(eta, window, cells, law.mass)
-    runners = [lambda: finished(on_even_grid(region, window, cells)), partial(sgdtui.run, session)]
+    runners = [partial(ulam, region, window, cells), partial(sgdtui.run, session)]
     if seconds < 2:
         runners.append(partial(peer, solver, eta, window, cells))
-    ours, whole, *theirs = race(*runners, repeats=2 if cells > 10**5 else 7)
-    return solver, theirs[0].seconds if theirs else seconds, ours.seconds, whole.seconds
+    ours, entire, *theirs = race(*runners, repeats=2 if cells > 10**5 else 7)
+    assert np.abs(ours.result.marginal.mass - law.mass).sum() < AGREEMENT
+    return solver, theirs[0].seconds if theirs else seconds, ours.seconds, entire.seconds
 
 
 def main():
     rows, ratios = [], []
     for cells in map(int, sys.argv[1:] or CELLS):
         for eta in ETAS:
-            solver, theirs, ours, whole = measure(eta, cells)
-            ratios.append((theirs / ours, theirs / whole))
-            over = "" if solver else "> "
-            rows.append(
-                [f"{cells:,}", f"{eta:g}", solver.__name__ if solver else "none"]
-                + [
-                    f"{over}{1e3 * theirs:,.1f}",
-                    f"{1e3 * ours:,.1f}",
-                    f"{over}{theirs / ours:.1f}×",
-                ]
-                + [f"{1e3 * whole:,.1f}"]
-            )
+            solver, theirs, ours, entire = measure(eta, cells)
+            ratios.append((theirs / ours, theirs / entire))
+            over, name = ("", solver.__name__) if solver else ("> ", "none")
+            times = f"{over}{1e3 * theirs:,.1f}", f"{1e3 * ours:,.1f}"
+            ratio = f"{over}{theirs / ours:.1f}×"
+            rows.append([f"{cells:,}", f"{eta:g}", name, *times, ratio, f"{1e3 * entire:,.1f}"])
     print_table(
         ["cells", "eta", "SciPy solver", "its ms", "sgdtui ms", "ratio", "whole run ms"], rows
     )

@@ -48,7 +48,7 @@ class Marginal:
 
     @property
     def is_atom(self) -> Mask:
-        return (self.widths == 0) & (self.mass > 0)
+        return np.asarray((self.widths == 0) & (self.mass > 0))
 
     @property
     def density(self) -> Array:
@@ -92,7 +92,8 @@ class Marginal:
         cell, atoms = cell[inside], self.is_atom
         pieces = self.mass[cell] * (np.diff(points)[inside] / self.widths[cell])
         place = np.searchsorted(edges, np.concatenate([points[1:][inside], self.left[atoms]]))
-        return np.bincount(place, np.concatenate([pieces, self.mass[atoms]]), len(edges) + 1)[1:-1]
+        totals = np.bincount(place, np.concatenate([pieces, self.mass[atoms]]), len(edges) + 1)
+        return totals[1:-1].astype(float)
 
 
 class Estimate(NamedTuple):

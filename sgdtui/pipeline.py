@@ -35,7 +35,8 @@ def stream(
     """Progress, and results that end with a final one. Close the generator to cancel.
 
     The first result holds a first answer from every grid solver. The sampled solvers add theirs if
-    they can do so quickly, and then all finish in turn. Without `interim`, the final result is the only one.
+    they can do so quickly, and then all finish in turn. Without `interim`, the final result is the
+    only one.
     """
     work = _stream(session, threads, interim)
     try:
@@ -119,20 +120,26 @@ class _Job:
         try:
             item = next(self.work, None)
         except Exception as error:  # one solver's fault must not cost the user the others
-            cause = f"{type(error).__name__}: {error}"
-            return self._publish(Solution("failed", f"{cause}. Please report this session."), True)
+            message = f"{type(error).__name__}: {error}. Please report this session."
+            item, self.solution = None, Solution("failed", message)
         if not self.compiling:
             self.seconds += time.perf_counter() - began
         self.compiling = isinstance(item, Progress) and item.compiling
         latest = item if isinstance(item, Solution) else self.solution or Solution()
-        if item is None:
-            return self._publish(latest, True)
-        if self.seconds > limit and latest.status in ("ok", "unconverged"):
+        if item is not None and self.seconds > limit and latest.status in ("ok", "unconverged"):
             message = f"Stopped at max_seconds = {limit:g}. Raise it for a finished answer."
-            return self._publish(replace(latest, status="unconverged", message=message), True)
+            item, latest = None, replace(latest, status="unconverged", message=message)
         if isinstance(item, Progress):
             return item._replace(text=f"{self.label}: {item.text}")
-        return self._publish(item, False)
+        self.solution = replace(
+            latest,
+            method=self.task.settings.method,
+            theory=self.task.survey.theory,
+            moment=self.task.moment,
+            seconds=self.seconds,
+            final=item is None,
+        )
+        return None
 
     def _start(self) -> Solving:
         name = METHODS[self.task.settings.method].module
@@ -141,16 +148,6 @@ class _Job:
             importlib.import_module(name)
             yield Progress("solving")
         yield from with_frames(sys.modules[name], self.task)
-
-    def _publish(self, solution: Solution, final: bool) -> None:
-        self.solution = replace(
-            solution,
-            method=self.task.settings.method,
-            theory=self.task.survey.theory,
-            moment=self.task.moment,
-            seconds=self.seconds,
-            final=final,
-        )
 
 
 def _jobs(

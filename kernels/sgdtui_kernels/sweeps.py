@@ -11,6 +11,7 @@ import numpy as np
 
 from sgdtui_kernels.jit import kernel
 
+u: Any = np.uint32  # an unsigned index is not checked for counting from the end
 _UNDERFLOW = 1e-290  # subnormal numbers are a hundred times slower
 
 
@@ -30,33 +31,25 @@ def restrict(
     for state in range(size):
         place[members[state]] = state
     starts, turns = np.zeros(size + 1, np.uint32), np.empty(size, np.uint32)
-    targets, chances = np.empty(rows[-1], np.uint32), np.empty(rows[-1])
+    targets, chances = np.empty(rows[-1] + 1, np.uint32), np.empty(rows[-1] + 1)
     lost, leaving = np.empty(size), np.empty(size)
     filled = lower = upper = 0
     for state in range(size):
-        cell = members[state]
-        leak, moving = leaks[cell], 0.0
-        for entry in range(rows[cell], rows[cell + 1]):
-            target = place[np.uint32(columns[entry])]
-            if target > state:
-                targets[filled], chances[filled] = target, entries[entry]
-                filled, moving, upper = (
-                    filled + 1,
-                    moving + entries[entry],
-                    max(upper, target - state),
-                )
+        cell = u(members[state])
+        row, leak, moving = range(u(rows[cell]), u(rows[cell + u(1)])), leaks[cell], 0.0
+        # Every entry is written, and kept only if it goes the right way: branches cost more.
+        for entry in row:
+            target = place[u(columns[entry])]
+            targets[u(filled)], chances[u(filled)] = target, entries[entry]
+            filled, upper = filled + (target > state), max(upper, target - state)
+            moving += entries[entry] if target >= 0 and target != state else 0.0
+            leak += entries[entry] if target < 0 and absorb else 0.0
         turns[state] = filled
-        for entry in range(rows[cell], rows[cell + 1]):
-            target = place[np.uint32(columns[entry])]
-            if target < 0:
-                leak += entries[entry] if absorb else 0.0
-            elif target < state:
-                targets[filled], chances[filled] = target, entries[entry]
-                filled, moving, lower = (
-                    filled + 1,
-                    moving + entries[entry],
-                    max(lower, state - target),
-                )
+        for entry in row:
+            target = place[u(columns[entry])]
+            targets[u(filled)], chances[u(filled)] = target, entries[entry]
+            earlier = u(target) < u(state)
+            filled, lower = filled + earlier, max(lower, (state - target) * earlier)
         starts[state + 1], lost[state], leaving[state] = filled, leak, leak + moving
     return starts, turns, targets, chances, lost, leaving, lower, upper
 
@@ -93,7 +86,7 @@ def sweep(
                 from_earlier[targets[entry]] += amount * chances[entry]
         from_later[:] = 0.0
         for back in range(size):
-            state = np.uint32(size - 1 - back)
+            state = u(size - 1 - back)
             amount = (from_earlier[state] + from_later[state] + rate * mass[state]) / leaving[state]
             mass[state] = amount = amount if amount > _UNDERFLOW else 0.0
             for entry in range(turns[state], starts[state + 1]):
@@ -119,11 +112,11 @@ def aggregate(
     flat, lost = band.reshape(-1), np.zeros(len(band))
     for group in range(len(band)):
         first, last, total = group << shift, min((group + 1) << shift, size), 0.0
-        for state in range(first, last):
+        for state in range(u(first), u(last)):
             total += mass[state]
-        row = group * width + lower - group
-        for state in range(first, last):
-            mass[state] = share = mass[state] / total if total > 0.0 else 1.0 / (last - first)
+        row, scale = group * width + lower - group, 1.0 / total
+        for state in range(u(first), u(last)):
+            mass[state] = share = mass[state] * scale if total > 0.0 else 1.0 / (last - first)
             lost[group] += share * leaks[state]
             for entry in range(starts[state], starts[state + 1]):
                 flat[np.uint64(row + (np.int64(targets[entry]) >> shift))] += share * chances[entry]
@@ -139,3 +132,22 @@ def tilt(starts: Any, targets: Any, chances: Any, levels: Any, shift: int) -> An
             rise = levels[state >> shift] - levels[np.int64(targets[entry]) >> shift]
             tilted[entry] = chances[entry] * math.exp(min(max(rise, -100.0), 100.0))
     return tilted
+
+
+@kernel("f8(f8[::1], f8[::1], i8, f8[::1], f8[::1], b1)")
+def disaggregate(
+    shares: Any, groups: Any, shift: int, law: Any, importance: Any, also_shares: bool
+) -> float:
+    """Set `law` to the groups' masses times the `shares` within them, and return how far it moved.
+
+    Moves count by `importance`, unless that is empty.
+    """
+    moved = total = 0.0
+    for state in range(len(law)):
+        amount = shares[state] * groups[np.uint64(state >> shift)]
+        weight = importance[state] if len(importance) else 1.0
+        moved, total = moved + weight * abs(amount - law[state]), total + weight * amount
+        law[state] = amount
+        if also_shares:
+            shares[state] = amount
+    return moved / total

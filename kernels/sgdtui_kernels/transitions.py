@@ -7,8 +7,11 @@ the middle, split at its vertex. The shares are the lengths of the preimages und
 import math
 from typing import Any
 
+import numpy as np
+
 from sgdtui_kernels.jit import helper, kernel
 
+u: Any = np.uint64  # an unsigned index is not checked for counting from the end
 _ROUNDING = 2e-15
 
 
@@ -53,8 +56,8 @@ def _preimage(rise: float, slope: float, bend: float, sign: float) -> float:
 
 
 @kernel(
-    "UniTuple(i8, 2)(f8[::1], b1[::1], i8, i8[::1], f8[::1], f8[:, ::1], f8[:, ::1], f8[::1], b1, f8,"
-    " i8, i8[::1], i4[::1], f8[::1], f8[::1], i4[::1], i8[::1])"
+    "UniTuple(i8, 2)(f8[::1], b1[::1], i8, i8[::1], f8[::1], f8[:, ::1], f8[:, ::1], f8[::1],"
+    " b1, f8, i8, i8[::1], i4[::1], f8[::1], f8[::1], i4[::1], i8[::1])"
 )
 def assemble(
     edges: Any,
@@ -68,7 +71,7 @@ def assemble(
     closed: bool,
     snap: float,
     filled: int,
-    counts: Any,
+    starts: Any,
     targets: Any,
     entries: Any,
     leaks: Any,
@@ -78,67 +81,67 @@ def assemble(
     """Append rows from `first_cell` on. Returns how many fitted, and the entries filled so far.
 
     The c-th cell has the segments from `segments[c]` to `segments[c + 1]`. Segment s is `shares[s]`
-    of its cell, and map k takes it from `ends[k, s]` through `middles[k, s]` to `ends[k, s + 1]`.
-    What leaves the grid goes to the end cells if it is `closed`, and to `leaks` otherwise. What
-    rounding puts in one of the `gaps` goes to the nearer cell beside it.
-    `slots` (−1 at first) and `cursors` are working space that lasts between calls.
+    of its cell, and map k takes it from `ends[k, s]` through `middles[k, s]` to `ends[k, s + 1]`;
+    with no middles, along a line. What leaves the grid goes to the end cells if it is `closed`,
+    and to `leaks` otherwise. What rounding puts in one of the `gaps` goes to the nearer cell beside
+    it. `slots` (−1 at first) and `cursors` are working space that lasts between calls.
     """
-    size = len(edges) - 1
+    size, curved = len(edges) - 1, middles.size > 0
     for c in range(len(segments) - 1):
         if filled + size > len(targets):
             return c, filled
         first, leak = filled, 0.0
         for k in range(len(weights)):
             cell = cursors[k]
-            for s in range(segments[c], segments[c + 1]):
-                weight = weights[k] * shares[s]
-                start, end = ends[k, s], ends[k, s + 1]
-                bend = 2.0 * (start + end - 2.0 * middles[k, s])
-                if not math.isfinite(bend):
+            for s in range(u(segments[c]), u(segments[c + 1])):
+                weight, start, end = weights[k] * shares[s], ends[k, s], ends[k, s + u(1)]
+                bend = 2.0 * (start + end - 2.0 * middles[k, s]) if curved else 0.0
+                if not abs(bend + start - end) < math.inf:
                     leak += 0.0 if closed else weight
                     continue
                 noise = _ROUNDING * max(abs(start), abs(end))
                 bend = 0.0 if abs(bend) <= 4.0 * noise else bend
                 slope = end - start - bend
-                turns = slope * (slope + 2.0 * bend) < 0.0
-                vertex = -slope / (2.0 * bend) if turns else 1.0
-                peak = start + 0.5 * slope * vertex if turns else end
-                for branch in range(2 if turns else 1):
+                turns, vertex, peak = slope * (slope + 2.0 * bend) < 0.0, 1.0, end
+                if turns:
+                    vertex = -slope / (2.0 * bend)
+                    peak = start + 0.5 * slope * vertex
+                for branch in range(1 + turns):
                     t, low = (0.0, start) if branch == 0 else (1.0, end)
                     last_t, high = vertex, peak
                     if high < low:
                         t, low, last_t, high = last_t, high, t, low
                     sign = 1.0 if last_t > t else -1.0
-                    is_point = high - low <= snap + 2.0 * noise
-                    if is_point:
-                        cell = _landing(edges, low, cell, snap + 2.0 * noise)
-                    else:
+                    if high - low <= snap + 2.0 * noise:
+                        cell, high = _landing(edges, low, cell, snap + 2.0 * noise), -math.inf
+                    elif not (
+                        0 <= cell < size and edges[u(cell)] <= low + noise < edges[u(cell + 1)]
+                    ):
                         cell = _locate(edges, low + noise, cell)
                     while True:
-                        done = is_point or cell == size or edges[cell + 1] >= high - noise
+                        done = cell == size or edges[u(cell + 1)] >= high - noise
                         next_t = last_t
                         if not done:
-                            next_t = _preimage(edges[cell + 1] - start, slope, bend, sign)
-                        share = weight * sign * (next_t - t)
-                        target = min(max(cell, 0), size - 1)
-                        outside = target != cell
-                        if gaps[target]:
-                            is_left = low + high < edges[target] + edges[target + 1]
-                            target = max(target - 1, 0) if is_left else min(target + 1, size - 1)
-                        if share <= 0.0:
-                            pass
-                        elif outside and not closed:
-                            leak += share
-                        elif slots[target] >= first:
-                            entries[slots[target]] += share
-                        else:
-                            slots[target], targets[filled], entries[filled] = filled, target, share
-                            filled += 1
+                            next_t = _preimage(edges[u(cell + 1)] - start, slope, bend, sign)
+                        share, target = weight * sign * (next_t - t), min(max(cell, 0), size - 1)
+                        if target != cell and not closed:
+                            leak += max(share, 0.0)
+                        elif share > 0.0:
+                            if gaps[u(target)]:
+                                is_left = 2.0 * low < edges[target] + edges[target + 1]
+                                target = (
+                                    max(target - 1, 0) if is_left else min(target + 1, size - 1)
+                                )
+                            if slots[u(target)] >= first:
+                                entries[u(slots[u(target)])] += share
+                            else:
+                                slots[u(target)], targets[u(filled)] = filled, target
+                                entries[u(filled)], filled = share, filled + 1
                         if done:
                             break
                         t, cell = next_t, cell + 1
             cursors[k] = cell
-        counts[first_cell + c], leaks[first_cell + c] = filled - first, leak
+        starts[first_cell + c + 1], leaks[first_cell + c] = filled, leak
     return len(segments) - 1, filled
 
 

@@ -103,9 +103,19 @@ class Problem:
 
     def on_shape(self, index: int, tree: Expr, x: Array, members: Indices | slice) -> Any:
         """An expression of one shape, for some of its losses. It broadcasts against x."""
-        table = self.tables[index][members]
-        scope = {column_name(j): table[:, j, None] for j in range(table.shape[1])}
-        return evaluate(tree, {**scope, self.spec.variables[0]: x})
+        scope = {name: column[members] for name, column in self._scopes[index].items()}
+        return evaluate(tree, scope | {self.spec.variables[0]: x})
+
+    @cached_property
+    def _scopes(self) -> list[dict[str, Array]]:
+        return [
+            {column_name(j): table[:, j, None] for j in range(table.shape[1])}
+            for table in self.tables
+        ]
+
+    @cached_property
+    def _rows(self) -> list[Indices]:
+        return [np.array(shape.rows) for shape in self.shapes]
 
     @cached_property
     def _places(self) -> Indices:
@@ -120,6 +130,11 @@ class Problem:
         return tree.value if tree.op == "number" else float(evaluate(tree, self.parameters))
 
     def _by_row(self, pick: Callable[[Shape], Expr], x: Array, rows: Indices | None) -> Array:
+        if rows is None and x.ndim == 1 and self.size * len(x) <= _BLOCK:
+            values = np.empty((self.size, len(x)))
+            for shape, own, scope in zip(self.shapes, self._rows, self._scopes, strict=True):
+                values[own] = evaluate(pick(shape), scope | {self.spec.variables[0]: x})
+            return values
         shapes, members = self._places if rows is None else self._places[:, rows]
         values = np.empty((len(shapes), x.shape[-1]))
         for index, shape in enumerate(self.shapes):

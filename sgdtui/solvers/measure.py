@@ -3,11 +3,12 @@
 import math
 
 import numpy as np
+from sgdtui_kernels.refinement import cdf_change
+from sgdtui_kernels.simpson import DENSE_SAMPLES, simpson
 
 from sgdtui.arrays import Array, Curve
-from sgdtui.law import Estimate, Law, Marginal
+from sgdtui.law import Estimate, Law, Marginal, Statistic
 from sgdtui.solvers.task import Task
-from sgdtui_kernels.simpson import DENSE_SAMPLES, simpson
 
 _ROUNDING = 8 * math.ulp(1.0)
 _CELLS_AT_ONCE = 1 << 13
@@ -37,9 +38,12 @@ def grid_law(
         for key, function in task.functions.items()
         if growth(task, function, support, tail_index) < tail_index
     }
-    found = dict(
-        zip(finite, expectations([*finite.values()], marginal, slack, rounding), strict=True)
-    )
+    found: dict[str | Statistic, Estimate] = {}
+    for is_ours, grid in ((True, _merged(marginal, slack)), (False, (marginal, slack))):
+        keys = [key for key in finite if isinstance(key, Statistic) == is_ours]
+        found |= dict(
+            zip(keys, expectations([finite[key] for key in keys], *grid, rounding), strict=True)
+        )
     return Law(
         marginals=(marginal,),
         mean=np.array([mean if tail_index > 1 else math.nan]),
@@ -51,6 +55,20 @@ def grid_law(
         tail_index=tail_index,
         wells=well_masses(task, marginal),
     )
+
+
+def _merged(marginal: Marginal, slack: Array) -> tuple[Marginal, Array]:
+    """A very fine law on fewer cells, which is quicker to check, with the slack that this adds."""
+    size = len(slack) // _CELLS_AT_ONCE
+    if size < 4:
+        return marginal, slack
+    firsts = np.arange(0, len(slack), size)
+    merged = Marginal(
+        np.append(marginal.edges[firsts], marginal.edges[-1]),
+        np.add.reduceat(marginal.mass, firsts),
+    )
+    change = cdf_change(marginal.edges, marginal.mass, merged.edges, merged.mass)
+    return merged, np.maximum.reduceat(slack + change, firsts)
 
 
 def well_masses(task: Task, marginal: Marginal) -> tuple[float, ...]:
@@ -81,10 +99,9 @@ def expectations(
     functions: list[Curve], marginal: Marginal, slack: Array, rounding: float
 ) -> list[Estimate]:
     """Each E f, by Simpson's rule in each cell. The cells may be out of place by `rounding`."""
-    held = np.flatnonzero((marginal.mass > 0) | (slack > 0))
     totals = np.zeros((len(functions), 2))
-    for first in range(held[0], held[-1] + 1, _CELLS_AT_ONCE):
-        cells = slice(first, min(first + _CELLS_AT_ONCE, held[-1] + 1))
+    for first in range(0, len(slack) if functions else 0, _CELLS_AT_ONCE):
+        cells = slice(first, min(first + _CELLS_AT_ONCE, len(slack)))
         edges, mass = marginal.edges[cells.start : cells.stop + 1], marginal.mass[cells]
         # Edges, middles, and points just either side of the heaviest cell's middle.
         middles = (edges[1:] + edges[:-1]) / 2

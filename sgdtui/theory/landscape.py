@@ -144,7 +144,8 @@ def _runs(problem: Problem, x: Array, values: Array, open_ends: tuple[bool, bool
 
 
 def _plateaus(x: Array, flat: Mask, kinks: Array, open_ends: tuple[bool, bool]) -> Array:
-    ends = spans(flat) - [0, 1]
+    ends = spans(flat)
+    ends[:, 1] -= 1
     real = np.isin(x[ends], kinks).any(axis=1) | flat.all()
     return np.asarray(_opened(x, open_ends)[ends[real & (ends[:, 1] > ends[:, 0] + 1)]])
 
@@ -160,7 +161,7 @@ def _isolated(problem: Problem, points: Array, plateaus: Array, scale: float) ->
         for away in (margin, 1e6 * margin)
     )
     points = points[off_plateau.all(axis=1) & (near < 0.5 * far)]
-    return points[np.diff(points, prepend=-np.inf) > 1e-6 * scale]
+    return np.extract(np.diff(points, prepend=-np.inf) > 1e-6 * scale, points)
 
 
 def _wells(x: Array, slope: Array, runs: list[Array], plateaus: Array) -> tuple[Array, Array]:

@@ -18,7 +18,7 @@ def find_ring(images: Images, traps: list[Trap], window: Ends) -> Trap | None:
         return None
     values = steps(x)
     with np.errstate(invalid="ignore"):
-        increasing = (np.diff(values) >= 0).all(axis=0)
+        increasing = np.diff(values).min(axis=0) >= 0
     if increasing.all():
         return None
     # Cell j is [x[j − 1], x[j]]; the first and last stand for everything outside.

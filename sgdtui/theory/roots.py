@@ -71,7 +71,9 @@ def close_calls(x: Array, values: Array) -> Indices:
         rise = np.maximum(
             (values[at - 1] - values[at]) / left, (values[at + 1] - values[at]) / right
         )
-        return at[(values[at] >= 0) & (values[at] <= 2 * rise * np.maximum(left, right))]
+        return np.extract(
+            (values[at] >= 0) & (values[at] <= 2 * rise * np.maximum(left, right)), at
+        )
 
 
 def touch_points(f: Curve, x: Array, values: Array, scale: float) -> Array:
@@ -82,7 +84,7 @@ def touch_points(f: Curve, x: Array, values: Array, scale: float) -> Array:
     sides = np.array([-1.0, 1.0])
     beside = f(points[:, None] + 1e3 * np.spacing(np.abs(points))[:, None] * sides).min(axis=1)
     typical = np.fmin.reduce(f(points[:, None] + scale * sides), axis=1)
-    return points[(heights <= 0.01 * beside) | (heights <= 1e-13 * typical)]
+    return np.extract((heights <= 0.01 * beside) | (heights <= 1e-13 * typical), points)
 
 
 def _shrink(f: Rows, rows: Indices, ends: Array, heights: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Finding points that resolve a problem's features, wherever they lie and however small they are."""
+"""Finding points that resolve a problem's features, however far off or small they are."""
 
 from functools import partial
 from itertools import product
@@ -15,6 +15,7 @@ _DECADES = np.logspace(-12, 12, 24 * 12 + 1)
 _EITHER_WAY = np.concatenate([-_DECADES[::-1], [0.0], _DECADES])
 _EVEN_POINTS = 2048
 _MOST_POINTS = 1 << 16
+_RIPPLES = 4  # that count on each side of the wells
 
 # The rows of `signs`. Each is ≥ 0 where its name holds.
 ALL_LEFT, ALL_RIGHT, RISING, FALLING = range(4)
@@ -50,14 +51,17 @@ def scan(problem: Problem) -> Scan:
     starts = [*(start.uniform or ()), *(point[0] for point in start.points)] if start else []
     hints = np.array([*(domain or ()), *starts])
     x = np.union1d(_EITHER_WAY, np.add.outer(hints[:4], _EITHER_WAY))
-    slope = signs(problem, x)[RISING]
-    turns = np.abs(x[1:][np.sign(slope[1:]) * np.sign(slope[:-1]) < 0])
-    features, kinks = _features(problem, x)
-    if np.count_nonzero(turns > 1e9 * (1 + np.abs(hints).max(initial=0))) > 8:
-        radius = np.sort(turns)[5]
-        x = np.linspace(*(domain or (-radius, radius)), 4 * _EVEN_POINTS + 1)
-        features, kinks = _features(problem, x)
+    sides = np.sign(signs(problem, x)[:3])
+    turns = [np.sort(np.abs(x[1:][row[1:] * row[:-1] < 0])) for row in sides]
+    unending = [
+        np.count_nonzero(row > 1e9 * (1 + np.abs(hints).max(initial=0))) > 5 for row in turns
+    ]
+    if unending[RISING]:
+        low, high = domain or (-turns[RISING][5], turns[RISING][5])
+        x = np.linspace(low, high, 4 * _EVEN_POINTS + 1)
+        features, kinks = _features(problem, x, False)
         return Scan(x, *_extent(features, hints), kinks, endless=True)
+    features, kinks = _features(problem, x, any(unending))
     for _ in range(5):
         centre, scale = _extent(features, hints)
         low, high = (features.min(), features.max()) if len(features) else (centre, centre)
@@ -69,14 +73,14 @@ def scan(problem: Problem) -> Scan:
         spread = spread[(np.abs(spread - centre) > 1e-7 * scale) | (spread == centre)]
         brackets = np.add.outer(np.searchsorted(x, features), [-2, -1, 0, 1]).clip(0, len(x) - 1)
         x, known = np.union1d(spread, x[brackets]), len(features)
-        features, kinks = _features(problem, x)
+        features, kinks = _features(problem, x, any(unending))
         if len(features) <= known:
             break
     return Scan(x, *_extent(features, hints), kinks, endless=False)
 
 
 def without_underflow(values: Array) -> slice:
-    """The scan without any outer stretch where a gradient has dwindled to zero, not been cut to it."""
+    """The scan without any outer stretch where a gradient has dwindled to zero."""
     first, stop = 0, values.shape[1]
     for sizes in np.abs(values[:2]):
         seen = np.flatnonzero(sizes > 1e-290)
@@ -96,12 +100,19 @@ def _extent(features: Array, hints: Array) -> tuple[float, float]:
     return centre, away if away > 1e-9 * abs(centre) else max(1.0, 1e-6 * abs(centre))
 
 
-def _features(problem: Problem, x: Array) -> tuple[Array, Array]:
-    """The kinks with the changes of sign of min g, max g and F′; and the kinks alone."""
+def _features(problem: Problem, x: Array, ripples: bool) -> tuple[Array, Array]:
+    """The kinks with the changes of sign of min g, max g and F′; and the kinks alone.
+
+    Where one loss `ripples` for ever, only its changes of sign around the wells count.
+    """
     values, kinks = signs(problem, x)[:3], _kinks(problem, x)
     usable = without_underflow(values)
-    changes = boundaries(partial(sign_rows, problem), x[usable], values[:, usable])[2]
+    rows, _, changes = boundaries(partial(sign_rows, problem), x[usable], values[:, usable])
     features = np.unique(np.concatenate([changes, kinks]))
+    if ripples:
+        core = changes[rows == RISING] if RISING in rows else np.zeros(1)
+        first, last = np.searchsorted(features, [core.min(), core.max()])
+        features = features[max(first - _RIPPLES, 0) : last + 1 + _RIPPLES]
     return features[np.diff(features, prepend=-np.inf) > 1e-14 * np.abs(features)], kinks
 
 

@@ -68,15 +68,18 @@ class Survey:
         points = np.concatenate(
             [land.leftward.ravel(), land.rightward.ravel(), land.minimisers, land.fixed_points]
         )
-        points = points[np.isfinite(points) & ~np.isin(points, land.x[[0, -1]])]
+        near = np.abs(points - self.centre) <= (1 + 1e-6) * self.scale
+        points = points[near & ~np.isin(points, land.x[[0, -1]])]
         undefined = np.isnan(land.lowest)
         points = points[~np.isin(points, land.x[np.roll(undefined, 1) | np.roll(undefined, -1)])]
         return (float(points.min()), float(points.max())) if len(points) else (self.centre,) * 2
 
     @cached_property
     def runaway(self) -> Ends:
-        """Outside this interval every run is sure to blow up. An end with no such point is infinite."""
+        """Outside this interval, which may be unbounded, every run is sure to blow up."""
         land = self.land
+        if self.steps.affine is not None:
+            return -math.inf, math.inf
         with np.errstate(invalid="ignore"):
             rates = (
                 self.problem.eta
@@ -173,6 +176,8 @@ class Survey:
     @cached_property
     def enclosure(self) -> Trap | None:
         """The smallest trap that holds every well, transient ones too; None if runs escape."""
+        if len(self.traps) == 1 and self.traps[0].holds(np.array(self.features)).all():
+            return self.traps[0] if self.traps[0].kind != "ring" else None
         ends, closed = self.range_from(self.features)
         return Trap(*ends, tail_index=tail_index(self.steps, self.land, *ends)) if closed else None
 

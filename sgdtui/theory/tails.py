@@ -19,6 +19,9 @@ def moment_limit(weights: Array, slopes: Array) -> float:
     of E|s|^κ = 1. Otherwise a negative slope changes sides, and a 2×2 spectral radius takes over.
     """
 
+    if np.array_equal(*slopes) and np.isfinite(slopes).all():
+        return _positive_root(weights, slopes[0])
+
     def shrinkage(orders: Array) -> Array:
         powers = np.abs(slopes) ** orders[..., None, None]
         stay = np.where(slopes > 0, powers, 0.0) @ weights
@@ -37,6 +40,25 @@ def moment_limit(weights: Array, slopes: Array) -> float:
     return float(f"{crossings(shrinkage, _ORDERS[shrinks[-1] :][:2])[0]:.13g}")
 
 
+def _positive_root(weights: Array, slopes: Array) -> float:
+    """log E|s|^κ is convex, so Newton's method comes down to its root from any order beyond it."""
+    moving = slopes != 0
+    p, logs = weights[moving], np.log(np.abs(slopes[moving]))
+    if moving.all() and p @ logs > -1e-15:
+        return 0.0
+    if not (logs > 0).any():
+        return math.inf
+    order = float((-np.log(p[logs > 0]) / logs[logs > 0]).min())  # here one term alone is 1
+    for _ in range(100):
+        terms = p * np.expm1(order * logs)
+        excess = terms.sum() - weights[~moving].sum()
+        step = math.log1p(excess) * (1 + excess) / float((terms + p) @ logs)
+        order -= step
+        if step < 1e-14 * order:
+            break
+    return float(f"{order:.13g}")
+
+
 def tail_index(steps: Steps, land: Landscape, low: float, high: float) -> float:
     """The tail index of the law in the trap [low, high]; 0 if runs drift away and leave none."""
     slopes, index = np.zeros((2, len(steps.weights))), math.inf
@@ -46,6 +68,8 @@ def tail_index(steps: Steps, land: Landscape, low: float, high: float) -> float:
             slopes[side] = far_slopes(steps, land, far)
             if (slopes[side] == 1).all():
                 slopes[side], index = 0.0, min(index, _index_of_a_walk(steps, land, far))
+    if steps.affine is not None and slopes.any():
+        slopes[:] = steps.affine[0]
     return min(index, moment_limit(steps.weights, slopes)) if slopes.any() else index
 
 

@@ -64,21 +64,22 @@ class Images:
     @cached_property
     def on_scan(self) -> Array:
         land, eta = self.land, self.steps.problem.eta
-        if self.steps.affine is not None:
-            return self.extremes(land.x)
         with np.errstate(all="ignore"):
             return np.stack([land.x - eta * land.highest, eta * land.lowest - land.x])
 
     @cached_property
     def folds(self) -> list[tuple[Array, Array]]:
         """The turning points of each of the two extremes, and its values there."""
-        return [
-            lowest_points(lambda x, side=side: self.extremes(x)[side], self.land.x, dips(row), 4)  # type: ignore[misc]
-            for side, row in enumerate(self.on_scan)
-        ]
+        return [self._folds_of(0), self._folds_of(1)]
+
+    def _folds_of(self, side: int) -> tuple[Array, Array]:
+        turns = dips(self.on_scan[side])
+        return lowest_points(lambda x: self.extremes(x)[side], self.land.x, turns, rounds=4)
 
     def widened(self, low: float, high: float) -> Ends | None:
         """The hull of an interval and its images. None if it meets a point with no step."""
+        if self.steps.affine is not None:
+            return self._widened_by_lines(low, high)
         x = self.land.x
         inside = slice(np.searchsorted(x, low, "right"), np.searchsorted(x, high))
         ends = np.clip([low, high], x[0], x[-1])
@@ -91,21 +92,32 @@ class Images:
         if np.isnan(reach).any():
             return None
         for side, row in enumerate(self.on_scan):
-            if self.steps.affine is None and len(
-                dips(row[max(inside.start - 1, 0) : inside.stop + 1])
-            ):
+            if len(dips(row[max(inside.start - 1, 0) : inside.stop + 1])):
                 places, values = self.folds[side]
                 reach[side] = values[(low < places) & (places < high)].min(initial=reach[side])
             for end, last, before in ((low, 0, 1), (high, -1, -2)):
                 if math.isinf(end) and row[before] - row[last] > 1e-10 * abs(x[last] - x[before]):
                     reach[side] = -math.inf
+        return self._beyond_rounding(low, high, float(reach[0]), float(-reach[1]))
+
+    def _widened_by_lines(self, low: float, high: float) -> Ends:
+        centre = self.steps.centre
+        images = [
+            centre + shift + (slope * (end - centre) if slope else 0.0)
+            for slope, shift in self._lines
+            for end in (low, high)
+        ]
+        return self._beyond_rounding(low, high, min(images), max(images))
+
+    @cached_property
+    def _lines(self) -> list[list[float]]:
+        return [list(map(float, line)) for line in zip(*self.steps.affine or (), strict=True)]
+
+    def _beyond_rounding(self, low: float, high: float, lowest: float, highest: float) -> Ends:
         slack = 4e-15 * max(
-            np.abs(ends).max(initial=0.0) * math.isfinite(high - low), self.land.scale
+            self.land.scale, *(abs(end) for end in (low, high) if math.isfinite(end)), 0
         )
-        return (
-            float(reach[0]) if reach[0] < low - slack else low,
-            float(-reach[1]) if -reach[1] > high + slack else high,
-        )
+        return lowest if lowest < low - slack else low, highest if highest > high + slack else high
 
     def closure(self, low: float, high: float) -> Ends | None:
         """The smallest trap around an interval, grown by its images. None if there is none."""
@@ -125,31 +137,32 @@ class Images:
 
     def _out_to_where_steps_turn_back(self, low: float, high: float) -> Ends:
         """No step may move left at a trap's low end, nor right at its high end."""
-        land = self.land
-        below = land.rightward[land.rightward[:, 0] <= low, 1]
-        above = land.leftward[land.leftward[:, 1] >= high, 0]
-        fixed = land.fixed_points
-        low = min(low, np.concatenate([below, fixed[fixed <= low]]).max(initial=-math.inf))
-        high = max(high, np.concatenate([above, fixed[fixed >= high]]).min(initial=math.inf))
-        return (
-            -math.inf if low < land.x[0] else float(low),
-            math.inf if high > land.x[-1] else float(high),
-        )
+        lefts, rights = self._turning_runs
+        low = min(low, max((last for first, last in lefts if first <= low), default=-math.inf))
+        high = max(high, min((first for first, last in rights if last >= high), default=math.inf))
+        return -math.inf if low < self.land.x[0] else low, math.inf if high > self.land.x[
+            -1
+        ] else high
+
+    @cached_property
+    def _turning_runs(self) -> tuple[list[list[float]], list[list[float]]]:
+        fixed = [[point, point] for point in self.land.fixed_points.tolist()]
+        return self.land.rightward.tolist() + fixed, self.land.leftward.tolist() + fixed
 
 
 def _extrapolated(recent: list[Ends], hurry: float) -> tuple[float, float, bool]:
     """Skip most of a slow approach to a limit, or speed up a growth that shows none."""
-    (first, second, ends), slowing = np.array(recent), True
-    width = ends[1] - ends[0]
-    for side in np.flatnonzero(np.isfinite(ends) & (first != second)):
-        change = ends[side] - second[side]
-        ratio = change / (second[side] - first[side])
-        if ratio < 1 - 1e-9:
-            ends[side] += np.clip(0.9 * change * ratio / (1 - ratio), -width / 4, width / 4)
-        else:
-            ends[side] += change * math.floor(hurry) ** 2
-            slowing = False
-    return float(ends[0]), float(ends[1]), slowing
+    ends, slowing = list(recent[-1]), True
+    most = (ends[1] - ends[0]) / 4
+    for side, (first, second, third) in enumerate(zip(*recent, strict=True)):
+        if math.isfinite(third) and first != second:
+            change, ratio = third - second, (third - second) / (second - first)
+            if ratio < 1 - 1e-9:
+                ends[side] += min(max(0.9 * change * ratio / (1 - ratio), -most), most)
+            else:
+                ends[side] += change * math.floor(hurry) ** 2
+                slowing = False
+    return ends[0], ends[1], slowing
 
 
 def smallest_traps(images: Images, steps: Steps) -> list[Trap]:

@@ -114,6 +114,12 @@ def test_a_cycle_that_jumps_over_a_trap_is_a_trap_too():
     np.testing.assert_allclose(found[0], [-1, 1], atol=0.02)
 
 
+def test_one_loss_that_ripples_for_ever_leaves_the_wells_finite():
+    np.testing.assert_allclose(
+        traps(["cos(3*x)", "x^2"], 0.1), [[-math.pi / 3, 0], [0, math.pi / 3]]
+    )
+
+
 def test_endless_wells_need_a_domain():
     losses = ["cos(x) + x/10", "cos(x) - x/10"]
     assert "problem.domain" in theory(losses, 0.1).summary

@@ -30,8 +30,9 @@ def stepped(survey: Survey, points: Array, mass: Array) -> tuple[Array, Array]:
 def respawn_atoms(survey: Survey, trap: Trap) -> Array:
     """The heaviest atoms of the law in a trap: none, unless some step is constant on a stretch."""
     steps, x = survey.steps, survey.points_in(trap)
-    flat = steps.slopes(x) == 0
-    maps, places = np.nonzero(flat[:, 1:] & flat[:, :-1])
+    flat = (steps.slopes(x) == 0) & trap.holds(x)
+    is_stretch = np.diff(x) > 1e-4 * min(survey.scale, trap.high - trap.low)  # and no turning point
+    maps, places = np.nonzero(flat[:, 1:] & flat[:, :-1] & is_stretch)
     if not len(maps):
         return np.empty(0)
     points, mass = merged(steps(x)[maps, places], steps.weights[maps] / len(x), snap(survey))

@@ -43,33 +43,37 @@ def assemble(survey: Survey, grid: Grid, closed: bool = True, absorbing: bool = 
 
     The other cells are gaps, which mass reaches by rounding alone, unless they are `absorbing`.
     """
-    gaps = ~grid.active & (not absorbing)
-    steps, size = survey.steps, len(grid.active)
-    counts, leaks = np.zeros(size + 1, np.intp), np.zeros(size)
+    steps, size, gaps = survey.steps, len(grid.active), ~grid.active & (not absorbing)
+    starts, leaks = np.zeros(size + 1, np.intp), np.zeros(size)
     slots, cursors = np.full(size, -1, np.int32), np.zeros(len(steps.weights), np.intp)
     capacity, filled = size * (1 + min(3 * len(steps.weights), 16)), 0
-    targets, entries = np.empty(capacity, np.int32), np.empty(capacity)
-    first, last = np.flatnonzero(grid.active)[[0, -1]]
-    parts = 1 if steps.affine else math.ceil(_LEAST_SEGMENTS / (last + 1 - first))
-    while first <= last:
-        stop = min(first + max(_VALUES_AT_ONCE // (parts * len(steps.weights)), 64), last + 1)
+    targets: NDArray[np.int32] = np.empty(capacity, np.int32)
+    entries: Array = np.empty(capacity)
+    first, end = int(grid.active.argmax()), size - int(grid.active[::-1].argmax())
+    parts = 1 if steps.affine else math.ceil(_LEAST_SEGMENTS / (end - first))
+    while first < end:
+        stop = min(first + max(_VALUES_AT_ONCE // (parts * len(steps.weights)), 64), end)
         nodes, segments, shares = _segments(survey, grid, first, stop, parts)
-        ends = steps(nodes)
-        middles = steps((nodes[1:] + nodes[:-1]) / 2)
+        middles = np.empty((0, 0)) if steps.affine else steps((nodes[1:] + nodes[:-1]) / 2)
+        maps = (segments, shares, steps(nodes), middles, steps.weights)
+        rows = (starts, targets, entries, leaks, slots, cursors)
         done, filled = transitions.assemble(
-            *(grid.edges, gaps, first, segments, shares, ends, middles, steps.weights),
-            *(closed, snap(survey), filled, counts[1:], targets, entries, leaks, slots, cursors),
+            grid.edges, gaps, first, *maps, closed, snap(survey), filled, *rows
         )
         first += done
         if first < stop:
-            targets, entries = (np.concatenate([a, np.empty_like(a)]) for a in (targets, entries))
-    return Chain(grid, np.cumsum(counts), targets[:filled], entries[:filled], leaks)
+            targets, entries = (
+                np.resize(targets, 2 * len(targets)),
+                np.resize(entries, 2 * len(entries)),
+            )
+    starts[end:] = filled
+    return Chain(grid, starts, targets[:filled], entries[:filled], leaks)
 
 
 def _segments(
     survey: Survey, grid: Grid, first: int, stop: int, parts: int
 ) -> tuple[Array, Indices, Array]:
-    """Cells cut into `parts`, and at kinks: the nodes, each cell's first segment, and the shares."""
+    """Cells cut into `parts`, and at kinks: nodes, each cell's first segment, and shares."""
     edges, widths = grid.edges[first : stop + 1], grid.widths[first:stop]
     active, kinks = grid.active[first:stop], survey.land.kinks.ravel()
     cuts = kinks[(kinks > edges[0]) & (kinks < edges[-1])]

@@ -75,7 +75,7 @@ class Factors:
         """(I − Q)⁻¹ reward, for runs that also end on leaving the first len(reward) states."""
         return np.asarray(gth.rewards(self.band, self.lower, self.pivots, reward))
 
-    def leading(self, guess: Array) -> Array:
+    def leading(self, guess: Array, tolerance: float = 1e-10) -> Array:
         """The logarithm of the stationary law or, if mass leaks, of the quasi-stationary one."""
         for _ in range(100):
             values, scales, closed = gth.visits(self.band, self.lower, self.pivots, guess)
@@ -85,7 +85,7 @@ class Factors:
             before, guess = guess, np.exp(logs)
             total = guess.sum()
             guess /= total
-            if closed or np.abs(guess - before).sum() < 1e-10:
+            if closed or np.abs(guess - before).sum() < tolerance:
                 break
         return np.asarray(logs - np.log(total))
 
@@ -106,7 +106,7 @@ def factorise(flows: Flows, mass: Array | None = None, shift: int = 0) -> Factor
 def affordable_chain(
     survey: Survey, base: Grid, closed: bool, resolution: float, work: float
 ) -> tuple[Chain, float]:
-    """The chain on the active cells of `base`, and its resolution: less, if `work` allows no more."""
+    """The chain on the active cells of `base`, and the resolution that `work` allowed."""
     steps = (steps_across(survey, base) + CELLS_BY_MASS / base.active.sum()) * base.active
     steps = np.minimum(steps, _MOST_CELLS / 64)  # where steps are even all the way to infinity
     stays = np.diff(base.active, prepend=True, append=True)

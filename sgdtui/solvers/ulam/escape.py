@@ -9,14 +9,16 @@ from sgdtui.result import Solution
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.solvers.ulam import fixed
 from sgdtui.solvers.ulam.estimate import Estimate
-from sgdtui.solvers.ulam.level import Level, Region
-from sgdtui.solvers.ulam.refine import Goal, locate, refine, to_goal
-from sgdtui.solvers.ulam.work import reported
+from sgdtui.solvers.ulam.grid import whole
+from sgdtui.solvers.ulam.level import Level, Region, solve_on
+from sgdtui.solvers.ulam.refine import Goal, locate, to_goal
+from sgdtui.solvers.ulam.work import Work, reported
 from sgdtui.theory.survey import Survey
 from sgdtui.theory.traps import Ends, Trap
 
 _WINDOW = 32  # scales each way, where nothing else ends the window
-_CELLS_TO_DRAW = 512
+_CELLS_TO_DRAW = 2048
+_MOSTLY = 0.999
 
 
 def no_law(task: Task, goal: Goal) -> Solving:
@@ -30,22 +32,10 @@ def no_law(task: Task, goal: Goal) -> Solving:
     if np.isfinite(fatal).all():
         window = fatal
     region = Region(survey, Trap(*(settings.domain or task.problem.spec.domain or window)), True)
-    estimates = [Estimate((yield from reported(locate(region), "locating"))[0], 1.0)]
-    is_true_rate = _share_lost_for_good(estimates[0].level, fatal) > 0.999
-    if settings.cells:
-        domain = (region.trap.low, region.trap.high)
-        estimates = yield from reported(
-            fixed.on_even_grid(region, domain, settings.cells), "solving"
-        )
-    elif is_true_rate:
-        estimates = yield from reported(to_goal(region, goal), "refining")
-    elif len(estimates[0].level.logs) < _CELLS_TO_DRAW:
-        estimates = yield from reported(
-            refine(replace(estimates[0], resolution=4), goal), "refining"
-        )
-    level = estimates[0].level
-    is_true_rate = _share_lost_for_good(level, fatal) > 0.999
-    if is_true_rate and estimates[0].shortfall(goal.tolerance) > 1:
+    estimate = yield from reported(_shape(region, fatal, settings.cells, goal), "solving")
+    level = estimate.level
+    is_true_rate = _share_lost_for_good(level, fatal) > _MOSTLY
+    if is_true_rate and estimate.shortfall(goal.tolerance) > 1:
         solution = replace(solution, message=f"{solution.message} The rate may be off by over 1%.")
     yield replace(
         solution,
@@ -53,6 +43,18 @@ def no_law(task: Task, goal: Goal) -> Solving:
         escape_rate=level.escape_rate if is_true_rate else math.nan,
         quasi_stationary=level.marginal,
     )
+
+
+def _shape(region: Region, fatal: Ends, cells: int | None, goal: Goal) -> Work[Estimate]:
+    """Refined for the sake of its rate; where that means nothing, only enough to draw it."""
+    window = (region.trap.low, region.trap.high)
+    if np.isfinite(fatal).any():
+        (rough,) = yield from locate(region)
+        if _share_lost_for_good(rough, fatal) > _MOSTLY:
+            work = fixed.on_even_grid(region, window, cells) if cells else to_goal(region, goal)
+            return (yield from work)[0]
+    edges = np.linspace(*window, (cells or _CELLS_TO_DRAW) + 1)
+    return Estimate((yield from solve_on(region, whole(edges), None, 1e-3))[0], math.nan)
 
 
 def _advice(survey: Survey) -> str:
@@ -66,9 +68,11 @@ def _share_lost_for_good(level: Level, fatal: Ends) -> float:
     steps, (low, high) = level.region.survey.steps, level.grid.edges[[0, -1]]
     if low <= fatal[0] and high >= fatal[1]:
         return 1.0
+    if np.isinf(fatal).all():
+        return 0.0
     stride = max(1, len(level.logs) * len(steps.weights) >> 20)
     images, mass = steps(level.grid.edges[::stride]), np.append(level.marginal.mass, 0)[::stride]
     mass = mass + np.roll(mass, 1)
     gone = steps.weights @ ~((images >= fatal[0]) & (images <= fatal[1])) @ mass
     leaves = steps.weights @ ~((images >= low) & (images <= high)) @ mass
-    return float(gone / leaves) if leaves > 0 else float(np.isfinite(fatal).any())
+    return float(gone / leaves) if leaves > 0 else 1.0

@@ -17,6 +17,8 @@ from sgdtui.solvers.ulam.work import Work
 from sgdtui.theory.traps import Ends
 
 _FEWEST_CELLS = 64
+_PLENTY = -60.0  # the logarithm of a mass that is not worth leaving out
+_FEW_STEPS = 32  # a law fills a trap that is no wider than this
 _ROUGH = 0.01  # the tolerance for a law that only has to judge a poor grid
 _PRECISION = 1e-10  # of the solve, in total mass
 
@@ -33,7 +35,9 @@ def on_chosen_grid(
             break
     if all(_is_resolved(each) and not (domain and _is_cut(each)) for each in estimates):
         return estimates
-    references = yield from to_goal(region, goal._replace(tolerance=max(goal.tolerance, _ROUGH * bool(cells))))
+    references = yield from to_goal(
+        region, goal._replace(tolerance=max(goal.tolerance, _ROUGH * bool(cells)))
+    )
     medians = np.array([_median(reference) for reference in references])
     nearest = (int(np.abs(medians - _median(estimate)).argmin()) for estimate in estimates)
     return [_judged_by(each, references[at]) for each, at in zip(estimates, nearest, strict=True)]
@@ -45,7 +49,10 @@ def on_even_grid(region: Region, domain: Ends, cells: int) -> Work[list[Estimate
 
 def on_window(region: Region, cells: int) -> Work[list[Estimate]]:
     """On the window that holds the mass: even cells, or stretched ones under a heavy tail."""
-    trap, levels = region.trap, (yield from locate(region))
+    survey, trap = region.survey, region.trap
+    if trap.high - trap.low < _FEW_STEPS * survey.typical_step:
+        return (yield from on_even_grid(region, (trap.low, trap.high), cells))
+    levels = yield from locate(region)
     windows = np.array([level.window() for level in levels])
     low, high = float(windows.min()), float(windows.max())
     if high - low > (trap.high - trap.low) / 2:
@@ -127,6 +134,8 @@ def _through_coarser(
 
 def _near(parent: Level, edges: Array) -> Grid:
     """The grid, active within a coarse cell of the parent's mass."""
+    if parent.logs.min() > _PLENTY:
+        return whole(edges)
     held = parent.held(resolved=False)
     held[1:] |= held[:-1].copy()
     held[:-1] |= held[1:].copy()

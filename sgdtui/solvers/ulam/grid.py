@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sgdtui.arrays import Array, Indices, Mask
+from sgdtui.arrays import Array, Mask
 from sgdtui.theory.roots import spans
 from sgdtui.theory.survey import Survey
 from sgdtui.theory.traps import Ends
@@ -58,7 +58,7 @@ def whole(edges: Array) -> Grid:
 
 def narrowest(survey: Survey, x: Array) -> Array:
     """The width below which a cell at x would be lost in rounding."""
-    return np.maximum(1e-12 * survey.scale, 256 * np.spacing(np.abs(x)))
+    return np.asarray(np.maximum(1e-12 * survey.scale, 4e-14 * np.abs(x)))
 
 
 def is_divisible(survey: Survey, grid: Grid) -> Mask:
@@ -139,12 +139,5 @@ def with_edges(grid: Grid, points: Array, atoms: bool = False) -> Grid:
         return grid
     doubled = np.union1d(grid.edges[1:][grid.widths == 0], points if atoms else [])
     edges = np.sort(np.concatenate([np.union1d(grid.edges, points), doubled]))
-    return Grid(edges, grid.active[containing(grid, whole(edges))] | (np.diff(edges) == 0))
-
-
-def containing(coarse: Grid, fine: Grid) -> Indices:
-    """For each cell of `fine`, the cell of `coarse` that holds its centre; for an atom, the atom."""
-    cells = np.searchsorted(coarse.edges, fine.centres, "right") - 1
-    if (coarse.widths == 0).any():
-        cells -= (fine.widths == 0) & (coarse.edges[np.maximum(cells - 1, 0)] == fine.centres)
-    return cells.clip(0, len(coarse.widths) - 1)
+    within = np.searchsorted(grid.edges, edges[:-1], "right").clip(1, len(grid.active)) - 1
+    return Grid(edges, grid.active[within] | (np.diff(edges) == 0))

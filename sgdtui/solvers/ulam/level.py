@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from sgdtui_kernels.refinement import prolong
 
 from sgdtui.arrays import Array, Indices, Mask
 from sgdtui.law import Marginal
 from sgdtui.solvers.ulam.chain import assemble, closed_classes, period
 from sgdtui.solvers.ulam.elimination import restrict
-from sgdtui.solvers.ulam.grid import Grid, containing
+from sgdtui.solvers.ulam.grid import Grid
 from sgdtui.solvers.ulam.stationary import stationary
 from sgdtui.solvers.ulam.work import Work
 from sgdtui.theory.survey import Survey
@@ -48,7 +49,7 @@ class Region:
         return 0 if math.isinf(index) else min(math.ceil(index) - 1, 4)
 
     def importance(self, x: Array) -> Array:
-        return 1 + np.abs((x - self.survey.centre) / self.survey.scale) ** self.order
+        return np.asarray(1 + np.abs((x - self.survey.centre) / self.survey.scale) ** self.order)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,8 +147,10 @@ def solve_on(
     chain = assemble(survey, grid, closed=not region.leaky)
     yield
     active = np.flatnonzero(grid.active)
-    in_trap = grid.meets(np.array([[trap.low, trap.high]]))
-    simple = region.simple and (region.leaky or survey.steps.affine or in_trap[active].all())
+    in_trap = grid.active
+    if not region.leaky and not survey.steps.affine:
+        in_trap = grid.meets(np.array([[trap.low, trap.high]]))
+    simple = region.simple and in_trap[active].all()
     classes = (
         [active] if simple else [each for each in closed_classes(chain) if in_trap[each].any()]
     )
@@ -155,7 +158,9 @@ def solve_on(
         return (
             yield from solve_on(region, Grid(grid.edges, grid.active & in_trap), parent, precision)
         )
-    guess = _guess(grid, parent)
+    guess = np.zeros(len(grid.active))
+    if parent is not None:
+        guess = prolong(parent.grid.edges, parent.logs, grid.edges)
     levels = []
     for cells in classes:
         members = cells
@@ -180,13 +185,3 @@ def _support(grid: Grid, members: Indices, known: Ends) -> Ends:
         max(known[0], float(grid.edges[members[0]])) if members[0] > first else known[0],
         min(known[1], float(grid.edges[members[-1] + 1])) if members[-1] < last else known[1],
     )
-
-
-def _guess(grid: Grid, parent: Level | None) -> Array:
-    if parent is None:
-        return np.zeros(len(grid.active))
-    held = np.flatnonzero(parent.logs > -np.inf)
-    logs = np.interp(np.arange(len(parent.logs)), held, parent.logs[held])
-    logs -= np.log(np.where(parent.grid.widths > 0, parent.grid.widths, 1.0))
-    logs[parent.logs == -np.inf] -= 30
-    return logs[containing(parent.grid, grid)] + np.log(np.where(grid.widths > 0, grid.widths, 1.0))

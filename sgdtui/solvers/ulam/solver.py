@@ -175,7 +175,7 @@ def _with_gap(survey: Survey, solution: Solution) -> Work[Solution]:
 
 
 def _kept(survey: Survey, estimates: list[Estimate]) -> dict[str, Any]:
-    """For each law: the matrix on its whole grid, in compressed rows, and its leading eigenpairs."""
+    """For each law: its matrix, in compressed rows, and the leading eigenpairs."""
     kept: dict[str, Any] = {}
     for index, estimate in enumerate(estimates):
         level = estimate.level

@@ -60,7 +60,7 @@ def relaxation(survey: Survey, trap: Trap) -> Work[Relaxation]:
                     1 / ((finer / resolution) ** 2 - 1)
                 )
                 times *= left
-    gap = 1 / times[0]
+    gap = 1 / max(times[0], 1.0)
     # Steps that fold can put an eigenvalue near the unit circle anywhere, not only near 1.
     if gap > _SLOW and (steps.slopes(base.centres) < 0).any():
         gap = yield from _gap_by_iteration(survey, base)

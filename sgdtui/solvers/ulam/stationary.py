@@ -5,6 +5,7 @@ tiny residual. So a narrow band is eliminated outright. A wide one is gathered i
 find the shape within each group, and eliminating the chain between groups finds their masses.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,10 @@ from sgdtui.arrays import Array
 from sgdtui.solvers.ulam.elimination import Flows, factorise
 from sgdtui.solvers.ulam.work import Work
 
-_SWEEPS = 3  # each way, between eliminations
-_ELIMINATION_WORK = 16  # multiply-adds per entry of the chain that cost about as much as those
-_ALWAYS_AFFORDABLE = 4e5
-_MOST_CYCLES = 200
+_COARSE_BAND = 24  # groups to the longest step, so that the groups' chain is a fair likeness
+_WORK_PER_ENTRY = 3  # multiply-adds of elimination that cost no more than gathering the groups
+_ATTEMPTS = 16
+_CYCLES = 12  # in one attempt
 _DEEP = -500.0  # below this logarithm, each group needs a unit of its own
 
 
@@ -33,72 +34,76 @@ def stationary(
 
     The chain has one closed class, or leaks. Errors count by `importance`, where that is given.
     """
-    budget = max(_ELIMINATION_WORK * int(flows.starts[-1]), _ALWAYS_AFFORDABLE)
-    shift = next(shift for shift in range(32) if flows.cost(shift) <= budget or shift == 31)
-    if flows.cost() <= 8 * budget:
-        shift = 0
     if not flows.leaving.all():  # a cell that nothing leaves is the class
-        return Stationary(
-            np.where(np.arange(flows.size) == flows.leaving.argmin(), 0.0, -np.inf), 0.0
-        )
-    error = np.inf
-    for attempt in range(_MOST_CYCLES // 20):
+        is_class = np.arange(flows.size) == flows.leaving.argmin()
+        return Stationary(np.where(is_class, 0.0, -np.inf), 0.0)
+    budget, shift = _WORK_PER_ENTRY * int(flows.starts[-1]), 0
+    if flows.cost() > 40 * budget + 3e5:
+        while flows.cost(shift) > budget and max(flows.grouped(shift)[1:]) > _COARSE_BAND:
+            shift += 1
+    found = Stationary(guess, math.inf)
+    for attempt in range(_ATTEMPTS):
         if shift == 0:
-            return Stationary(factorise(flows).leading(np.exp(guess - guess.max()) + 1e-200), 0.0)
-        guess, error = yield from _cycles(flows, guess, shift, tolerance, importance, attempt > 0)
-        if error <= tolerance:
+            start = np.exp(found.logs - found.logs.max()) + 1e-200
+            return Stationary(factorise(flows).leading(start, tolerance / 10), 0.0)
+        found = yield from _cycles(flows, found.logs, shift, tolerance, importance, attempt > 1)
+        if found.error <= tolerance:
             break
-        if flows.is_affordable(shift - 1):
+        worthwhile = found.error < math.inf and flows.cost(shift - 1) < 16 * budget * 4**attempt
+        if worthwhile and flows.is_affordable(shift - 1):
             shift -= 1
-    return Stationary(guess, min(error, 1.0))
+    return Stationary(found.logs, min(found.error, 1.0))
 
 
 def _cycles(
     flows: Flows, guess: Array, shift: int, tolerance: float, importance: Array | None, damp: bool
 ) -> Work[Stationary]:
-    size, firsts = flows.size, np.arange(0, flows.size, 1 << shift)
-
     def spread(by_group: Array) -> Array:
-        return np.repeat(by_group, 1 << shift)[:size]
+        return np.repeat(by_group, 1 << shift)[: flows.size]
 
-    levels = _finite(np.maximum.reduceat(guess, firsts))
-    deep = levels.min() - levels.max() < _DEEP
+    levels = _finite(np.maximum.reduceat(guess, np.arange(0, flows.size, 1 << shift)))
+    deep = levels.min() - levels.max() < 0.8 * _DEEP
+    groups = np.exp(levels - levels.max()) + 1e-200
     mass = np.exp(np.maximum(guess - (spread(levels) if deep else levels.max()), -600.0))
-    inflow, groups = np.empty((2, size)), np.exp(levels - levels.max()) + 1e-200
     law = mass * spread(groups) if deep else mass.copy()
     law /= law.sum()
-    changes, error, leaky = [np.inf], np.inf, flows.leaks.any()
-    for _ in range(20):
+    inflow, weights = np.empty((2, flows.size)), np.empty(0) if importance is None else importance
+    leaky, changes = flows.leaks.any(), [math.inf]
+    # Where steps are long, sweeps alone do most of the work, and they cost less than the groups.
+    count = 4 if flows.size > 4 * (flows.lower + flows.upper) else 6
+    for _ in range(_CYCLES):
         chances = flows.chances
         if deep:
             chances = sweeps.tilt(flows.starts, flows.targets, chances, levels, shift)
         rate = float(law @ flows.leaks) if leaky else 0.0
         before = mass / mass.sum() if damp else mass
-        sweeps.sweep(*flows[:3], chances, flows.leaving, rate, mass, inflow, _SWEEPS)
+        sweeps.sweep(*flows[:3], chances, flows.leaving, rate, mass, inflow, count)
         if damp:  # a periodic chain can make the sweeps cycle
             mass = mass / mass.sum() + before
-        previous, levels = levels, _finite(logs := factorise(flows, mass, shift).leading(groups))
-        groups = np.exp(logs)
-        previous_law, law = law, mass * spread(groups)
-        change = np.abs(np.subtract(law, previous_law, out=previous_law), out=previous_law)
-        changes.append(
-            change.sum() if importance is None else change @ importance / (law @ importance)
-        )
-        if deep:  # the barriers must settle too, though they hold no mass to speak of
-            changes[-1] += 1e-6 * np.median(np.abs(levels - previous))
-        else:
-            mass = law.copy()
+        logs = factorise(flows, mass, shift).leading(groups, tolerance / 10)
+        previous, levels, groups = levels, _finite(logs), np.exp(logs)
+        if not deep and levels.min() < _DEEP:
+            return Stationary(np.log(mass + 1e-300) + spread(levels), math.inf)
+        change = sweeps.disaggregate(mass, groups, shift, law, weights, not deep)
+        # A barrier, or a well, must settle too, though it holds no mass to speak of.
+        inner = slice(len(levels) // 8, len(levels) - len(levels) // 8)
+        drift = np.abs(levels - previous)[inner][logs[inner] > -np.inf]
+        changes.append(change + (1e-5 * float(np.minimum(drift, 1).mean()) if len(drift) else 0))
         ratio = min(changes[-1] / changes[-2], 0.99) if len(changes) > 2 else 0.5
-        error = changes[-1] * max(ratio, 0.01) / (1 - ratio)
+        error = changes[-1] * max(ratio, 1e-3) / (1 - ratio)
         if error <= tolerance or changes[-1] < 1e-14:
             error = min(error, tolerance)
             break
+        if len(changes) > 5 and ratio > 0.3 and not damp:
+            break
         yield
     with np.errstate(divide="ignore"):
-        return Stationary(np.log(mass) + spread(logs) if deep else np.log(law), float(error))
+        return Stationary(np.log(mass) + spread(logs) if deep else np.log(law), error)
 
 
 def _finite(logs: Array) -> Array:
     """With each empty group at the level of its neighbours."""
+    if logs.min() > -np.inf:
+        return logs
     held = np.flatnonzero(logs > -np.inf)
-    return logs if len(held) == len(logs) else np.interp(np.arange(len(logs)), held, logs[held])
+    return np.asarray(np.interp(np.arange(len(logs)), held, logs[held]))

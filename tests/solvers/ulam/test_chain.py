@@ -1,6 +1,7 @@
 """The matrix, and the linear algebra on it."""
 
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -30,7 +31,7 @@ def test_entries_are_the_lengths_of_preimages():
     surveyed = survey(session(["0.9*sin(3*x)"], 1, kind="maps").problem)
     cuts, turns = list(edges), [-1, -np.pi / 6, np.pi / 6, 1]
     for edge in edges:
-        for low, high in zip(turns, turns[1:], strict=False):
+        for low, high in pairwise(turns):
             if (step(low) - edge) * (step(high) - edge) < 0:
                 cuts.append(optimize.brentq(lambda x, y=edge: step(x) - y, low, high, xtol=1e-15))
     cuts = np.sort(cuts)

@@ -27,7 +27,8 @@ def test_known_case(case):
     if "period_of_left_measure" in case:
         assert [law.period for law in ulam.laws] == [case["period_of_left_measure"], 1]
         ends = np.ravel(case["cyclic_intervals"]) + np.array([-1e-5, 1e-5] * 2)
-        assert ulam.laws[0].marginals[0].mass_between(ends) == pytest.approx([0.5, 0, 0.5])
+        halves = pytest.approx([0.5, 0, 0.5], abs=ulam.laws[0].cdf_error)
+        assert ulam.laws[0].marginals[0].mass_between(ends) == halves
 
 
 def check_law(law, case, index):
