@@ -18,6 +18,7 @@ from sgdtui.solvers.history import with_frames
 from sgdtui.solvers.table import METHODS
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.theory.survey import Survey, survey
+from sgdtui.theory.variants import survey_under
 
 _PATIENCE = 0.04  # seconds of refining before an interim result is worth its checks
 
@@ -134,8 +135,9 @@ class _Job:
         self.solution = replace(
             latest,
             method=self.task.settings.method,
+            dynamics=self.task.dynamics,
             theory=self.task.survey.theory,
-            moment=self.task.moment,
+            moment=self.task.exact_moment,
             seconds=self.seconds,
             final=item is None,
         )
@@ -156,13 +158,14 @@ def _jobs(
     for label, solver in session.solvers.items():
         if solver.settings.enabled:
             own = base if solver.problem.parameters == base.problem.parameters else None
-            surveyed = own or survey(solver.problem)
+            surveyed = survey_under(own or survey(solver.problem), solver.dynamics)
             functions = checks.statistics(surveyed) | {
                 name: solver.problem.curve(text) for name, text in session.observables.items()
             }
             # A solver that is stopped early is judged by its latest solution.
             watched = interim or solver.settings.max_seconds is not None
-            yield label, _Job(label, Task(surveyed, solver.settings, functions, threads, watched))
+            task = Task(surveyed, solver.settings, functions, threads, watched, solver.dynamics)
+            yield label, _Job(label, task)
 
 
 def _result(base: Survey, jobs: Mapping[str, _Job], final: bool) -> Result:

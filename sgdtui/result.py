@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from sgdtui.arrays import Array
 from sgdtui.law import Distances, Law, Marginal
+from sgdtui.problem.dynamics import SGD, Dynamics
 from sgdtui.problem.model import Problem
 
 Status = Literal["ok", "unconverged", "no-law", "not-applicable", "failed"]
@@ -88,8 +89,9 @@ class Solution:
     kept: Mapping[str, Any] = field(default_factory=dict)  # arrays handed out under `keep`
     # The pipeline fills in the rest.
     method: str = ""
-    theory: Theory | None = None  # at this solver's own parameters
-    moment: int | None = None  # the step count that was asked for; None for a stationary law
+    dynamics: Dynamics = SGD
+    theory: Theory | None = None  # at this solver's own parameters, and under its dynamics
+    moment: float | None = None  # the step count that was asked for; None for a stationary law
     seconds: float = 0.0
     final: bool = False
 

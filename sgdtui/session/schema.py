@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from sgdtui.errors import InputError, shortened, suggestion
+from sgdtui.problem.dynamics import CLOCKS, SGD, Dynamics
 from sgdtui.problem.evaluate import evaluate
 from sgdtui.problem.expr import ONE, Expr, apply, walk
 from sgdtui.problem.fields import Formula, Table, require_known, to_number
@@ -22,7 +23,7 @@ from sgdtui.session.plan import Changes, Plan
 from sgdtui.session.study_table import plan_of
 from sgdtui.session.wording import at, checked, home_of
 from sgdtui.solvers.settings import COMMON, MAX_STEPS, Settings
-from sgdtui.solvers.table import METHODS
+from sgdtui.solvers.table import METHODS, dynamics_of
 
 FORMAT = 1
 MAX_PARAMETERS = 1000
@@ -54,10 +55,11 @@ class Outline(Table):
 
 @dataclass(frozen=True, eq=False)
 class Solver:
-    """A solver's settings, and the problem at its own parameters."""
+    """A solver's settings, the problem at its own parameters, and what it stands for."""
 
     settings: Settings
     problem: Problem
+    dynamics: Dynamics = SGD
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,6 +171,9 @@ def _single(document: Document) -> Session:
             _require_label(label)
             _require_curve(text, problem)
     solvers = {label: _solver(outline, label, problem) for label in outline.solvers}
+    settings = [solver.settings for solver in solvers.values()]
+    for label, solver in solvers.items():
+        solvers[label] = replace(solver, dynamics=dynamics_of(solver.settings, settings))
     if len({label.casefold() for label in solvers}) < len(solvers):
         raise InputError("solvers", "two labels differ only in letter case, so their files clash")
     return Session(document, outline.title, outline.notes, problem, outline.observables, solvers)
@@ -313,4 +318,23 @@ def _solver(outline: Outline, label: str, problem: Problem) -> Solver:
     if settings.density is not None:
         with at(f"{key}.density"):
             _require_curve(settings.density, problem)
+    if settings.sampling != "independent" and np.ptp(problem.probabilities) > 1e-12:
+        cause = "an epoch takes each loss once, so their probabilities must be equal"
+        raise InputError(f"{key}.sampling", cause)
+    if settings.schedule is not None:
+        with at(f"{key}.schedule"):
+            _require_schedule(settings.schedule, problem, settings.moment(problem.eta))
     return Solver(settings, problem)
+
+
+def _require_schedule(text: str, problem: Problem, steps: int | None) -> None:
+    require_known(text, frozenset([*problem.parameters, *CLOCKS]))
+    for clock in sorted(parse(text).names.intersection(CLOCKS, problem.parameters)):
+        raise ValueError(f"{clock} is the schedule's own clock; rename the parameter {clock}")
+    end = MAX_STEPS if steps is None else max(steps, 1)
+    k = np.union1d(np.arange(min(end, 256)), np.geomspace(1, end, 256).round() - 1)
+    sizes = Dynamics(schedule=text).step_sizes(problem, k)
+    sound = np.isfinite(sizes) & np.where(k > 0, sizes >= 0, sizes > 0)
+    for first in np.flatnonzero(~sound):
+        hint = "k and t count from 0" if first == 0 else "change it, or set steps to stop sooner"
+        raise ValueError(f"gives the step size {sizes[first]:g} at k = {k[first]:.0f}; {hint}")

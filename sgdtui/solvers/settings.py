@@ -2,6 +2,7 @@
 
 from pydantic import Field, StrictBool
 
+from sgdtui.problem.dynamics import Kind, Sampling
 from sgdtui.problem.fields import Formula, Interval, Real, Table, Whole
 
 MAX_CELLS = 1 << 22
@@ -48,6 +49,19 @@ class Settings(Table):
     paths: Whole = Field(0, ge=0, le=100, description="Also give this many single runs.")
     density: Formula | None = Field(
         None, description="The conjectured density, as a formula. It need not be normalised."
+    )
+    temperature: Real = Field(1, gt=0, description="T, in the noise √(2T) dW and in exp(−F/T).")
+    momentum: Real = Field(0, ge=0, lt=1, description="μ, in v ← μv + f′(x) and x ← x − eta·v.")
+    sampling: Sampling = Field(
+        "independent", description="The order of the losses: independent, reshuffle or cyclic."
+    )
+    schedule: Formula | None = Field(
+        None, description="The step size, as a formula in the step count k or the time t = k·eta."
+    )
+    dynamics: Kind | None = Field(
+        None,
+        description="The dynamics to stand for, such as sgd or process. "
+        "By default, that of the first other solver that is no approximation.",
     )
     keep: StrictBool = Field(
         False, description="Also hand out the raw particles, or Ulam's matrix and eigenpairs."

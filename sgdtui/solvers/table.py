@@ -1,9 +1,13 @@
 """The table of methods: plain data, so that the app can read it without loading a solver."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+
+from sgdtui.problem.dynamics import LANGEVIN, Dynamics, Kind
+from sgdtui.solvers.settings import Settings
 
 _IN_TIME = ("steps", "time", "frames")
+_RUNS = ("count", "seed", "steps", "time", "paths", "keep")
 
 
 @dataclass(frozen=True)
@@ -18,7 +22,7 @@ class Method:
     module: str
     help: str
     settings: tuple[str, ...]
-    dynamics: Literal["sgd"] = "sgd"  # what it stands for
+    dynamics: Kind | None = "sgd"  # what it stands for; None if that is a setting
     approximates: bool = False  # whether departing from those dynamics is a finding, not a fault
     sampled: bool = False  # one law from random runs; slow, so it waits for the others
 
@@ -36,7 +40,7 @@ METHODS = {
             "particles",
             "sgdtui.solvers.particles",
             "An ensemble of independent SGD runs from the start.",
-            ("count", "seed", "steps", "time", "paths", "keep"),
+            (*_RUNS, "momentum", "sampling", "schedule"),
             sampled=True,
         ),
         Method(
@@ -71,7 +75,8 @@ METHODS = {
             "exact",
             "sgdtui.solvers.exact",
             "The law in closed form, where the problem's structure has one.",
-            ("cells",),
+            ("dynamics", "temperature", "cells"),
+            dynamics=None,
         ),
         Method(
             "formula",
@@ -80,7 +85,96 @@ METHODS = {
             ("density", "domain", "cells"),
             approximates=True,
         ),
+        Method(
+            "gaussian",
+            "sgdtui.solvers.gaussian",
+            "The normal law of SGD linearised at each minimiser.",
+            ("cells",),
+            approximates=True,
+        ),
+        Method(
+            "sde",
+            "sgdtui.solvers.particles",
+            "Runs of the stochastic differential equation behind diffusion-model.",
+            _RUNS,
+            approximates=True,
+            sampled=True,
+        ),
+        Method(
+            "process",
+            "sgdtui.solvers.particles",
+            "Runs of the stochastic gradient process: each follows one loss until a random jump.",
+            (*_RUNS, "schedule"),
+            dynamics="process",
+            sampled=True,
+        ),
+        Method(
+            "process-grid",
+            "sgdtui.solvers.process_grid",
+            "Every stationary law of the stochastic gradient process, on a grid of cells.",
+            ("cells", "tolerance", *_IN_TIME),
+            dynamics="process",
+        ),
+        Method(
+            "sgld",
+            "sgdtui.solvers.particles",
+            "Runs of stochastic gradient Langevin dynamics: SGD plus normal noise.",
+            (*_RUNS, "temperature"),
+            dynamics="sgld",
+            sampled=True,
+        ),
+        Method(
+            "ula",
+            "sgdtui.solvers.particles",
+            "Runs of the unadjusted Langevin algorithm: gradient descent plus normal noise.",
+            (*_RUNS, "temperature"),
+            dynamics="ula",
+            sampled=True,
+        ),
+        Method(
+            "sgld-process",
+            "sgdtui.solvers.particles",
+            "Runs of the stochastic gradient process plus Brownian noise.",
+            (*_RUNS, "temperature"),
+            dynamics="sgld-process",
+            sampled=True,
+        ),
+        Method(
+            "gibbs",
+            "sgdtui.solvers.gibbs",
+            "The density exp(−F/temperature), which the Langevin methods aim at.",
+            ("temperature", "cells"),
+            dynamics="gibbs",
+        ),
+        Method(
+            "gd",
+            "sgdtui.solvers.descent",
+            "Gradient descent on F: the points or cycles that it reaches from the start.",
+            ("steps", "time", "paths"),
+            dynamics="gd",
+        ),
+        Method(
+            "flow",
+            "sgdtui.solvers.descent",
+            "The gradient flow of F: the points that it reaches from the start.",
+            ("steps", "time", "paths"),
+            dynamics="flow",
+        ),
     )
 }
 
 DEFAULT_SOLVERS = ("ulam", "particles", "diffusion")
+
+
+def dynamics_of(settings: Settings, others: Iterable[Settings]) -> Dynamics:
+    """What a solver stands for. One that is free to choose follows the first that could judge it."""
+    kind = METHODS[settings.method].dynamics or settings.dynamics
+    if kind is not None:
+        temperature = settings.temperature if kind in LANGEVIN else 0.0
+        return Dynamics(kind, temperature, settings.momentum, settings.sampling, settings.schedule)
+    for other in others:
+        method = METHODS[other.method]
+        if other.enabled and not method.approximates and (method.dynamics or other.dynamics):
+            typed = settings.model_dump(include={"temperature"}, exclude_unset=True)
+            return dynamics_of(other.model_copy(update=typed), ())
+    return Dynamics()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sgdtui.arrays import Curve
 from sgdtui.law import Statistic
+from sgdtui.problem.dynamics import SGD, Dynamics
 from sgdtui.problem.model import Problem
 from sgdtui.result import Progress, Solution
 from sgdtui.solvers.settings import Settings
@@ -16,11 +17,12 @@ Solving = Iterator[Solution | Progress]
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    survey: Survey
+    survey: Survey  # the theory of `dynamics`
     settings: Settings
     functions: Mapping[str | Statistic, Curve]  # every law reports the expectation of each
     threads: int = 1
     interim: bool = True  # whether anyone will look at a solution before the last
+    dynamics: Dynamics = SGD
 
     @property
     def problem(self) -> Problem:
@@ -29,3 +31,9 @@ class Task:
     @property
     def moment(self) -> int | None:
         return self.settings.moment(self.problem.eta)
+
+    @property
+    def exact_moment(self) -> float | None:
+        """The moment in steps. In continuous time it is not rounded, and the time is eta times it."""
+        time = self.settings.time
+        return time / self.problem.eta if time and self.dynamics.continuous else self.moment

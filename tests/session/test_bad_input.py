@@ -77,7 +77,7 @@ CHANGES = [
     ("solvers", {"../up": {"method": "ulam"}}, "solvers.../up", "a label is"),
     ("solvers", {"a": {"method": "ulam"}, "A": {"method": "ulam"}}, None, "letter case"),
     ("solvers.ulam", True, None, "must be a table"),
-    ("solvers.ulma", {}, None, "did you mean 'ulam'?"),
+    ("solvers.ullam", {}, None, "did you mean 'ulam'?"),
     ("solvers.eta0.4.method", "ulam", "solvers.eta0", "write [solvers.eta0_4]"),
     ("solvers.study", {"method": "ulam"}, None, "reserved"),
     ("solvers.mine.method", "particle", None, "did you mean 'particles'?"),
