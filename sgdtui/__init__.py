@@ -13,11 +13,11 @@ __all__ = ["InputError", "load", "run"]
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from sgdtui.pipeline import run
     from sgdtui.session import load
+    from sgdtui.study import run
 else:
     # Imported on first use, so that the command answers --help and Ctrl-C before NumPy loads.
-    _HOMES = {"load": "sgdtui.session", "run": "sgdtui.pipeline"}
+    _HOMES = {"load": "sgdtui.session", "run": "sgdtui.study"}
 
     def __getattr__(name):
         if name not in _HOMES:

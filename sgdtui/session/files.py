@@ -47,7 +47,26 @@ def locate(source: str | os.PathLike[str]) -> Path:
 
 
 def to_toml(session: Session) -> str:
-    return tomli_w.dumps({"format": FORMAT} | session.document, multiline_strings=True)
+    document = {"format": FORMAT} | session.document
+    study = dict(document.pop("study", {}))
+    vary = study.pop("vary", {})
+    text = tomli_w.dumps(document | ({"study": study} if study else {}), multiline_strings=True)
+    # A line each: as tables the ranges would come after the lists, and the grid's axes change order.
+    lines = [_inline(key, values) for key, values in vary.items()]
+    return "\n".join([text, "[study.vary]", *lines, ""]) if vary else text
+
+
+def _inline(key: str, values: Document | list[Any]) -> str:
+    def entries(table: Mapping[str, Any]) -> list[str]:
+        return tomli_w.dumps(table).splitlines()
+
+    opening = entries({key: 0})[0].removesuffix("0")
+    if isinstance(values, dict):
+        return f"{opening}{{ {', '.join(entries(values))} }}"
+    items = (
+        line.partition(" = ")[2] for line in entries({str(n): x for n, x in enumerate(values)})
+    )
+    return f"{opening}[{', '.join(items)}]"
 
 
 def _read(file: Path) -> Document:

@@ -91,9 +91,10 @@ class Session:
 
         Raises InputError if the session is invalid there.
         """
-        assert self.study is not None
-        changes = point if isinstance(point, dict) else self.study.changes(point)
-        return _single(edited(_without_study(self.document), changes))
+        if not isinstance(point, dict):
+            assert self.study is not None
+            point = self.study.changes(point)
+        return _single(edited(_without_study(self.document), point))
 
 
 def validate(document: Document) -> Session:

@@ -45,6 +45,7 @@ class Row(NamedTuple):
     escape_rate: float = math.nan
     diverged: float = math.nan
     reference: str = ""  # what the distances are measured from
+    reference_error: float = math.nan  # its cdf_error
     detail: str = ""
     seconds: float = 0.0
     message: str = ""

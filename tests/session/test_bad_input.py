@@ -35,7 +35,7 @@ CHANGES = [
     ("title", 5, None, "text in quotes"),
     ("title", "caf\udce9", None, "not UTF-8"),
     ("title", b"bytes", None, "not a bytes"),
-    ("study.vary", {}, "study", "no studies"),
+    ("study.reference", "ulam", "study", "varies nothing"),
     ("problme.losses", ["x"], "problme", "did you mean 'problem'?"),
     ("problem", None, None, "is missing"),
     ("problem", "x^2", None, "must be a table"),

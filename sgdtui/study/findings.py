@@ -1,0 +1,85 @@
+"""What a one-key study shows as a whole: its thresholds, and its rates of convergence."""
+
+import math
+from array import array
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator
+
+import numpy as np
+
+from sgdtui.result import Progress
+from sgdtui.session import Session
+from sgdtui.session.keys import path
+from sgdtui.study.records import MEASURES, Point, Row, Slope, Threshold
+from sgdtui.study.thresholds import Kind, Look, kind_of, owner, thresholds
+
+Findings = tuple[tuple[Threshold, ...], tuple[Slope, ...]]
+
+_CLEAR = 4  # a distance is fitted if it is this many times the CDF errors that blur it
+
+
+def findings(session: Session, points: Iterable[Point]) -> Generator[Progress, None, Findings]:
+    """`points` is read once, and only for a one-key study."""
+    plan = session.study
+    assert plan is not None
+    if len(plan.moving) != 1:
+        return (), ()
+    (key,) = plan.moving
+    values, what = plan.values(key), path(key)[-1]
+    kinds: dict[Kind | None, int] = {}
+    codes = np.zeros(plan.size, np.int32)
+    errors: dict[str, array[float]] = defaultdict(lambda: array("d"))
+    for point in points:
+        # Theory counts no laws where it cannot list them, so "unknown" needs a trap to be believed.
+        told = point.surveyed and bool(point.traps or point.rows[0].regime != "unknown")
+        kind = kind_of(point.traps, point.tail_index) if told else None
+        codes[point.number] = kinds.setdefault(kind, len(kinds))
+        for row in point.rows if what in ("eta", "cells", "count") else ():
+            if _is_clear(row, what):
+                errors[row.solver].extend([values[point.number], row.l1, row.linf, row.ks, row.w1])
+    fitted = [label for label in session.solvers if label in errors and _follows(label, key)]
+    slopes = tuple(slope for label in fitted for slope in _slopes(key, label, errors[label]))
+    if (whose := owner(key)) is None:
+        return (), slopes
+    values, firsts = np.unique(values, return_index=True)
+    values, codes = values[~np.isnan(values)], codes[firsts][~np.isnan(values)]
+    # Only the ends, and the points on either side of a change, tell the search anything.
+    changes = np.flatnonzero(np.diff(codes))
+    telling = np.unique([0, len(values) - 1, *changes, *changes + 1])
+    by_code = list(kinds)
+    known: list[Look] = [(float(values[n]), by_code[codes[n]]) for n in telling]
+    search = thresholds(session, key, known, trusted=not whose)
+    try:
+        while True:
+            yield Progress("finding thresholds", next(search))
+    except StopIteration as end:
+        return end.value, slopes
+
+
+def _follows(label: str, key: str) -> bool:
+    """A solver's error does not converge with another solver's settings."""
+    return not key.startswith("solvers.") or path(key)[1] == label
+
+
+def _is_clear(row: Row, what: str) -> bool:
+    # Against cells or particles, the solver's own error is the very thing that is measured.
+    blur = row.reference_error + (row.cdf_error if what == "eta" else 0.0)
+    return row.law == 0 and row.status == "ok" and row.ks > max(_CLEAR * blur, 1e-12)
+
+
+def _slopes(key: str, label: str, errors: "array[float]") -> Iterator[Slope]:
+    """Least squares on the logarithms."""
+    table = np.array(errors).reshape(-1, 1 + len(MEASURES))
+    table = table[np.unique(table[:, 0], return_index=True)[1]]
+    for measure, column in zip(MEASURES, table.T[1:], strict=True):
+        usable = np.isfinite(column) & (column > 0) & (table[:, 0] > 0)
+        keys = table[usable, 0]
+        if len(keys) < 2:
+            continue
+        x, y = np.log(keys), np.log(column[usable])
+        centred = x - x.mean()
+        slope = float((centred * y).sum() / (centred**2).sum())
+        misfit = float(((y - y.mean() - slope * centred) ** 2).sum() / (centred**2).sum())
+        error = math.sqrt(misfit / (len(x) - 2)) if len(x) > 2 else math.nan
+        factor = math.exp(min(y.mean() - slope * x.mean(), 700))
+        yield Slope(key, label, measure, slope, factor, error, len(x), *keys[[0, -1]].tolist())
