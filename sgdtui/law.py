@@ -96,6 +96,17 @@ class Marginal:
         return totals[1:-1].astype(float)
 
 
+@dataclass(frozen=True, eq=False)
+class Planar:
+    """The law of two variables: `mass[i, j]` lies evenly on a rectangle between the `edges`."""
+
+    edges: tuple[Array, Array]
+    mass: Array
+
+    def marginal(self, variable: int) -> Marginal:
+        return Marginal(self.edges[variable], self.mass.sum(axis=1 - variable))
+
+
 class Estimate(NamedTuple):
     """A figure and an upper estimate of its error: five standard errors, for a sample.
 
@@ -133,6 +144,10 @@ class Law:
     tail_index: float = math.inf  # moments below this order exist
     period: int = 1
     wells: tuple[float, ...] = ()  # the mass of each of the theory's wells, left to right
+    planar: Planar | None = None  # the joint law, where there are two variables and a grid
+    sample: Array | None = None  # (d, some thousands) draws, where there are several and no grid
+    mean_error: Array | None = None  # standard errors, where the law is sampled
+    covariance_error: Array | None = None
 
     @property
     def observables(self) -> dict[str, Estimate]:

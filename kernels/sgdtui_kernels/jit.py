@@ -1,13 +1,14 @@
 """Compiling with a cache that is safe on a shared home.
 
 numba's own cache misses changes to a helper in another file, and can mix up CPU types when two
-nodes compile at once. So each CPU type and version of the source gets a folder of its own.
+nodes compile at once. So each CPU type and version of a module gets a folder of its own.
 """
 
 import atexit
 import hashlib
 import os
 import pickle
+import re
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -26,13 +27,10 @@ OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"
 
 
 @cache
-def cache_folder() -> Path:
-    """A writable folder for this CPU type and source: the user's cache, or a temporary one."""
-    digest = hashlib.sha256(f"{numba.__version__} {binding.get_host_cpu_name()}".encode())
-    digest.update(binding.get_host_cpu_features().flatten().encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
-        digest.update(source.read_bytes())
-    folder = user_cache_path("sgdtui") / digest.hexdigest()[:16]
+def _root() -> Path:
+    """A writable folder for this CPU type: in the user's cache, or else a temporary one."""
+    cpu = f"{binding.get_host_cpu_name()} {binding.get_host_cpu_features().flatten()}"
+    folder = user_cache_path("sgdtui") / _digest(f"{numba.__version__} {cpu}")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -42,13 +40,33 @@ def cache_folder() -> Path:
     return folder
 
 
-def cached(compile_: Callable[[], F]) -> F:
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _source(module: str) -> str:
+    """The text of a module here, and of all that it imports from here."""
+    text = Path(__file__).with_name(f"{module}.py").read_text("utf-8")
+    imports = re.findall(r"^from sgdtui_kernels(?:\.(\w+) import| import (\w[\w, ]*))", text, re.M)
+    names = [name for one, several in imports for name in (one or several).split(", ")]
+    return text + "".join(map(_source, names))
+
+
+@cache
+def cache_folder(module: str = "inline") -> Path:
+    """The folder for one version of a module. Generated steps are built on `inline`."""
+    folder = _root() / f"{module}-{_digest(_source(module))}"
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+def cached(compile_: Callable[[], F], module: str = "inline") -> F:
     """Run a numba decorator that has `cache=True` against our folder, and leave numba as it was."""
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, os.fspath(cache_folder())
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, os.fspath(cache_folder(module))
     try:
         return compile_()
     except (EOFError, pickle.UnpicklingError):  # a write was cut short
-        for index in cache_folder().rglob("*.nbi"):
+        for index in cache_folder(module).rglob("*.nbi"):
             index.unlink(missing_ok=True)
         return compile_()
     finally:
@@ -57,7 +75,12 @@ def cached(compile_: Callable[[], F]) -> F:
 
 def kernel(signature: Any) -> Callable[[F], F]:
     """Compile a function for one signature, at import."""
-    return lambda function: cached(lambda: numba.njit(signature, cache=True, **OPTIONS)(function))
+
+    def compiled(function: F) -> F:
+        decorator = numba.njit(signature, cache=True, **OPTIONS)
+        return cached(lambda: decorator(function), function.__module__.rpartition(".")[2])
+
+    return compiled
 
 
 def helper(function: F) -> F:

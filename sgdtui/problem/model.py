@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,8 @@ class Problem:
 
     A loss of probability zero is left out, so row i need not be the user's i-th formula:
     `drawn[i]` is. Methods that take `rows` give one row of values per loss, for x of shape (m,)
-    or, with its own points for each row, (len(rows), m).
+    or, with its own points for each row, (len(rows), m). With several variables, x has shape (d, m),
+    and only `losses`, `partials`, `mean_partials` and `curve` apply.
     """
 
     spec: ProblemSpec
@@ -36,6 +37,10 @@ class Problem:
     @property
     def eta(self) -> float:
         return self.parameters["eta"]
+
+    @property
+    def dimension(self) -> int:
+        return len(self.spec.variables)
 
     @property
     def size(self) -> int:
@@ -76,6 +81,18 @@ class Problem:
         """g_i′(x)."""
         return self._by_row(lambda shape: shape.curvature, x, rows)
 
+    def partials(self, x: Array, rows: Indices | None = None) -> Array:
+        """∇f_i at points x of shape (d, m), in any dimension: an array (d, rows, m)."""
+        points = x[0] if self.dimension == 1 else x
+        picks = (partial(_partial, variable) for variable in range(self.dimension))
+        return np.stack([self._by_row(pick, points, rows) for pick in picks])
+
+    def mean_partials(self, x: Array) -> Array:
+        """∇F at points x of shape (d, m), in the same shape."""
+        parts = blocks(x.shape[1], min(self.size * self.dimension, 1024))
+        with np.errstate(all="ignore"):
+            return np.hstack([self.probabilities @ self.partials(x[:, part]) for part in parts])
+
     def mean_loss(self, x: Array) -> Array:
         """F(x), for x of any shape, like the next four."""
         return self._reduce(self.losses, self._mean, x)
@@ -97,14 +114,22 @@ class Problem:
         return self._reduce(self.gradients, lambda g: self._mean(g) ** 2 + self._variance(g), x)
 
     def curve(self, formula: str) -> Curve:
-        """A formula in the variable and the parameters, as a function on arrays."""
-        tree, variable = parse(formula), self.spec.variables[0]
-        return lambda x: evaluate(tree, {**self.parameters, variable: x}) + np.zeros_like(x)
+        """A formula in the variables and the parameters, as a function on arrays of points."""
+        tree = parse(formula)
+
+        def function(x: Array) -> Array:
+            shape = np.shape(x)[self.dimension > 1 :]
+            return np.asarray(evaluate(tree, {**self.parameters, **self._at(x)}) + np.zeros(shape))
+
+        return function
 
     def on_shape(self, index: int, tree: Expr, x: Array, members: Indices | slice) -> Any:
         """An expression of one shape, for some of its losses. It broadcasts against x."""
         scope = {name: column[members] for name, column in self._scopes[index].items()}
-        return evaluate(tree, scope | {self.spec.variables[0]: x})
+        return evaluate(tree, scope | self._at(x))
+
+    def _at(self, x: Array) -> dict[str, Array]:
+        return dict(zip(self.spec.variables, [x] if self.dimension == 1 else x, strict=True))
 
     @cached_property
     def _scopes(self) -> list[dict[str, Array]]:
@@ -130,10 +155,11 @@ class Problem:
         return tree.value if tree.op == "number" else float(evaluate(tree, self.parameters))
 
     def _by_row(self, pick: Callable[[Shape], Expr], x: Array, rows: Indices | None) -> Array:
-        if rows is None and x.ndim == 1 and self.size * len(x) <= _BLOCK:
-            values = np.empty((self.size, len(x)))
+        shared = x.ndim == 1 or self.dimension > 1  # the same points for every row
+        if rows is None and shared and self.size * x.shape[-1] <= _BLOCK:
+            values = np.empty((self.size, x.shape[-1]))
             for shape, own, scope in zip(self.shapes, self._rows, self._scopes, strict=True):
-                values[own] = evaluate(pick(shape), scope | {self.spec.variables[0]: x})
+                values[own] = evaluate(pick(shape), scope | self._at(x))
             return values
         shapes, members = self._places if rows is None else self._places[:, rows]
         values = np.empty((len(shapes), x.shape[-1]))
@@ -141,7 +167,7 @@ class Problem:
             chosen = np.flatnonzero(shapes == index)
             for part in blocks(len(chosen), x.shape[-1]):
                 some = chosen[part]
-                points = x if x.ndim == 1 else x[some]
+                points = x if shared else x[some]
                 values[some] = self.on_shape(index, pick(shape), points, members[some])
         return values
 
@@ -159,6 +185,10 @@ class Problem:
             for part in blocks(len(flat), min(self.size, 64)):
                 result[part] = combine(per_loss(flat[part]))
         return result.reshape(np.shape(x))
+
+
+def _partial(variable: int, shape: Shape) -> Expr:
+    return shape.gradient[variable]
 
 
 def blocks(count: int, width: int) -> Iterator[slice]:
