@@ -6,6 +6,7 @@ Everything heavy is imported late, since a spawned compute process imports this 
 import argparse
 import io
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -18,7 +19,9 @@ from sgdtui import __version__
 from sgdtui.errors import InputError, printable, suggestion
 
 if TYPE_CHECKING:
-    from sgdtui.result import Result
+    from sgdtui.export.progress import Show
+    from sgdtui.export.studies import Shard
+    from sgdtui.result import Progress, Result
     from sgdtui.session import Session
 
 DONE, FAILED, BAD_INPUT, SIGNALLED = 0, 1, 2, 128
@@ -28,11 +31,12 @@ _EPILOG = """examples:
   sgdtui                                  open the app on the example 'quadratic'
   sgdtui cantor --set eta=0.7             open another, with a parameter changed
   sgdtui mine.toml --export out --strict  run a session file, and write the results
+  sgdtui phase-diagram --export out       run a study; the same command carries on after a stop
 
 exit status:
   0  done, which includes the finding that no law exists
   1  a solver failed, or output could not be written; with --strict,
-     also a failed check or an unconverged solver
+     also a failed check, an unconverged solver or a failed point of a study
   2  bad input
   128 + the signal, when interrupted"""
 
@@ -116,9 +120,12 @@ def parser() -> argparse.ArgumentParser:
     add("--version", action="version", version=f"sgdtui {__version__}")
     add = result.add_argument_group("without the app").add_argument
     add("--export", metavar="DIR", help="run every solver, and write the results into DIR")
-    add("--format", metavar="LIST", help="csv, npz or csv,npz (the default)")
+    add("--format", metavar="LIST", help="any of csv, npz, png, pdf (default: csv,npz)")
     add("--strict", action="store_true", help="exit with 1 on a failed check or unconverged solver")
-    add("--force", action="store_true", help="replace an earlier export in DIR")
+    add("--force", action="store_true", help="replace an earlier export; start a study afresh")
+    add = result.add_argument_group("for the export of a study").add_argument
+    add("--scheduler", metavar="ADDRESS-OR-FILE", help="run the points on this Dask scheduler")
+    add("--shard", metavar="I/N", help="run part I (from 0) of N; a last run without it gathers")
     return result
 
 
@@ -136,8 +143,8 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         raise InputError("--threads", f"must be from 1 to {MAX_THREADS}")
     if args.export == "":
         raise InputError("--export", "the folder's name is empty")
-    for flag in ("format", "strict", "force"):
-        if getattr(args, flag) and args.export is None:
+    for flag in ("format", "strict", "force", "scheduler", "shard"):
+        if getattr(args, flag) not in (None, False) and args.export is None:
             raise InputError(f"--{flag}", "applies only with --export DIR")
     return args
 
@@ -178,31 +185,88 @@ def _changes(settings: Sequence[str]) -> dict[str, object]:
 
 
 def _export(session: "Session", args: argparse.Namespace, signals: _Signals) -> int:
-    from sgdtui import export, pipeline
+    from sgdtui import export
     from sgdtui.export.progress import reporting
-    from sgdtui.export.report import report
-    from sgdtui.result import Progress
 
+    for flag in ("scheduler", "shard"):
+        if getattr(args, flag) is not None and session.study is None:
+            raise InputError(f"--{flag}", "applies only to a study, and this session has none")
     folder = Path(os.path.expanduser(args.export))
     formats = export.FORMATS
     if args.format is not None:
         formats = tuple(word.strip().lower() for word in args.format.split(","))
-    export.prepare(session, folder, formats, args.force)
-    with reporting(args.ascii) as show:
-        for item in pipeline.stream(session, threads=args.threads, interim=False):
+    with reporting(args.ascii) as draw:
+
+        def show(progress: "Progress") -> None:
             signals.check()
-            if isinstance(item, Progress):
-                show(item)
-            else:
-                result = item
-        show(Progress("writing the files"))
-        files = export.write(session, result, folder, formats, args.force)
-    written = f"Wrote {len(files)} files to {printable(str(folder))}"
-    _print(f"{report(session, result)}\n\n{written}", args.ascii)
-    faults = _faults(result, args.strict)
+            draw(progress)
+
+        run = _export_study if session.study else _export_result
+        text, faults = run(session, folder, formats, args, show)
+    _print(text, args.ascii)
     for fault in faults:
         _complain(fault)
     return FAILED if faults else DONE
+
+
+def _export_result(
+    session: "Session", folder: Path, formats: Sequence[str], args: argparse.Namespace, show: "Show"
+) -> tuple[str, list[str]]:
+    """What to print, and the faults that make the exit status 1."""
+    from sgdtui import export, pipeline
+    from sgdtui.export.report import report
+    from sgdtui.result import Progress
+
+    export.prepare(session, folder, formats, args.force)
+    for item in pipeline.stream(session, threads=args.threads, interim=False):
+        if isinstance(item, Progress):
+            show(item)
+        else:
+            result = item
+    show(Progress("writing the files"))
+    files = export.write(session, result, folder, formats, args.force)
+    return f"{report(session, result)}\n\n{_wrote(files, folder)}", _faults(result, args.strict)
+
+
+def _export_study(
+    session: "Session", folder: Path, formats: Sequence[str], args: argparse.Namespace, show: "Show"
+) -> tuple[str, list[str]]:
+    from sgdtui.export import studies
+    from sgdtui.export.study_report import faults, study_report
+    from sgdtui.study import cluster
+    from sgdtui.study.tally import Tally
+
+    shard = None if args.shard is None else _shard(args.shard)
+    if args.scheduler is not None:
+        cluster.require(args.scheduler)
+    checkpoint = studies.resume(session, folder, formats, args.force, shard)
+    if not shard and (found := checkpoint.finished).any():
+        _complain(f"carrying on: {found.sum():,} of {len(found):,} points are finished")
+    ours = studies.fill(session, checkpoint, show, shard, args.threads, args.scheduler)
+    if shard:
+        text = (
+            f"Shard {shard.number}/{shard.of}: {len(ours):,} points are in "
+            f"{printable(str(folder))}. Run the same command without --shard"
+            f"{' and --force' * args.force} to gather all shards."
+        )
+        tally = Tally.of(checkpoint.read(ours) if args.strict else ())
+    else:
+        tally, found_out, files = studies.gather(session, checkpoint, show, formats)
+        text = f"{study_report(session, tally, found_out)}\n\n{_wrote(files, folder)}"
+    return text, faults(tally) if args.strict else []
+
+
+def _shard(text: str) -> "Shard":
+    from sgdtui.export.studies import Shard
+
+    found = re.fullmatch("([0-9]{1,9})/([0-9]{1,9})", text.strip())
+    if not found or int(found[1]) >= int(found[2]):
+        raise InputError(f"--shard {text}", "must be I/N with I from 0 to N - 1, as in --shard 0/4")
+    return Shard(int(found[1]), int(found[2]))
+
+
+def _wrote(files: list[Path], folder: Path) -> str:
+    return f"Wrote {len(files)} files to {printable(str(folder))}"
 
 
 def _faults(result: "Result", strict: bool) -> list[str]:

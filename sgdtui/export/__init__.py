@@ -1,5 +1,6 @@
 """A result becomes files."""
 
-from sgdtui.export.folder import FORMATS, existing, prepare, write
+from sgdtui.export.folder import FORMATS, PICTURES, existing, prepare, write
+from sgdtui.export.studies import write_study
 
-__all__ = ["FORMATS", "existing", "prepare", "write"]
+__all__ = ["FORMATS", "PICTURES", "existing", "prepare", "write", "write_study"]

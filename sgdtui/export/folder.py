@@ -10,8 +10,9 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +20,19 @@ import numpy as np
 
 from sgdtui.atomic import replacing
 from sgdtui.errors import InputError
-from sgdtui.export import tables
+from sgdtui.export import study_files, tables
 from sgdtui.export.summary import summary
 from sgdtui.result import Result
 from sgdtui.session import Session, load, to_toml
+from sgdtui.study.checkpoint import checkpoints, place_of
 
-FORMATS: tuple[str, ...] = ("csv", "npz")
+FORMATS: tuple[str, ...] = ("csv", "npz")  # the default
+PICTURES: tuple[str, ...] = ("png", "pdf")
 
 _SESSION, _SUMMARY = "session.toml", "summary.json"
 _UNFINISHED = ".unfinished-export.json"  # lists the files while there is no summary to do so
 _DRAFT = ".sgdtui-draft-"
-_TABLE_NAME = re.compile(rf"[^./\\\0][^/\\\0]*\.({'|'.join(FORMATS)})")
+_TABLE_NAME = re.compile(rf"[^./\\\0][^/\\\0]*\.({'|'.join(FORMATS + PICTURES)})")
 
 
 def existing(
@@ -37,11 +40,13 @@ def existing(
 ) -> list[Path]:
     """The files in `folder` that an export would overwrite or leave stale.
 
-    Given the session, this also finds other files that have the names its solvers would use.
+    Given the session, this also finds other files that have the names its solvers would use,
+    and leaves out its own unfinished study.
     """
-    names = {_SESSION, _SUMMARY, *_recorded(folder)}
+    names = {_SESSION, _SUMMARY, *_recorded(folder), *(place.name for place in checkpoints(folder))}
     if session is not None:
         names.update(_possible_names(session, formats))
+        names.discard(place_of(session, folder).name)
         if _holds(folder, session):
             names.remove(_SESSION)
     return [folder / name for name in sorted(names) if os.path.lexists(folder / name)]
@@ -50,16 +55,26 @@ def existing(
 def prepare(session: Session, folder: Path, formats: Sequence[str], force: bool) -> None:
     """Make the folder, and raise now what would stop `write`: InputError or OSError."""
     for name in formats:
-        if name not in FORMATS:
-            raise InputError("--format", f"cannot write {name!r}; choose from {', '.join(FORMATS)}")
-    found = existing(folder, session, formats)
-    if found and not force:
-        names = ", ".join(file.name for file in found[:4]) + (", ..." if len(found) > 4 else "")
-        cause = f"already holds {names}; choose another folder, or replace them with --force"
-        raise InputError(str(folder), cause)
-    with _naming(folder):
+        if name not in FORMATS + PICTURES:
+            choices = ", ".join(FORMATS + PICTURES)
+            raise InputError("--format", f"cannot write {name!r}; choose from {choices}")
+        if name in PICTURES and find_spec("matplotlib") is None:
+            cause = f"{name} needs matplotlib; install it with pip install 'sgdtui[plot]'"
+            raise InputError("--format", cause)
+    found, unfinished = existing(folder, session, formats), checkpoints(folder)
+    for place in unfinished:
+        if place in found and not force:
+            cause = (
+                f"holds an unfinished study of a different session or release (see {place.name}/"
+                f"{_SESSION}); choose another folder, or start afresh with --force"
+            )
+            raise InputError(str(folder), cause)
+    # The run that began this session's study was already allowed to replace what is here.
+    if not force and not unfinished:
+        _refuse(folder, [file.name for file in found])
+    with naming(folder):
         for file in found:
-            if file.is_dir():
+            if file.is_dir() and file not in unfinished:
                 raise OSError(errno.EISDIR, f"{file.name} is a folder")
         if folder.is_file():
             raise OSError(errno.ENOTDIR, "it is a file, not a folder")
@@ -77,21 +92,51 @@ def write(
     """Export a session's final result, and return the files. Raises InputError or OSError."""
     if not result.final:
         raise InputError("", "the solvers have not finished, so there is nothing to export yet")
-    folder = Path(folder)
-    prepare(session, folder, formats, force)
-    with _naming(folder), tempfile.TemporaryDirectory(prefix=_DRAFT, dir=folder) as place:
-        draft = Path(place)
+
+    def draw(draft: Path) -> None:
         _write_tables(result, draft, formats)
+        if pictures := [name for name in formats if name in PICTURES]:
+            from sgdtui.export.pictures import write_pictures
+
+            write_pictures(session, result, draft, pictures)
+
+    return publish(session, draw, summary(session, result), Path(folder), formats, force)
+
+
+def publish(
+    session: Session,
+    draw: Callable[[Path], None],
+    content: dict[str, Any],
+    folder: Path,
+    formats: Sequence[str],
+    force: bool,
+) -> list[Path]:
+    """Put in place what `draw` writes into a draft folder, the session, and a summary."""
+    prepare(session, folder, formats, force)
+    with naming(folder), tempfile.TemporaryDirectory(prefix=_DRAFT, dir=folder) as place:
+        draft = Path(place)
+        draw(draft)
+        drawn = sorted(os.listdir(draft))
         with replacing(draft / _SESSION) as stream:
             stream.write(to_toml(session).encode())
-        names = sorted(os.listdir(draft))
-        _write_json(draft / _SUMMARY, summary(session, result) | {"files": names})
+        names = sorted([*drawn, _SESSION])
+        _write_json(draft / _SUMMARY, content | {"files": names})
         prepare(session, folder, formats, force)  # another export may have finished meanwhile
+        if not force:  # the pictures' names were not known until now
+            ours = {*_recorded(folder), *_possible_names(session, formats)}
+            _refuse(folder, [n for n in drawn if n not in ours and os.path.lexists(folder / n)])
         # A session file that says the same already keeps its comments.
         _move(draft, folder, [n for n in names if n != _SESSION or not _holds(folder, session)])
-    for abandoned in folder.glob(f"{_DRAFT}*"):
-        shutil.rmtree(abandoned, ignore_errors=True)
+    for spent in (*folder.glob(f"{_DRAFT}*"), *checkpoints(folder)):
+        shutil.rmtree(spent, ignore_errors=True)
     return [folder / name for name in (*names, _SUMMARY)]
+
+
+def _refuse(folder: Path, names: list[str]) -> None:
+    if names:
+        listed = ", ".join(names[:4]) + (", ..." if len(names) > 4 else "")
+        cause = f"already holds {listed}; choose another folder, or replace them with --force"
+        raise InputError(str(folder), cause)
 
 
 def _write_tables(result: Result, draft: Path, formats: Sequence[str]) -> None:
@@ -133,6 +178,9 @@ def _recorded(folder: Path) -> set[str]:
 
 
 def _possible_names(session: Session, formats: Sequence[str]) -> Iterator[str]:
+    if session.study:
+        yield from [study_files.CSV, *[study_files.NPZ] * ("npz" in formats)]
+        return
     for label, solver in session.solvers.items():
         if solver.settings.enabled and "csv" in formats:
             yield from (_csv_name(label, kind) for kind in tables.KINDS)
@@ -152,7 +200,7 @@ def _holds(folder: Path, session: Session) -> bool:
 
 
 @contextmanager
-def _naming(folder: Path) -> Iterator[None]:
+def naming(folder: Path) -> Iterator[None]:
     """Errors name the folder that the user chose, not a temporary file within it."""
     try:
         yield

@@ -13,7 +13,7 @@ from sgdtui.session import Session
 
 _WIDTH = 100
 _MAX_LISTED = 12  # laws, wells or passages of one solver; the files hold them all
-_ABSENT = "-"
+ABSENT = "-"
 _ASCII = str.maketrans(
     {"η": "eta", "′": "'", "″": "''", "²": "^2", "−": "-", "–": "-", "—": "-", "×": "x", "·": "*"}
     | {"±": "+/-", "≤": "<=", "≥": ">=", "≠": "!=", "≈": "~", "→": "->", "∞": "inf", "√": "sqrt"}
@@ -26,20 +26,19 @@ def report(session: Session, result: Result) -> str:
     values = ", ".join(f"{name} = {value:g}" for name, value in session.problem.parameters.items())
     heading = f"{session.title} ({values})" if session.title else values
     distances = [
-        (label, *(_number(value, 3) for value in apart))
-        for label, apart in result.distances.items()
+        (label, *(number(value, 3) for value in apart)) for label, apart in result.distances.items()
     ]
     sections = [
-        f"{_wrapped(heading)}\n{_wrapped(result.theory.summary)}",
-        _table(("solver", "status", "seconds", "work"), list(_solvers(result))),
-        _table(
+        f"{wrapped(heading)}\n{wrapped(result.theory.summary)}",
+        table(("solver", "status", "seconds", "work"), list(_solvers(result))),
+        table(
             ("law", "weight", "mean", "variance", "support", "error", "cdf_error"),
             [_law(name, law) for name, law in _laws(result)],
         ),
-        _table(("law", "observable", "value", "error"), list(_observables(result))),
-        _table((f"distance from {result.reference}", "l1", "linf", "ks", "w1"), distances),
+        table(("law", "observable", "value", "error"), list(_observables(result))),
+        table((f"distance from {result.reference}", "l1", "linf", "ks", "w1"), distances),
         _checks(result),
-        "\n".join(map(_wrapped, _notes(result))),
+        "\n".join(map(wrapped, _notes(result))),
     ]
     return "\n\n".join(filter(None, sections))
 
@@ -49,21 +48,21 @@ def in_ascii(text: str) -> str:
     return "".join(c if c.isascii() else "?" for c in plain if not unicodedata.combining(c))
 
 
-def _number(value: float, digits: int = 6) -> str:
-    return _ABSENT if math.isnan(value) else f"{value + 0.0:.{digits}g}"
+def number(value: float, digits: int = 6) -> str:
+    return ABSENT if math.isnan(value) else f"{value + 0.0:.{digits}g}"
 
 
 def _place(value: float, spread: float) -> str:
     """A position, with enough digits to show the law's spread however far it is from 0."""
     ratio = abs(value) / spread if spread > 0 else 0.0
-    return _number(value, min(15, 5 + round(math.log10(ratio))) if 10 < ratio < math.inf else 6)
+    return number(value, min(15, 5 + round(math.log10(ratio))) if 10 < ratio < math.inf else 6)
 
 
-def _wrapped(text: str) -> str:
+def wrapped(text: str) -> str:
     return textwrap.fill(printable(text), _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
 
 
-def _table(header: Row, rows: Sequence[Row]) -> str:
+def table(header: Row, rows: Sequence[Row]) -> str:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows))
     return "\n".join(map(printable, lines)) if rows else ""
@@ -88,14 +87,14 @@ def _solvers(result: Result) -> Iterator[Row]:
 def _law(name: str, law: Law) -> Row:
     variance = float(law.covariance[0, 0])
     mean, low, high = (_place(x, math.sqrt(abs(variance))) for x in (law.mean[0], *law.support[0]))
-    errors = _number(law.error, 2), _number(law.cdf_error, 2)
-    return name, _number(law.weight, 4), mean, _number(variance), f"[{low}, {high}]", *errors
+    errors = number(law.error, 2), number(law.cdf_error, 2)
+    return name, number(law.weight, 4), mean, number(variance), f"[{low}, {high}]", *errors
 
 
 def _observables(result: Result) -> Iterator[Row]:
     for name, law in _laws(result):
         for observable, (value, error) in law.observables.items():
-            yield name, observable, _place(value, 1e4 * error), _number(error, 2)
+            yield name, observable, _place(value, 1e4 * error), number(error, 2)
 
 
 def _checks(result: Result) -> str:
@@ -107,9 +106,9 @@ def _checks(result: Result) -> str:
         for name in names:
             counts = Counter(c.status for c in result.checks if (c.solver, c.name) == (label, name))
             words = [f"{n} {word}" if counts.total() > 1 else word for word, n in counts.items()]
-            row.append(", ".join(words).replace("fail", "FAIL") or _ABSENT)
+            row.append(", ".join(words).replace("fail", "FAIL") or ABSENT)
         rows.append(row)
-    return _table(("checks", *names), rows)
+    return table(("checks", *names), rows)
 
 
 def _notes(result: Result) -> Iterator[str]:
@@ -127,7 +126,7 @@ def _notes(result: Result) -> Iterator[str]:
         if check.status in ("fail", "deviates"):
             apart = abs(check.value - check.expected)
             value, expected = (_place(x, apart) for x in (check.value, check.expected))
-            found = f"{value}, expected {expected} ± {_number(check.tolerance, 2)}"
+            found = f"{value}, expected {expected} ± {number(check.tolerance, 2)}"
             yield f"{opening} {check.status.replace('fail', 'FAILS')}: {found} ({check.message})"
         elif check.status == "n/a" and (check.solver, check.message) not in explained:
             explained.add((check.solver, check.message))
@@ -143,18 +142,18 @@ def _figures(solution: Solution) -> Iterator[str]:
         ("diverged share {}", solution.diverged or math.nan),
     ):
         if not math.isnan(value):
-            yield text.format(_number(value, 4))
+            yield text.format(number(value, 4))
     for source, target, steps in solution.passages[:_MAX_LISTED]:
         ends = (_place(x, abs(target - source)) for x in (source, target))
-        yield f"{' → '.join(ends)} takes {_number(steps, 4)} steps"
+        yield f"{' → '.join(ends)} takes {number(steps, 4)} steps"
     if len(solution.laws) > _MAX_LISTED:
         yield f"{len(solution.laws)} laws, of which the first {_MAX_LISTED} are shown"
 
 
 def _law_figures(law: Law) -> Iterator[str]:
     if 0 < len(law.wells) <= _MAX_LISTED:
-        yield f"well masses {', '.join(_number(mass, 4) for mass in law.wells)}"
+        yield f"well masses {', '.join(number(mass, 4) for mass in law.wells)}"
     if law.period > 1:
         yield f"period {law.period}"
     if math.isfinite(law.tail_index):
-        yield f"tail index {_number(law.tail_index, 4)}"
+        yield f"tail index {number(law.tail_index, 4)}"

@@ -10,6 +10,8 @@ from sgdtui import __version__
 from sgdtui.law import Law
 from sgdtui.result import Result, Solution, Theory
 from sgdtui.session import Session
+from sgdtui.study.findings import Findings
+from sgdtui.study.tally import SolverTally, Tally
 
 FORMAT = 1
 
@@ -31,6 +33,38 @@ def summary(session: Session, result: Result) -> dict[str, Any]:
         "checks": result.checks,
     }
     return {key: _plain(value) for key, value in content.items()}
+
+
+def study_summary(session: Session, tally: Tally, findings: Findings) -> dict[str, Any]:
+    """The same for a study, whose laws and checks are in study.csv."""
+    plan = session.study
+    assert plan is not None
+    solvers = {
+        label: {"method": session.solvers[label].settings.method, **_counts(each)}
+        for label, each in tally.solvers.items()
+    }
+    content = {
+        "format": FORMAT,
+        "version": __version__,
+        "title": session.title,
+        "study": {
+            "keys": plan.keys,
+            "shape": plan.shape,
+            "points": plan.size,
+            "regimes": tally.regimes,
+            "solvers": solvers,
+            "thresholds": findings[0],
+            "slopes": findings[1],
+        },
+    }
+    return {key: _plain(value) for key, value in content.items()}
+
+
+def _counts(tally: SolverTally) -> dict[str, Any]:
+    checks: dict[str, dict[str, int]] = {}
+    for (name, verdict), count in tally.verdicts.items():
+        checks.setdefault(name, {})[verdict] = count
+    return {"statuses": tally.statuses, "checks": checks, "seconds": tally.seconds}
 
 
 def _theory(theory: Theory) -> dict[str, Any]:

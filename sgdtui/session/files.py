@@ -51,7 +51,7 @@ def to_toml(session: Session) -> str:
     study = dict(document.pop("study", {}))
     vary = study.pop("vary", {})
     text = tomli_w.dumps(document | ({"study": study} if study else {}), multiline_strings=True)
-    # A line each: as tables the ranges would come after the lists, and the grid's axes change order.
+    # A line each: as tables the ranges would come after the lists, and so reorder the axes.
     lines = [_inline(key, values) for key, values in vary.items()]
     return "\n".join([text, "[study.vary]", *lines, ""]) if vary else text
 

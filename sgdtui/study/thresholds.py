@@ -51,8 +51,8 @@ def thresholds(
 ) -> Generator[float, None, tuple[Threshold, ...]]:
     """Yields the share of the range that has been searched. `known` rises, and spans the range.
 
-    Its kinds are `trusted` if they are of the problem that the key moves. Two changes that undo each other
-    are found if one of `_LOOKS` values falls between them.
+    Its kinds are `trusted` if they are of the problem that the key moves. Two changes that undo
+    each other are found if one of `_LOOKS` values falls between them.
     """
     assert session.study is not None
     look = partial(_look, session.at({}), session.study.changes(0), key)
