@@ -54,6 +54,11 @@ class Steps:
             slopes, shifts = self.affine
             return np.outer(slopes, x - self.centre) + (shifts + self.centre)[:, None]
 
+    def images(self, x: Array) -> Array:
+        """The steps from points of shape (d, m), in any dimension: an array (d, maps, m)."""
+        with np.errstate(all="ignore"):
+            return x[:, None] - self.problem.eta * self._mixed(self.problem.partials(x))
+
     def gradients(self, x: Array) -> Array:
         return self._mixed(self.problem.gradients(x))
 
