@@ -8,15 +8,21 @@ import time
 from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from sgdtui import checks
+from sgdtui.problem.dynamics import Dynamics
+from sgdtui.problem.model import Problem
 from sgdtui.result import Progress, Result, Solution
 from sgdtui.session import Session
 from sgdtui.solvers.history import with_frames
 from sgdtui.solvers.table import METHODS
 from sgdtui.solvers.task import Solving, Task
+from sgdtui.theory.common import AnySurvey
+from sgdtui.theory.space.survey import Space
+from sgdtui.theory.space.terrain import Terrain
 from sgdtui.theory.survey import Survey, survey
 from sgdtui.theory.variants import survey_under
 
@@ -60,7 +66,7 @@ def _thread_pools() -> ThreadpoolController:
 def _stream(
     session: Session, threads: int | None, interim: bool
 ) -> Generator[Result | Progress, None, None]:
-    base = survey(session.problem)
+    base = _survey(session.problem)
     jobs = dict(_jobs(session, base, threads or default_threads(), interim))
     on_grid = [job for job in jobs.values() if not METHODS[job.task.settings.method].sampled]
     sampled = [job for job in jobs.values() if job not in on_grid]
@@ -101,7 +107,7 @@ class _Job:
     """One solver at work, with its clock and its latest answer."""
 
     label: str
-    task: Task
+    task: Task[Any]
     solution: Solution | None = None
     seconds: float = 0.0
     compiling: bool = False
@@ -144,7 +150,11 @@ class _Job:
         return None
 
     def _start(self) -> Solving:
-        name = METHODS[self.task.settings.method].module
+        method, dimension = METHODS[self.task.settings.method], self.task.problem.dimension
+        name = method.module_for(dimension)
+        if name is None:
+            yield Solution("not-applicable", method.refusal(dimension))
+            return
         if name not in sys.modules:
             yield Progress("loading kernels (the first launch compiles them)", compiling=True)
             importlib.import_module(name)
@@ -152,14 +162,24 @@ class _Job:
         yield from with_frames(sys.modules[name], self.task)
 
 
+def _survey(problem: Problem) -> Survey | Space:
+    return survey(problem) if problem.dimension == 1 else Space(Terrain(problem))
+
+
+def _under(sgd: Survey | Space, dynamics: Dynamics) -> Survey | Space:
+    if isinstance(sgd, Survey):
+        return survey_under(sgd, dynamics)
+    return sgd if dynamics == sgd.dynamics else Space(sgd.terrain, dynamics)
+
+
 def _jobs(
-    session: Session, base: Survey, threads: int, interim: bool
+    session: Session, base: Survey | Space, threads: int, interim: bool
 ) -> Iterator[tuple[str, _Job]]:
     for label, solver in session.solvers.items():
         if solver.settings.enabled:
             own = base if solver.problem.parameters == base.problem.parameters else None
-            surveyed = survey_under(own or survey(solver.problem), solver.dynamics)
-            functions = checks.statistics(surveyed) | {
+            surveyed = _under(own or _survey(solver.problem), solver.dynamics)
+            functions = (checks.statistics(surveyed) if isinstance(surveyed, Survey) else {}) | {
                 name: solver.problem.curve(text) for name, text in session.observables.items()
             }
             # A solver that is stopped early is judged by its latest solution.
@@ -168,13 +188,13 @@ def _jobs(
             yield label, _Job(label, task)
 
 
-def _result(base: Survey, jobs: Mapping[str, _Job], final: bool) -> Result:
+def _result(base: AnySurvey, jobs: Mapping[str, _Job], final: bool) -> Result:
     answered = {label: (job.task, job.solution) for label, job in jobs.items() if job.solution}
     reference, distances = checks.compare({label: pair[1] for label, pair in answered.items()})
     return Result(
         theory=base.theory,
         solvers={label: solution for label, (_, solution) in answered.items()},
-        checks=checks.check_all(answered, reference, distances),
+        checks=checks.check_all(answered, reference, distances) if isinstance(base, Survey) else (),
         reference=reference,
         distances=distances,
         final=final,

@@ -26,11 +26,16 @@ class Theory:
     barriers: Array  # (k − 1,): the maximiser of F between neighbouring wells
     traps: Array  # (k, d, 2): the smallest traps that hold a law
     start: Array  # (k, d, 2): equally likely boxes, each filled evenly; a point has low == high
-    window: tuple[float, float]  # a finite stretch of x that shows the minimisers and traps
+    windows: Array  # (d, 2): finite stretches that show the minimisers and traps
     lyapunov: float  # E log|slope|, where the slopes are constant
     tail_index: float  # infinite where every moment exists; NaN where there is no law
     regime: Regime
     summary: str  # the regime in one line
+
+    @property
+    def window(self) -> tuple[float, float]:
+        """That of the first variable."""
+        return float(self.windows[0, 0]), float(self.windows[0, 1])
 
 
 class Passage(NamedTuple):

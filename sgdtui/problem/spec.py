@@ -2,9 +2,12 @@
 
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import BeforeValidator, Field
 
-from sgdtui.problem.fields import Formula, Interval, Real, Table, Whole
+from sgdtui.arrays import Array
+from sgdtui.problem.by_variable import ByVariable
+from sgdtui.problem.fields import Formula, Interval, Real, Whole
 
 MAX_LOSSES = 10_000
 MAX_BATCH = 10_000
@@ -39,19 +42,24 @@ Point = Annotated[tuple[Real, ...], Listed]
 Formulas = Annotated[tuple[Formula, ...], _listed_up_to(MAX_LOSSES)]
 
 
-class StartSpec(Table):
+class StartSpec(ByVariable):
     points: Annotated[tuple[Point, ...], Field(min_length=1), _listed_up_to(MAX_POINTS)] = ()
     uniform: Interval | None = None
 
+    def boxes(self, dimension: int) -> Array:
+        """(k, d, 2): equally likely boxes. A point is a box of no size."""
+        box = self._box("uniform", dimension)
+        return np.stack([self.points] * 2, axis=2) if box is None else box[None]
 
-class ProblemSpec(Table):
+
+class ProblemSpec(ByVariable):
     losses: Formulas = Field((), description="One formula per loss.")
     maps: Formulas = Field((), description="The step maps themselves, in place of losses.")
     probabilities: Annotated[tuple[Annotated[Real, Field(ge=0)], ...], Listed] | None = Field(
         None, description="The weight of each loss. Weights are normalised; equal by default."
     )
     variables: Annotated[tuple[str, ...], Listed] = Field(
-        ("x",), description="The name of the unknown."
+        ("x",), description="The names of the unknowns."
     )
     batch: Whole = Field(
         1, ge=1, le=MAX_BATCH, description="How many independent draws each step averages."

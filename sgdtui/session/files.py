@@ -47,7 +47,7 @@ def locate(source: str | os.PathLike[str]) -> Path:
 
 
 def to_toml(session: Session) -> str:
-    document = {"format": FORMAT} | session.document
+    document: Document = {"format": FORMAT} | session.document
     study = dict(document.pop("study", {}))
     vary = study.pop("vary", {})
     text = tomli_w.dumps(document | ({"study": study} if study else {}), multiline_strings=True)

@@ -11,7 +11,7 @@ from sgdtui.errors import InputError, shortened
 from sgdtui.problem.formula import spelling
 from sgdtui.problem.spec import ProblemSpec
 from sgdtui.solvers.settings import Settings
-from sgdtui.solvers.table import DEFAULT_SOLVERS, METHODS
+from sgdtui.solvers.table import METHODS, default_solvers
 
 Document = dict[str, Any]
 
@@ -73,7 +73,7 @@ def is_numeric(key: str) -> bool:
             return True
         case ["solvers", _, _] | ["problem", _]:
             return not _types(key).isdisjoint((int, float)) or path(key) == ["problem", "start"]
-        case ["solvers", _, "domain" | "focus", _]:
+        case ["solvers", _, "cells" | "domain" | "focus", _, *_]:
             return True
         case ["problem", "domain" | "probabilities" | "start", _, *_]:
             return True
@@ -87,7 +87,7 @@ def is_whole(key: str) -> bool:
 
 
 def _is_one_number(key: str) -> bool:
-    return is_numeric(key) and path(key)[:2] != ["problem", "start"]  # which may be a list
+    return is_numeric(key) and not {"start", "cells", "domain"} & {*path(key)[1:]}  # may be lists
 
 
 def _types(key: str) -> set[Any]:
@@ -137,8 +137,13 @@ def normalised(document: Document) -> Document:
     """The document with one spelling for each key, and the default solvers if it has none."""
     result: Document = _respelt(document, [])
     if result.get("solvers", {}) == {}:
-        result["solvers"] = {label: {} for label in DEFAULT_SOLVERS}
+        result["solvers"] = {label: {} for label in default_solvers(_dimension(result))}
     return result
+
+
+def _dimension(document: Document) -> int:
+    names = lookup(document, "problem.features") or lookup(document, "problem.variables")
+    return len(names) if isinstance(names, list) else 1
 
 
 def _child(node: Any, part: str) -> Any:

@@ -46,7 +46,9 @@ class Plan:
 
     def changes(self, point: int) -> Changes:
         """What a point sets."""
-        along = np.unravel_index(point, self.shape) if self.is_grid else [point] * len(self.keys)
+        along = [point] * len(self.keys)
+        if self.is_grid:
+            along = list(map(int, np.unravel_index(point, self.shape)))
         return {
             key: int(value) if is_whole(key) and value.is_integer() else value
             for key, axis, place in zip(self.keys, self.axes, along, strict=True)

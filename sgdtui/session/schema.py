@@ -18,6 +18,7 @@ from sgdtui.problem.fields import Formula, Table, require_known, to_number
 from sgdtui.problem.formula import RESERVED, parse
 from sgdtui.problem.model import Problem
 from sgdtui.problem.spec import ProblemSpec
+from sgdtui.session.dimensions import require_fitting_problem, require_fitting_settings
 from sgdtui.session.keys import Document, edited, lookup, normalised
 from sgdtui.session.plan import Changes, Plan
 from sgdtui.session.study_table import plan_of
@@ -250,14 +251,12 @@ def _problem(outline: Outline, overrides: Document, overrides_key: str) -> Probl
         nearest = get_close_matches("eta", parameters, n=1)
         hint = f" (is {nearest[0]!r} meant to be it?)" if nearest else ""
         raise InputError("parameters.eta", f"is missing; it is the step size{hint}")
-    with at("problem.variables"):
-        if len(spec.variables) != 1:
-            raise ValueError("must name exactly one unknown")
-        _require_name(spec.variables[0])
-    if spec.variables[0] in {*parameters, "eta"}:
-        raise InputError(f"parameters.{spec.variables[0]}", "is also the name of the unknown")
-    if spec.start and any(len(point) != len(spec.variables) for point in spec.start.points):
-        raise InputError("problem.start", "a point is one number; use { points = [...] } for more")
+    require_fitting_problem(spec)
+    for variable in spec.variables:
+        with at("problem.variables"):
+            _require_name(variable)
+        if variable in {*parameters, "eta"}:
+            raise InputError(f"parameters.{variable}", "is also the name of the unknown")
     kind = "losses" if spec.losses else "maps"
     if spec.probabilities is not None:
         with at("problem.probabilities"):
@@ -274,7 +273,9 @@ def _problem(outline: Outline, overrides: Document, overrides_key: str) -> Probl
     for index, shape in enumerate(problem.shapes):
         sound = np.isfinite(problem.tables[index]).all(axis=1)
         for constant in _constants(shape.loss or shape.gradient[0], problem):
-            with_rows = problem.on_shape(index, constant, np.zeros(1), slice(None))
+            with_rows = problem.on_shape(
+                index, constant, np.zeros((len(spec.variables), 1)), slice(None)
+            )
             sound &= np.isfinite(with_rows).ravel()
         for member in np.flatnonzero(~sound):
             raise InputError(f"problem.{kind}.{problem.drawn[shape.rows[member]]}", _UNDEFINED)
@@ -312,6 +313,9 @@ def _solver(outline: Outline, label: str, problem: Problem) -> Solver:
                 raise
             raise InputError(f"{key}.parameters", f"with these, {error}") from None
     settings = checked(Settings, table, key, problem.parameters)
+    require_fitting_settings(
+        settings, key, problem.dimension, problem.dimension == 2 and bool(method.plane)
+    )
     if settings.time is not None and settings.steps is not None:
         raise InputError(f"{key}.time", "give steps or time, not both")
     if settings.time is not None and settings.time / problem.eta > MAX_STEPS:

@@ -2,17 +2,17 @@
 
 from pydantic import Field, StrictBool
 
+from sgdtui.problem.by_variable import MAX_CELLS, ByVariable
 from sgdtui.problem.dynamics import Kind, Sampling
-from sgdtui.problem.fields import Formula, Interval, Real, Table, Whole
+from sgdtui.problem.fields import Formula, Interval, Real, Whole
 
-MAX_CELLS = 1 << 22
 MAX_COUNT = 10**12
 MAX_STEPS = 10**12
 
 COMMON = ("method", "enabled", "parameters", "max_seconds")
 
 
-class Settings(Table):
+class Settings(ByVariable):
     method: str = Field(description="The method to run. By default, the solver's label.")
     enabled: StrictBool = Field(True, description="false keeps the settings but skips the solver.")
     parameters: dict[str, Real] = Field({}, description="Parameter values for this solver alone.")
@@ -66,6 +66,9 @@ class Settings(Table):
     keep: StrictBool = Field(
         False, description="Also hand out the raw particles, or Ulam's matrix and eigenpairs."
     )
+
+    def cells_by_variable(self, dimension: int) -> tuple[int, ...] | None:
+        return self._for_each("cells", dimension)
 
     def moment(self, eta: float) -> int | None:
         """The step count at which the law is wanted; None for the stationary law."""

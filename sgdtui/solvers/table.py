@@ -25,6 +25,17 @@ class Method:
     dynamics: Kind | None = "sgd"  # what it stands for; None if that is a setting
     approximates: bool = False  # whether departing from those dynamics is a finding, not a fault
     sampled: bool = False  # one law from random runs; slow, so it waits for the others
+    space: str | None = None  # the module for several variables, in place of `module`
+    plane: str | None = None  # the module for exactly two, in place of both
+
+    def module_for(self, dimension: int) -> str | None:
+        """None where the method does not serve that many variables."""
+        return {1: self.module, 2: self.plane or self.space}.get(dimension, self.space)
+
+    def refusal(self, dimension: int) -> str:
+        served = "one or two variables" if self.plane else "one variable"
+        others = ", ".join(default_solvers(dimension))
+        return f"{self.name} works with {served}, and this problem has {dimension}. Try {others}."
 
 
 METHODS = {
@@ -35,6 +46,7 @@ METHODS = {
             "sgdtui.solvers.ulam",
             "Every stationary law of SGD itself, from the Markov chain on a grid of cells.",
             ("cells", "domain", "tolerance", "focus", *_IN_TIME, "keep"),
+            plane="sgdtui.solvers.ulam.plane",
         ),
         Method(
             "particles",
@@ -163,7 +175,11 @@ METHODS = {
     )
 }
 
-DEFAULT_SOLVERS = ("ulam", "particles", "diffusion")
+
+def default_solvers(dimension: int) -> tuple[str, ...]:
+    if dimension == 1:
+        return "ulam", "particles", "diffusion"
+    return ("ulam", "particles", "gaussian") if dimension == 2 else ("particles", "gaussian")
 
 
 def dynamics_of(settings: Settings, others: Iterable[Settings]) -> Dynamics:

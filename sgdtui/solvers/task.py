@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Generic
+
+from typing_extensions import TypeVar
 
 from sgdtui.arrays import Curve
 from sgdtui.law import Statistic
@@ -9,15 +12,24 @@ from sgdtui.problem.dynamics import SGD, Dynamics
 from sgdtui.problem.model import Problem
 from sgdtui.result import Progress, Solution
 from sgdtui.solvers.settings import Settings
+from sgdtui.theory.common import AnySurvey
 from sgdtui.theory.survey import Survey
 
 Solving = Iterator[Solution | Progress]
 """A solver at work. It yields every 50 ms or so, since only there can it be stopped."""
 
 
+S_co = TypeVar("S_co", bound=AnySurvey, default=Survey, covariant=True)
+
+
 @dataclass(frozen=True, eq=False)
-class Task:
-    survey: Survey  # the theory of `dynamics`
+class Task(Generic[S_co]):
+    """A plain `Task` has one variable, a `Task[Space]` several, and a `Task[AnySurvey]` either.
+
+    With several variables, `functions` take points of shape (d, m).
+    """
+
+    survey: S_co  # the theory of `dynamics`
     settings: Settings
     functions: Mapping[str | Statistic, Curve]  # every law reports the expectation of each
     threads: int = 1

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sgdtui import pipeline
+from sgdtui.problem.by_variable import MAX_CELLS
 from sgdtui.result import Result
 from sgdtui.session import Session, Solver
-from sgdtui.solvers.settings import MAX_CELLS, Settings
+from sgdtui.solvers.settings import Settings
 from sgdtui.solvers.table import METHODS
 
 ADDED = "study"  # the label of a reference that the study brings; no solver may have it
@@ -69,11 +70,12 @@ def _with(solver: Solver, **changes: Any) -> Solver:
 def _stand_in(session: Session, varied: Solver, cells: int) -> tuple[str, Solver]:
     """What a grid converges to: the exact law where one is known, or else a far finer grid."""
     problem, settings = varied.problem, varied.settings
-    if not METHODS[settings.method].approximates and settings.moment(problem.eta) is None:
-        exact = Solver(Settings(method="exact"), problem)
+    stationary = settings.moment(problem.eta) is None
+    if stationary and not METHODS[settings.method].approximates:
+        exact = replace(varied, settings=Settings.model_validate({"method": "exact"}))
         if pipeline.run(replace(session, solvers={ADDED: exact}), threads=1).solvers[ADDED].laws:
-            for label, solver in session.solvers.items():
-                if solver.settings == exact.settings:
+            for label, solver in session.solvers.items() if not settings.parameters else ():
+                if (solver.settings, solver.dynamics) == (exact.settings, exact.dynamics):
                     return label, solver
             return ADDED, exact
     return ADDED, _with(varied, cells=cells, tolerance=None, frames=0, keep=False)

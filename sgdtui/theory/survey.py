@@ -33,6 +33,18 @@ class Survey:
     def scale(self) -> float:
         return self.land.scale
 
+    @property
+    def centres(self) -> Array:
+        return np.array([self.centre])
+
+    @property
+    def scales(self) -> Array:
+        return np.array([self.scale])
+
+    @property
+    def has_law(self) -> bool | None:
+        return bool(self.traps)
+
     @cached_property
     def origin(self) -> float:
         """The point to expand about: 0, unless the problem lies far from it."""
@@ -135,7 +147,7 @@ class Survey:
         """Equally likely intervals, each filled evenly. A point is an interval of no length."""
         typed = self.problem.spec.start
         if typed:
-            return np.array([typed.uniform] if typed.uniform else [2 * x for x in typed.points])
+            return typed.boxes(1)[:, 0]
         bounded = [trap.pieces[0] for trap in self.traps if trap.bounded]
         if bounded:
             return np.array(bounded)
@@ -166,7 +178,7 @@ class Survey:
             barriers=self.land.barriers,
             traps=traps[:, None],
             start=self.start[:, None],
-            window=(float(shown.min() - margin), float(shown.max() + margin)),
+            windows=np.array([[shown.min() - margin, shown.max() + margin]]),
             lyapunov=self.lyapunov,
             tail_index=index if self.steps.complete or math.isinf(index) else math.nan,
             regime=kind,

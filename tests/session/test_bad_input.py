@@ -58,7 +58,7 @@ CHANGES = [
     ("problem.probabilities", [0, 0], None, "above 0"),
     ("problem.probabilities", [1, -1], "problem.probabilities.1", "at least 0, not -1"),
     ("problem.probabilities", [NAN, 1], "problem.probabilities.0", "finite"),
-    ("problem.variables", ["x", "y"], None, "exactly one"),
+    ("problem.variables", ["x", "x"], None, "twice"),
     ("problem.batch", 1.5, None, "whole number, not 1.5"),
     ("problem.domain", [1, 0], None, "low below high"),
     ("problem.domain", 1, None, "[low, high]"),

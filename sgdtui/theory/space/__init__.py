@@ -1,0 +1,1 @@
+"""Theory with several variables."""
