@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from sgdtui.arrays import Array
+from sgdtui.arrays import Array, Indices
 from sgdtui.law import Distances, Law, Marginal
 from sgdtui.problem.dynamics import SGD, Dynamics
 from sgdtui.problem.model import Problem
@@ -71,6 +71,7 @@ class Paths:
     steps: Array
     x: Array
     average: Array
+    active: Indices | None = None  # the process's loss at each moment, by its place in the list
 
 
 @dataclass(frozen=True, eq=False)

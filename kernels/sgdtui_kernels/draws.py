@@ -12,39 +12,41 @@ from sgdtui_kernels.jit import helper, kernel
 Words = NDArray[np.uint64]
 
 WORD = 64
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+BLOCK = 256  # particles stepped together: enough to hide latency, and few enough to stay in L1
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FULL = np.uint64(0xFFFFFFFFFFFFFFFF)
 _ONE, _TOP = np.uint64(1), np.uint64(WORD - 1)
+_FEISTEL_TURNS = 8
 _DIGITS_IN_STEP = 10  # after these, only one word in sixteen still holds an undecided draw
 
 
 @helper
-def _mix(z: np.uint64) -> np.uint64:
+def mix(z: np.uint64) -> np.uint64:
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return z ^ (z >> np.uint64(31))
 
 
 @helper
-def _salt(position: int) -> np.uint64:
-    return _mix(np.uint64(position) * _GOLDEN + _GOLDEN)
+def salt_at(position: int) -> np.uint64:
+    return mix(np.uint64(position) * GOLDEN + GOLDEN)
 
 
 @kernel("uint64[::1](int64, int64, int64)")
 def particle_keys(seed: int, first: int, count: int) -> Words:
     """The keys of particles first, first + 1, …: all different, under any one seed."""
-    keys, offset = np.empty(count, np.uint64), _mix(_salt(seed))
+    keys, offset = np.empty(count, np.uint64), mix(salt_at(seed))
     for j in range(count):
-        keys[j] = _mix(np.uint64(first + j) * _GOLDEN + offset)
+        keys[j] = mix(np.uint64(first + j) * GOLDEN + offset)
     return keys
 
 
 @kernel("float64[::1](uint64[::1], int64)")
 def uniforms(keys: Words, stream: int) -> NDArray[np.float64]:
     """One number in (0, 1) for each key. Streams 0, 1, … lie at positions that no step uses."""
-    values, salt = np.empty(len(keys)), _salt(-1 - stream)
+    values, salt = np.empty(len(keys)), salt_at(-1 - stream)
     for j in range(len(keys)):
-        values[j] = (np.int64(_mix(keys[j] + salt) >> np.uint64(12)) + 0.5) * 2.0**-52
+        values[j] = (np.int64(mix(keys[j] + salt) >> np.uint64(12)) + 0.5) * 2.0**-52
     return values
 
 
@@ -61,32 +63,75 @@ def flip_coins(keys: Words, chunk: int, chance: np.uint64, heads: Words, tied: W
     for digit in range(_DIGITS_IN_STEP):
         if chance == 0:
             return
-        salt, ones = _salt(chunk * WORD + digit), _FULL * (chance >> _TOP)
+        salt, ones = salt_at(chunk * WORD + digit), _FULL * (chance >> _TOP)
         for j in range(len(keys)):
-            settled = tied[j] & _mix(keys[j] + salt)
+            settled = tied[j] & mix(keys[j] + salt)
             heads[j] |= settled & ones
             tied[j] ^= settled
         chance <<= _ONE
     for j in range(len(keys)):
         rest, position = chance, chunk * WORD + _DIGITS_IN_STEP
         while tied[j] != 0 and rest != 0:
-            settled = tied[j] & _mix(keys[j] + _salt(position))
+            settled = tied[j] & mix(keys[j] + salt_at(position))
             heads[j] |= settled & _FULL * (rest >> _TOP)
             tied[j] ^= settled
             rest, position = rest << _ONE, position + 1
 
 
 @helper
+def aliased(word: np.uint64, aliases: Words) -> np.uint64:
+    """A row by Walker's alias method, from a table that `alias_table` made."""
+    low = np.uint64(len(aliases) - 1)
+    slot = word & low
+    entry = aliases[slot]
+    keep = _FULL * np.uint64(word | low < entry)  # a branch here would be a coin toss
+    return (slot & keep) | (entry & low & ~keep)
+
+
+@helper
 def pick_rows(keys: Words, draw: int, aliases: Words, rows: Words) -> None:
-    """Fill `rows` by Walker's alias method, from a table that `alias_table` made."""
-    salt, low = _salt(draw), np.uint64(len(aliases) - 1)
+    salt = salt_at(draw)
     for j in range(len(keys)):
-        rows[j] = _mix(keys[j] + salt)
+        rows[j] = mix(keys[j] + salt)
     for j in range(len(keys)):
-        slot = rows[j] & low
-        entry = aliases[slot]
-        keep = _FULL * np.uint64(rows[j] | low < entry)  # a branch here would be a coin toss
-        rows[j] = (slot & keep) | (entry & low & ~keep)
+        rows[j] = aliased(rows[j], aliases)
+
+
+@helper
+def deal_rows(keys: Words, draw: int, fresh: bool, decks: NDArray[np.uint8], rows: Words) -> None:
+    """Fill `rows` from an order that is new each epoch, by Fisher and Yates's shuffle.
+
+    `decks[:, j]` is particle j's order so far. If it is `fresh`, the epoch is dealt over again.
+    """
+    size = len(decks)
+    place = draw % size
+    for card in range(0 if fresh else place, place + 1):
+        for other in range(size if card == 0 else 0):
+            for j in range(len(keys)):
+                decks[other, j] = other
+        salt, left = salt_at(draw - place + card), np.uint64(size - card)
+        for j in range(len(keys)):
+            other = card + np.int64((mix(keys[j] + salt) >> np.uint64(9)) * left >> np.uint64(55))
+            rows[j] = decks[other, j]
+            decks[other, j] = decks[card, j]
+
+
+@helper
+def permute_rows(keys: Words, draw: int, size: int, rows: Words) -> None:
+    """The same without memory, for many rows: a Feistel network, repeated until it gives a row."""
+    half = _ONE
+    while np.int64(_ONE << (half + half)) < size:
+        half += _ONE
+    salt, low = salt_at(draw // size), (_ONE << half) - _ONE
+    for j in range(len(keys)):
+        key, row = mix(keys[j] + salt), np.uint64(draw % size)
+        while True:
+            for turn in range(_FEISTEL_TURNS):
+                scrambled = mix(key + ((row & low) + (np.uint64(turn) << half)) * GOLDEN)
+                row = (row & low) << half | ((row >> half) ^ scrambled) & low
+            if np.int64(row) < size:
+                break
+        rows[j] = row
 
 
 @kernel("uint64[::1](float64[::1])")

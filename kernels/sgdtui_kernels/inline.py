@@ -25,7 +25,7 @@ _SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, 0, -1))
 _ATANH = tuple(1 / (2 * k + 1) for k in range(10, 0, -1))
 
 
-def _inlined(function: F) -> F:
+def inlined(function: F) -> F:
     return cast(F, cached(lambda: numba.njit(cache=True, forceinline=True, **OPTIONS)(function)))
 
 
@@ -43,17 +43,17 @@ def _chosen(context: Any, condition: Any, a: Any, b: Any) -> Any:
 _fma, select = intrinsic(_fused), intrinsic(_chosen)
 
 
-@_inlined
-def _bits(x: float) -> np.int64:
+@inlined
+def to_bits(x: float) -> np.int64:
     return np.float64(x).view(np.int64)
 
 
-@_inlined
-def _from_bits(bits: Any) -> float:
+@inlined
+def from_bits(bits: Any) -> float:
     return np.int64(bits).view(np.float64)
 
 
-@_inlined
+@inlined
 def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
     """For an even number of coefficients. Taking them in pairs halves the chain of waits."""
     square, total = x * x, coefficients[0] * x + coefficients[1]
@@ -62,13 +62,13 @@ def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
     return total
 
 
-@_inlined
+@inlined
 def _power_of_two(rounded: float) -> float:
     """2^k, given k + _WHOLE."""
-    return _from_bits((_bits(rounded) + 1023) << 52)
+    return from_bits((to_bits(rounded) + 1023) << 52)
 
 
-@_inlined
+@inlined
 def exp(x: float) -> float:
     x = 710.0 if x > 710.0 else x
     x = -746.0 if x < -746.0 else x
@@ -80,7 +80,7 @@ def exp(x: float) -> float:
     return _polynomial(_EXP, r) * _power_of_two(half) * _power_of_two(rest)
 
 
-@_inlined
+@inlined
 def tanh(x: float) -> float:
     """With e^2x = 2^k (even + odd)/(even − odd), Padé's approximant, one division does it all."""
     size = 20.0 if abs(x) > 20.0 else abs(x)
@@ -93,13 +93,13 @@ def tanh(x: float) -> float:
     return math.copysign((less * even + more * odd) / (more * even + less * odd), x)
 
 
-@_inlined
+@inlined
 def log(x: float) -> float:
     tiny = x < 2.0**-1022
-    bits = _bits(x * 2.0**54 if tiny else x)
+    bits = to_bits(x * 2.0**54 if tiny else x)
     exponent = np.int64(np.uint64(bits - _SQRT_HALF + (1024 << 52)) >> np.uint64(52)) - 1024
-    m = _from_bits(bits - (exponent << 52))
-    k = _from_bits(_bits(_WHOLE) + exponent) - (_WHOLE + 54.0 if tiny else _WHOLE)
+    m = from_bits(bits - (exponent << 52))
+    k = from_bits(to_bits(_WHOLE) + exponent) - (_WHOLE + 54.0 if tiny else _WHOLE)
     s = (m - 1.0) / (m + 1.0)
     value = k * _LOG2[0] + (
         2.0 * s + (2.0 * s * (s * s) * _polynomial(_ATANH, s * s) + k * _LOG2[1])
@@ -109,29 +109,29 @@ def log(x: float) -> float:
     return math.nan if x < 0.0 else value
 
 
-@_inlined
+@inlined
 def _sine(x: float, turns: float, rounded: float) -> float:
     """sin(x − turns·π), negated if `rounded` holds an odd number. It is 0 past _PHASELESS."""
     r = _fma(-turns, _PI[2], _fma(-turns, _PI[1], _fma(-turns, _PI[0], x)))
     value = r + r * (r * r) * _polynomial(_SIN, r * r)
-    return _from_bits(_bits(value) ^ _bits(rounded) << 63) if abs(x) < _PHASELESS else x - x
+    return from_bits(to_bits(value) ^ to_bits(rounded) << 63) if abs(x) < _PHASELESS else x - x
 
 
-@_inlined
+@inlined
 def sin(x: float) -> float:
     rounded = x * (1 / _PI[0]) + _WHOLE
     return _sine(x, rounded - _WHOLE, rounded)
 
 
-@_inlined
+@inlined
 def cos(x: float) -> float:
     rounded = (x * (1 / _PI[0]) + 0.5) + _WHOLE
     return _sine(x, (rounded - _WHOLE) - 0.5, rounded)
 
 
-@_inlined
+@inlined
 def blur(x: float, middle: float, amount: float) -> float:
     """x with its last digits scrambled: moved towards `middle` by up to `amount` of the way."""
-    scrambled = np.uint64(_bits(x)) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(12)
-    share = _from_bits(np.int64(scrambled) | _bits(1.0)) - 1.0
+    scrambled = np.uint64(to_bits(x)) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(12)
+    share = from_bits(np.int64(scrambled) | to_bits(1.0)) - 1.0
     return x + (middle - x) * (amount * share)

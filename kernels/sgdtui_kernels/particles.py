@@ -3,7 +3,7 @@
 A step is a C function `step(block, draws, table, origin, first, last)`. It makes the draws numbered
 origin + first … origin + last − 1 for BLOCK particles. `block` holds a row of BLOCK values for each
 row of the state, and then scratch space. With coins, draw origin + t of particle j is bit 63 − t of
-`draws[j]`; with an alias table it is the row number `draws[t * BLOCK + j]`.
+`draws[j]`; otherwise it is the row number `draws[t * BLOCK + j]`. Its key is `draws[KEYS + j]`.
 """
 
 import hashlib
@@ -19,17 +19,19 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from sgdtui_kernels.draws import WORD, Words, flip_coins, pick_rows
+from sgdtui_kernels.draws import BLOCK, WORD, Words, deal_rows, flip_coins, permute_rows, pick_rows
 from sgdtui_kernels.jit import OPTIONS, cache_folder, cached, helper, kernel
 
 Floats = NDArray[np.float64]
 Step = Callable[..., None]
 
-BLOCK = 256  # particles stepped together: enough to hide latency, and few enough to stay in L1
+INDEPENDENT, RESHUFFLE, CYCLIC = range(3)
 _ROWS_AT_ONCE = 8
+KEYS = _ROWS_AT_ONCE * BLOCK
+_LARGEST_DECK = 256
 
 _FLOATS, _WHOLE = types.CPointer(types.float64), types.int64
-_STEP = types.void(_FLOATS, types.CPointer(types.uint64), _FLOATS, _WHOLE, _WHOLE, _WHOLE)
+STEP = types.void(_FLOATS, types.CPointer(types.uint64), _FLOATS, _WHOLE, _WHOLE, _WHOLE)
 _loaded: dict[str, Step] = {}
 
 
@@ -50,7 +52,7 @@ def load_step(source: str) -> Step:
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
         options = {key: value for key, value in OPTIONS.items() if key != "nogil"}
-        _loaded[source] = cached(lambda: numba.cfunc(_STEP, cache=True, **options)(module.step))
+        _loaded[source] = cached(lambda: numba.cfunc(STEP, cache=True, **options)(module.step))
     return _loaded[source]
 
 
@@ -67,12 +69,12 @@ def _halt(
 
 @kernel(
     types.void(
-        types.FunctionType(_STEP),
+        types.FunctionType(STEP),
         types.float64[::1],
         _WHOLE,
         types.uint64,
         types.uint64[::1],
-        _WHOLE,
+        types.UniTuple(_WHOLE, 3),
         types.float64[:, ::1],
         types.uint64[::1],
         types.int64[::1],
@@ -87,7 +89,7 @@ def advance(
     scratch: int,
     chance: np.uint64,
     aliases: Words,
-    batch: int,
+    sampling: tuple[int, int, int],
     state: Floats,
     keys: Words,
     stops: NDArray[np.int64],
@@ -97,17 +99,24 @@ def advance(
 ) -> None:
     """Make the draws in range(*span) for the particles in range(*particles), in place.
 
-    Losses are drawn from `aliases` or, if it is empty, by a coin. A step is `batch` draws. Unless
-    they are empty, `stops` holds the step count at which each particle halts, and `totals` gains
-    the first rows of the state after every step.
+    `sampling` is the order, the number of losses, and the draws in a step. Independent losses are
+    drawn from `aliases` or, if it is empty, by a coin. Unless they are empty, `stops` holds the
+    step count at which each particle halts, and `totals` gains the first rows of the state after
+    every step.
     """
     rows, watched = len(state), len(stops) > 0 or totals.size > 0
-    length = _ROWS_AT_ONCE if len(aliases) else WORD
+    order, losses, batch = sampling
+    length = _ROWS_AT_ONCE if len(aliases) or order != INDEPENDENT else WORD
+    decks = np.empty(
+        (losses if order == RESHUFFLE and losses <= _LARGEST_DECK else 0, BLOCK), np.uint8
+    )
     block = np.zeros(rows * BLOCK + scratch)
-    draws = np.zeros(_ROWS_AT_ONCE * BLOCK, np.uint64)
+    draws = np.zeros(KEYS + BLOCK, np.uint64)
     for low in range(particles[0], particles[1], BLOCK):
         size = min(BLOCK, particles[1] - low)
         own = keys[low : low + size]
+        for j in range(size):
+            draws[KEYS + j] = own[j]
         for row in range(rows):
             values, held = state[row, low : low + size], block[row * BLOCK :]
             for j in range(size):
@@ -115,11 +124,18 @@ def advance(
         for chunk in range(span[0] // length, (span[1] + length - 1) // length):
             origin = chunk * length
             first, last = max(span[0] - origin, 0), min(span[1] - origin, length)
-            if len(aliases):
-                for t in range(first, last):
-                    pick_rows(own, origin + t, aliases, draws[t * BLOCK :])
-            else:
+            if length == WORD:
                 flip_coins(own, chunk, chance, draws, draws[BLOCK:])
+            for t in range(first, first if length == WORD else last):
+                draw, picked = origin + t, draws[t * BLOCK : (t + 1) * BLOCK]
+                if order == INDEPENDENT:
+                    pick_rows(own, draw, aliases, picked)
+                elif order == CYCLIC:
+                    picked[:] = draw % losses
+                elif len(decks):
+                    deal_rows(own, draw, draw == span[0], decks, picked)
+                else:
+                    permute_rows(own, draw, losses, picked)
             while first < last:
                 until = min(last, first + batch - (origin + first) % batch) if watched else last
                 step(block.ctypes, draws.ctypes, table.ctypes, origin, first, until)
@@ -137,3 +153,29 @@ def advance(
             for j in range(size):
                 if not len(stops) or stops[low + j] * batch > span[1]:
                     values[j] = held[j]
+
+
+@kernel(
+    types.float64[:, ::1](
+        types.FunctionType(STEP),
+        types.float64[::1],
+        _WHOLE,
+        types.float64[:, ::1],
+        types.uint64[::1],
+    )
+)
+def gradients(step: Step, table: Floats, scratch: int, x: Floats, rows: Words) -> Floats:
+    """Each particle's gradient under its own row, from a step that only works that out."""
+    found, drawn = np.empty_like(x), np.zeros(BLOCK, np.uint64)
+    block = np.zeros(2 * len(x) * BLOCK + scratch)
+    for low in range(0, len(rows), BLOCK):
+        size = min(BLOCK, len(rows) - low)
+        for j in range(size):
+            drawn[j] = rows[low + j]
+            for variable in range(len(x)):
+                block[variable * BLOCK + j] = x[variable, low + j]
+        step(block.ctypes, drawn.ctypes, table.ctypes, 0, 0, 1)
+        for j in range(size):
+            for variable in range(len(x)):
+                found[variable, low + j] = block[(len(x) + variable) * BLOCK + j]
+    return found

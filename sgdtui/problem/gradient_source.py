@@ -29,6 +29,7 @@ class Writer:
 
     problem: Problem
     block: int
+    registers: int  # the place in the block from which working space is free
     table: list[float] = field(default_factory=list)
     hoisted: list[str] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
@@ -233,7 +234,7 @@ def _interpreted(writer: Writer, variable: int) -> str:
         lengths[rows] = len(instructions)
     writer.scratch = max(writer.scratch, int(lengths.max()))
     writer.cost = 12 * dimension * float(problem.probabilities @ lengths)
-    registers, result = 2 * dimension * writer.block, f"g{variable}"
+    registers, result = writer.registers, f"g{variable}"
     row = "row" if problem.size > 2 else "(0 if heads else 1)" if problem.size == 2 else "0"
     writer.lines += [
         f"at, {result} = int(table[{writer.store(starts)} + {row}]), 0.0",

@@ -21,7 +21,7 @@ _HEAD = """import math
 
 import numpy as np
 
-from sgdtui_kernels import inline
+from sgdtui_kernels import inline, noise
 from sgdtui_kernels.inline import select
 
 
@@ -31,12 +31,23 @@ def step(block, draws, table, origin, first, last):
 
 @dataclass(frozen=True)
 class Rule:
-    """An update rule: a variable's next value, from `{x}`, the batch's mean gradient `{g}`, `eta`
-    and the rule's own constants.
+    """An update rule: a variable's next value, from `{x}`, the batch's mean gradient `{g}`, `eta`,
+    the rule's own constants, a standard normal `{normal}`, and the velocity `{v}`.
     """
 
     text: str
     constants: Mapping[str, float] = field(default_factory=dict)
+    velocity: str = ""  # the next `{v}`, which is worked out first. It starts at 0
+    scheduled: bool = False  # `eta` is read from past the table: a step count, then its step sizes
+
+
+@dataclass(frozen=True)
+class Draws:
+    """How the losses reach a step."""
+
+    batch: int
+    numbered: bool = False  # as row numbers, even where a coin would do
+    weighted: bool = False  # the batch is every loss once, and each counts by its probability
 
 
 DESCENT = Rule("{x} - eta * {g}")
@@ -54,19 +65,41 @@ class Program:
 
 
 def step_program(
-    problem: Problem, block: int, coefficients: Array | None = None, rule: Rule = DESCENT
+    problem: Problem,
+    block: int,
+    coefficients: Array | None = None,
+    rule: Rule = DESCENT,
+    draws: Draws | None = None,
 ) -> Program:
     """The step for `block` particles at a time. With the gradients' `coefficients` about a point,
     it works on the distance from that point, by Horner's rule.
     """
-    writer = Writer(problem, block)
+    draws, dimension = draws or Draws(problem.spec.batch), len(problem.spec.variables)
+    rows = dimension * (1 + bool(rule.velocity) + (draws.batch > 1))
+    normals = 2 * dimension * ("{normal}" in rule.text)
+    writer = Writer(problem, block, (rows + normals) * block)
     for name, value in {"eta": problem.eta, **rule.constants}.items():
         writer.hoisted.append(f"{name} = table[{writer.store([value])}]")
-    if coefficients is not None and rule == DESCENT and problem.spec.batch == 1:
-        stepped = horner(writer, _map_coefficients(problem, coefficients))
-        return _finished(writer, [stepped], Rule("{g}"))
-    gradient = [horner(writer, coefficients)] if coefficients is not None else gradients(writer)
-    return _finished(writer, gradient, rule)
+    if coefficients is not None and rule == DESCENT and draws.batch == 1:
+        gradient, rule = [horner(writer, _map_coefficients(problem, coefficients))], Rule("{g}")
+    else:
+        gradient = _gradient(writer, coefficients)
+    body = _update(writer, gradient, rule, draws, rows)
+    return _finished(writer, body, rows, writer.work(rule.text) + 4 * normals / draws.batch)
+
+
+def gradient_program(problem: Problem, block: int, coefficients: Array | None) -> Program:
+    """A step that moves nothing: it puts the numbered loss's gradient after the variables."""
+    dimension = len(problem.spec.variables)
+    writer = Writer(problem, block, 2 * dimension * block)
+    gradient = _gradient(writer, coefficients)
+    stores = [f"{_place(writer, dimension + k)} = {g}" for k, g in enumerate(gradient)]
+    body = _loop([*_loads(writer), _draw(writer, True), *writer.lines, *stores], block)
+    return _finished(writer, body, 2 * dimension, writer.work(""))
+
+
+def _gradient(writer: Writer, coefficients: Array | None) -> list[str]:
+    return gradients(writer) if coefficients is None else [horner(writer, coefficients)]
 
 
 def _map_coefficients(problem: Problem, coefficients: Array) -> Array:
@@ -92,36 +125,60 @@ def _loop(lines: list[str], block: int) -> str:
     return f"for j in range({block // ways}):\n" + indent("\n".join(woven), "    ") + "\n"
 
 
-def _finished(writer: Writer, gradient: list[str], rule: Rule) -> Program:
-    """The loops around the gradient, with the update rule after each batch."""
-    problem, block, dimension = writer.problem, writer.block, len(gradient)
-    places = [f"block[{row * block} + j]" for row in range(2 * dimension)]
-    loads = [f"x{variable} = {places[variable]}" for variable in range(dimension)]
-    draw = "heads = np.int64(draws[j]) << t < 0"
-    if problem.size > 2:
-        draw = f"row = np.int64(draws[t * {block} + j])"
+def _place(writer: Writer, row: int) -> str:
+    return f"block[{row * writer.block} + j]"
 
-    def over_block(lines: list[str]) -> str:
-        return _loop([*loads, *lines], block)
 
-    def updates(means: list[str]) -> list[str]:
-        return [f"{places[k]} = {rule.text.format(x=f'x{k}', g=g)}" for k, g in enumerate(means)]
+def _loads(writer: Writer) -> list[str]:
+    return [f"x{k} = {_place(writer, k)}" for k in range(len(writer.problem.spec.variables))]
 
-    if problem.spec.batch == 1:
-        body = over_block([draw, *writer.lines, *updates(gradient)])
-    else:
-        sums, batch = places[dimension:], writer.constant(problem.spec.batch)
-        additions = [f"{total} += {g}" for total, g in zip(sums, gradient, strict=True)]
-        update = updates([f"({total} / {batch})" for total in sums])
-        body = over_block([draw, *writer.lines, *additions])
-        body += f"if (origin + t + 1) % int({batch}) == 0:\n"
-        body += indent(over_block([*update, *(f"{total} = 0.0" for total in sums)]), "    ")
+
+def _draw(writer: Writer, numbered: bool) -> str:
+    number = f"np.int64(draws[t * {writer.block} + j])"
+    if writer.problem.size > 2:
+        return f"row = {number}"
+    return f"heads = {number} == 0" if numbered else "heads = np.int64(draws[j]) << t < 0"
+
+
+def _update(writer: Writer, gradient: list[str], rule: Rule, draws: Draws, rows: int) -> str:
+    """What follows one draw: the gradient, and after each batch the update rule."""
+    block, dimension = writer.block, len(gradient)
+    batch = writer.constant(draws.batch) if draws.batch > 1 else "1"
+    if draws.weighted:
+        weight = writer.by_loss(writer.problem.probabilities * draws.batch)
+        gradient = [f"{weight} * {g}" for g in gradient]
+    drawn = [*_loads(writer), _draw(writer, draws.numbered), *writer.lines]
+    sums = [_place(writer, rows - dimension + k) for k in range(dimension)]
+    means = gradient if draws.batch == 1 else [f"({total} / {batch})" for total in sums]
+    before, lines = f"count = (origin + t) // int({batch})\n", []
+    if rule.scheduled:
+        end = len(writer.table)
+        before += f"eta = table[{end + 1} + count - int(table[{end}])]\n"
+    if "{normal}" in rule.text:  # they come in pairs, which two steps share
+        before += (
+            f"if count % 2 == 0 or t - first < {batch}:\n"
+            f"    noise.normal_pairs(draws, count // 2, {dimension}, block, {rows * block})\n"
+            f"normals = {rows * block} + (count & 1) * {block}\n"
+        )
+    for k, g in enumerate(means):
+        names = {"x": f"x{k}", "g": g, "v": _place(writer, dimension + k)}
+        names["normal"] = f"block[normals + {2 * k * block} + j]"
+        lines += [f"{names['v']} = {rule.velocity.format(**names)}"] if rule.velocity else []
+        lines.append(f"{_place(writer, k)} = {rule.text.format(**names)}")
+    if draws.batch == 1:
+        return before + _loop([*drawn, *lines], block)
+    additions = [f"{total} += {g}" for total, g in zip(sums, gradient, strict=True)]
+    update = _loop([*_loads(writer), *lines, *(f"{total} = 0.0" for total in sums)], block)
+    due = f"if (origin + t + 1) % int({batch}) == 0:\n"
+    return _loop([*drawn, *additions], block) + due + indent(before + update, "    ")
+
+
+def _finished(writer: Writer, body: str, rows: int, cost: float) -> Program:
     text = "\n".join([*writer.hoisted, "for t in range(first, last):", indent(body, "    ")])
-    rows = dimension if problem.spec.batch == 1 else 2 * dimension
     return Program(
         source=_HEAD + indent(text, "    "),
-        table=np.array(writer.table),
+        table=np.array(writer.table, float),
         rows=rows,
-        scratch=writer.scratch and writer.scratch + (2 * dimension - rows) * block,
-        cost=writer.work(rule.text),
+        scratch=writer.registers - rows * writer.block + writer.scratch,
+        cost=cost,
     )

@@ -7,7 +7,7 @@ from sgdtui.problem.dynamics import LANGEVIN, Dynamics, Kind
 from sgdtui.solvers.settings import Settings
 
 _IN_TIME = ("steps", "time", "frames")
-_RUNS = ("count", "seed", "steps", "time", "paths", "keep")
+_RUNS = ("count", "seed", "steps", "time", "frames", "paths", "keep")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
-"""An ensemble of independent SGD runs, x ← x − η g_i(x), from the start."""
+"""Ensembles of independent runs from the start: of SGD, of its variants, and in continuous time."""
 
+from sgdtui.solvers.particles.frames import evolve
 from sgdtui.solvers.particles.sampling import solve
 
-__all__ = ["solve"]
+__all__ = ["evolve", "solve"]

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from sgdtui.result import Progress, Solution
-from sgdtui.solvers.particles import fates
+from sgdtui.solvers.particles import fates, rules
 from sgdtui.solvers.particles.engine import Engine, Ensemble, Working
-from sgdtui.solvers.particles.histogram import grid_for, histogram
+from sgdtui.solvers.particles.histogram import sample_marginal
 from sgdtui.solvers.particles.length import PILOT, alike
 
 _POPULATION = 1 << 17
@@ -30,7 +30,7 @@ def escape(engine: Engine) -> Working[tuple[Solution, int]]:
     limit = max(64, int(_BUDGET / (engine.step_cost * max(len(runs), 10_000))))
     engine.report = lambda _: Progress("measuring the escape", min(1, runs.steps / limit))
     chooser = np.random.default_rng(task.settings.seed) if definite else None
-    size, length = len(runs), min(limit // 4, max(8, survey.settling_steps // 4))
+    size, length = len(runs), engine.whole(min(limit // 4, max(8, survey.settling_steps // 4)))
     lost, rate, before = 0.0, math.nan, engine.positions(runs)[0]
     steady, agrees, losses = False, False, 0
     while len(runs) and runs.steps + length <= limit:
@@ -40,18 +40,16 @@ def escape(engine: Engine) -> Working[tuple[Solution, int]]:
         allowed = rate * max(6 / math.sqrt(losses + 1), 0.01)
         agrees = losses >= _FEWEST and abs(decay / length - rate) <= allowed
         steady = len(x) >= _FEWEST and alike(before[:PILOT], x[-PILOT:], fates.nearness(survey))
-        lost, rate, before, length = lost + decay, decay / length, x, runs.steps
+        lost, rate, before, length = lost + decay, decay / length, x, int(runs.steps)
         if losses >= (_PLENTY if steady and agrees else 200 * _PLENTY):
             break
-    solution = Solution("no-law", survey.theory.summary, steps=runs.steps)
+    solution = Solution("no-law", survey.theory.summary, steps=int(runs.steps))
     solution = replace(solution, diverged=-math.expm1(-lost))
     if definite and steady:
-        ordered = np.sort(before)
-        grid = grid_for(ordered, len(ordered), task)
         solution = replace(
             solution,
             escape_rate=-math.expm1(-rate) if agrees else math.nan,
-            quasi_stationary=histogram(grid, grid.counts(ordered), *ordered[[0, -1]]).marginal,
+            quasi_stationary=sample_marginal(np.sort(before), task),
         )
     return solution, size
 
@@ -70,7 +68,7 @@ def _thin(
         stride *= 2 if len(dead) < len(runs) / 20 else 1
         if chooser and len(survivors):
             runs.state[:, dead] = runs.state[:, chooser.choice(survivors, len(dead))]
-            if engine.task.problem.size == 1:  # exact copies under one map would never part
+            if not rules.is_random(engine.task):  # exact copies would never part
                 runs.state[0, dead] += chooser.normal(0, 1e-6 * engine.task.survey.scale, len(dead))
         elif len(dead):
             left = runs.copy(survivors)

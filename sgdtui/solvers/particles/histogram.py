@@ -94,6 +94,12 @@ def histogram(grid: Grid, counts: Indices, low: float, high: float) -> Histogram
     return Histogram(Marginal(edges, mass), float(slack.max()), float(slack @ widths))
 
 
+def sample_marginal(ordered: Array, task: Task) -> Marginal:
+    """The law of a sorted sample that is all there is."""
+    grid = grid_for(ordered, len(ordered), task)
+    return histogram(grid, grid.counts(ordered), *ordered[[0, -1]]).marginal
+
+
 def _bends(edges: Array, below: Indices, kept: Mask) -> Array:
     """At each fine edge, how many particles the count is off by if only the `kept` edges stay."""
     places = np.flatnonzero(kept)

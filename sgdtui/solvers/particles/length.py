@@ -1,19 +1,20 @@
 """How long runs must be to stand for the stationary law. A pilot decides, never the clock."""
 
 import math
-import sys
 from dataclasses import dataclass
 
 import numpy as np
 from sgdtui_kernels import draws
 
 from sgdtui.arrays import Array
+from sgdtui.problem.dynamics import SGD
 from sgdtui.result import Progress
-from sgdtui.solvers.particles import fates
+from sgdtui.solvers.particles import fates, rules
 from sgdtui.solvers.particles.engine import Engine, Ensemble, Working
+from sgdtui.solvers.particles.mixing import cdf_gap, mixing_steps
+from sgdtui.solvers.particles.stepping import Stepping
 from sgdtui.solvers.settings import MAX_COUNT
 from sgdtui.solvers.task import Task
-from sgdtui.theory.survey import Survey
 
 PILOT = 4096
 SETTLING_BUDGET = 4_000_000  # steps of a short polynomial, for each run
@@ -25,69 +26,76 @@ UNSETTLED_STEPS = 50_000
 _STAGGER = (240, 224, 198)
 _PILOT_FOLDS = -math.log(0.06)  # the pilot can overlook a CDF difference of 0.06
 _LONG = 4000  # steps of a short polynomial: from here on, a closer estimate pays for itself
+_ADVICE = (
+    "Each well may even hold a law of its own. Raise eta, or set steps.",
+    "Raise the temperature, use gibbs for the law that they aim at, or set steps.",
+)
 _BIAS = 0.1  # the bias to aim for, in units of 1/√count
 
 
 @dataclass(frozen=True)
 class Plan:
-    steps: int
+    steps: float
     staggered: bool = False  # whether each run goes on for a random number of steps more
     shortfall: str = ""  # why the runs do not reach the stationary law, if they do not
 
 
 def plan(engine: Engine) -> Working[Plan]:
     task, survey = engine.task, engine.task.survey
-    if task.moment is not None:
-        return Plan(task.moment)
+    if task.exact_moment is not None:
+        return Plan(task.exact_moment)
     engine.report = lambda _: Progress("finding how long to run")
+    is_sgd = task.dynamics == SGD
     folds = math.log(math.sqrt(max(task.settings.count, PILOT)) / _BIAS)  # factors of e to forget
-    mixing = folds * (yield from _mixing_steps(survey))
-    mixes = mixing <= _affordable(engine, MIXING_BUDGET)
+    allowed = max(_affordable(engine, MIXING_BUDGET), 0 if is_sgd else 8 * survey.settling_steps)
+    mixing = folds * (yield from mixing_steps(engine, min(allowed, SETTLING_BUDGET) / folds))
+    mixes = mixing <= allowed
     # A slow problem with dear steps is still owed its answer; one that never settles is not.
-    patience = SETTLING_BUDGET / engine.step_cost / (16 if task.problem.size == 1 else 1)
-    limit = min(SETTLING_BUDGET, max(patience, 16 * survey.settling_steps))
+    patience = SETTLING_BUDGET / engine.step_cost / (1 if rules.is_random(task) else 16)
+    limit = max(patience, min(SETTLING_BUDGET, 16 * max(survey.settling_steps, engine.period)))
     staggered, steps = False, None
     if survey.settling_steps <= limit:
         staggered = yield from _may_cycle(engine)
         steps = yield from _pilot(engine, staggered, mixes, limit, folds)
     if steps is None:
-        steps = math.ceil(_affordable(engine, UNSETTLED_STEPS))
+        steps = engine.whole(_affordable(engine, UNSETTLED_STEPS))
         needed = max(2 * max(limit, steps), survey.settling_steps * folds / 4, mixing)
         shortfall = (
             f"The particles have not settled after {steps:,} steps: they would need at least "
-            f"{needed:.2g}. Set steps to run that long, or use ulam."
+            f"{needed:.2g}. Set steps to run that long{', or use ulam' if is_sgd else ''}."
         )
         return Plan(steps, staggered, shortfall)
     if mixes:
-        return Plan(max(steps, math.ceil(mixing)), staggered)
-    needed_text = f"about {mixing:.2g}" if math.isfinite(mixing) else "countless"
+        return Plan(engine.whole(max(steps, mixing)), staggered)
+    steps, unknown = engine.whole(steps), "countless" if is_sgd else f"far more than {allowed:.2g}"
+    needed_text = f"about {mixing:.2g}" if math.isfinite(mixing) else unknown
+    advice = (
+        "Use ulam for the stationary law, or set steps."
+        if is_sgd
+        else _ADVICE[bool(task.dynamics.temperature)]
+    )
     shortfall = (
         f"The particles have not mixed between the wells: they would need {needed_text} steps, "
-        f"and took {steps:,}. Their shares of the wells still reflect the start. "
-        "Use ulam for the stationary law, or set steps."
+        f"and took {steps:,}. Their shares of the wells still reflect the start. {advice}"
     )
     return Plan(steps, staggered, shortfall)
 
 
 def stagger(engine: Engine, ensemble: Ensemble) -> Working[None]:
     """Stop each run at a random later step, so that a periodic law is averaged over its phases."""
-    stops = np.full(len(ensemble), ensemble.steps + 1)
+    assert isinstance(engine, Stepping)
+    stops = np.full(len(ensemble), int(ensemble.steps) + engine.period)
     keys = ensemble.keys + np.uint64(ensemble.steps)  # a new phase each time a pilot is looked at
     for stream, width in enumerate(_STAGGER, start=1):
-        stops += (width * draws.uniforms(keys, stream)).astype(np.int64)
-    yield from engine.run(ensemble, sum(_STAGGER), stops)
+        stops += engine.period * (width * draws.uniforms(keys, stream)).astype(np.int64)
+    yield from engine.run(ensemble, engine.period * sum(_STAGGER), stops)
 
 
 def alike(a: Array, b: Array, blur: float) -> bool:
     """Whether two samples pass Kolmogorov and Smirnov's test, at 0.1%, if moved by up to `blur`."""
     if not len(a) or not len(b):
         return len(a) == len(b)
-    a, b = np.sort(a), np.sort(b)
-    gap = max(
-        (np.arange(1, len(u) + 1) / len(u) - np.searchsorted(v, u + blur, "right") / len(v)).max()
-        for u, v in ((a, b), (b, a))
-    )
-    return bool(gap <= 1.95 * math.sqrt(1 / len(a) + 1 / len(b)))
+    return cdf_gap(a, b, blur) <= 1.95 * math.sqrt(1 / len(a) + 1 / len(b))
 
 
 def _affordable(engine: Engine, budget: int) -> float:
@@ -96,40 +104,22 @@ def _affordable(engine: Engine, budget: int) -> float:
     return float(budget * fewer / engine.step_cost)
 
 
-def _mixing_steps(survey: Survey) -> Working[float]:
-    """The steps in which runs forget their first well by a factor e; 0 if no well can hold them.
-
-    No pilot could tell a rare passage from none, so the chain on a grid is asked.
-    """
-    counts = [len(survey.wells_in(trap)) for trap in survey.traps if trap.kind != "plateau"]
-    wells = survey.land.minimisers
-    margin = fates.nearness(survey)
-    stray = not np.any([trap.holds(wells, margin) for trap in survey.traps], axis=0).all()
-    inside = np.any([trap.holds(survey.start).all(axis=1) for trap in survey.traps], axis=0).all()
-    if max(counts, default=0) < 2 and (inside or not stray):
-        return 0.0
-    if "sgdtui.solvers.ulam.chances" not in sys.modules:
-        yield Progress("loading kernels (the first launch compiles them)", compiling=True)
-    from sgdtui.solvers.ulam.chances import mixing_steps
-
-    yield Progress("finding how rarely runs pass between the wells")
-    return mixing_steps(survey)
-
-
 def _may_cycle(engine: Engine) -> Working[bool]:
     """False if the maps keep order, or if a run and its own next step merge under equal draws."""
-    survey = engine.task.survey
-    if survey.steps.affine is not None:
+    survey, dynamics = engine.task.survey, engine.task.dynamics
+    if dynamics.continuous or dynamics.temperature or survey.steps.affine is not None:
         return False
     x = np.concatenate([survey.points_in(trap) for trap in survey.traps])
-    if not len(survey.land.kinks) and not (survey.images.steps.slopes(x) < 0).any():
+    if not (
+        dynamics.momentum or len(survey.land.kinks) or (survey.images.steps.slopes(x) < 0).any()
+    ):
         return False
     steps = max(2 * survey.settling_steps, 128)
     runs = engine.start(MAX_COUNT, PILOT // 8)
     yield from engine.run(runs, steps // 2)
     twins = runs.copy()
-    yield from engine.run(twins, 1)
-    runs.steps += 1
+    yield from engine.run(twins, engine.period)
+    runs.steps += engine.period
     before = engine.positions(runs), engine.positions(twins)
     yield from engine.run(runs, steps)
     yield from engine.run(twins, steps)
@@ -150,7 +140,7 @@ def _pilot(
     """
     task, survey = engine.task, engine.task.survey
     pilot = engine.start(MAX_COUNT, PILOT)  # numbered past any particle of the answer
-    first = steps = max(survey.settling_steps // 3, sum(_STAGGER) if staggered else 4)
+    first = steps = engine.whole(max(survey.settling_steps // 3, sum(_STAGGER) if staggered else 4))
     views: list[Array] = []
     while len(views) < 3 or not _stationary(task, views, must_arrive):
         if len(views) >= 3 and steps > limit:
@@ -163,7 +153,7 @@ def _pilot(
         return steps
     # Much of that time may have gone on travel. What is left decays as fast as runs forget.
     arrival = first << [_same(task, view, views[-1]) for view in views].index(True)
-    lag, since = first, pilot.steps
+    lag, since = first, int(pilot.steps)
     while lag < since // 2:
         yield from engine.run(pilot, since + lag - pilot.steps)
         view = yield from _view(engine, pilot, staggered)

@@ -1,34 +1,67 @@
 """The update that the engine is given, and the form in which it is worked out."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from sgdtui.arrays import Array
 from sgdtui.problem.evaluate import program
 from sgdtui.problem.polynomial import gradient_coefficients
-from sgdtui.problem.source import DESCENT, Rule
+from sgdtui.problem.source import DESCENT, Draws, Rule
 from sgdtui.solvers.particles.fates import resolution
 from sgdtui.solvers.task import Task
 from sgdtui.theory.survey import Survey
+from sgdtui.theory.traps import Ends
 
 _BLUR = 2.0**-38
 _PARTIAL = ("provided", "log", "sqrt", "pow")  # the operations that are undefined somewhere
 
 
 def update_rule(task: Task) -> Rule:
-    return _fenced(task, _blurred(task, DESCENT))
+    dynamics, rule = task.dynamics, DESCENT
+    if dynamics.temperature:
+        kick = math.sqrt(2 * task.problem.eta * dynamics.temperature)
+        rule = Rule("{x} - eta * {g} + kick * {normal}", {"kick": kick})
+    elif dynamics.momentum:
+        rule = Rule("{x} - eta * {v}", {"momentum": dynamics.momentum}, "momentum * {v} + {g}")
+    return _fenced(task, _blurred(task, replace(rule, scheduled=bool(dynamics.schedule))))
 
 
-def _fenced(task: Task, rule: Rule) -> Rule:
+def drawing(task: Task, coefficients: Array | None) -> tuple[Draws, Array | None]:
+    """How a step comes by its gradient. That of F is a batch of every loss, or one polynomial."""
+    problem, dynamics = task.problem, task.dynamics
+    if dynamics.draws:
+        return Draws(problem.spec.batch, dynamics.sampling != "independent"), coefficients
+    if coefficients is None:
+        return Draws(problem.size, numbered=True, weighted=True), None
+    return Draws(1, numbered=True), np.tile(problem.probabilities @ coefficients, (problem.size, 1))
+
+
+def is_random(task: Task) -> bool:
+    dynamics = task.dynamics
+    return bool(dynamics.temperature) or (task.problem.size > 1 and dynamics.sampling != "cyclic")
+
+
+def fence(task: Task) -> Ends | None:
     """A run ends where any loss is undefined, even if it goes on to draw only the others."""
     problem, land = task.problem, task.survey.land
     nodes = (node for shape in problem.shapes for node, _ in program(shape.gradient[0]))
     if problem.size == 1 or not any(node.op in _PARTIAL for node in nodes):
-        return rule
+        return None
     defined = np.flatnonzero(~np.isnan(land.lowest))
     ends = np.concatenate([[-np.inf], land.x, [np.inf]])
     low, high = ends[[defined[0], defined[-1] + 2]] if len(defined) else ends[[0, -1]]
+    return float(low), float(high)
+
+
+def _fenced(task: Task, rule: Rule) -> Rule:
+    if (ends := fence(task)) is None:
+        return rule
     text = f"select((lowest < {{x}}) & ({{x}} < highest), {rule.text}, math.nan)"
-    return Rule(text, {**rule.constants, "lowest": low, "highest": high})
+    return replace(
+        rule, text=text, constants={**rule.constants, "lowest": ends[0], "highest": ends[1]}
+    )
 
 
 def _blurred(task: Task, rule: Rule) -> Rule:
@@ -38,7 +71,7 @@ def _blurred(task: Task, rule: Rule) -> Rule:
     steps. Scrambling the last digits stands in for the ones that a real number would bring up.
     """
     problem, survey = task.problem, task.survey
-    if not (problem.spec.maps or problem.size == 1) or not any(s.kinks for s in problem.shapes):
+    if not (problem.spec.maps or not is_random(task)) or not any(s.kinks for s in problem.shapes):
         return rule
     low, high = problem.spec.domain or survey.theory.window
     with np.errstate(all="ignore"):
@@ -46,18 +79,19 @@ def _blurred(task: Task, rule: Rule) -> Rule:
         chaotic = np.mean(problem.probabilities @ np.log(np.abs(slopes)) > 1e-9) > 0.5
     exact = task.moment is not None and not np.ptp(survey.start, axis=1).any()
     constants = {"middle": (low + high) / 2, "amount": _BLUR if chaotic and not exact else 0.0}
-    return Rule(f"inline.blur({rule.text}, middle, amount)", {**rule.constants, **constants})
+    text = f"inline.blur({rule.text}, middle, amount)"
+    return replace(rule, text=text, constants={**rule.constants, **constants})
 
 
 def starting_boxes(task: Task) -> Array:
-    """The start, (boxes, variables, 2). With one map and no moment, a point has rounding's width.
+    """The start, (boxes, variables, 2). With no chance and no moment, a point has rounding's width.
 
     Otherwise every particle would follow the same orbit, and under chaos count as a single sample.
     """
     survey, boxes = task.survey, task.survey.theory.start.copy()
-    if task.moment is None and task.problem.size == 1:
+    if task.moment is None and not is_random(task):
         low, high = boxes[:, 0].T
-        moving = (low == high) & (task.problem.mean_gradient(low) != 0)
+        moving = (low == high) & task.problem.gradients(low).any(axis=0)
         high[moving] += np.copysign(resolution(survey) / 4, survey.centre - high[moving])
     return boxes
 

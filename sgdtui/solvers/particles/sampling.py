@@ -10,10 +10,11 @@ import numpy as np
 
 from sgdtui.arrays import Array
 from sgdtui.result import Progress, Solution
-from sgdtui.solvers.particles import fates
-from sgdtui.solvers.particles.engine import Engine, Working, make_engine
+from sgdtui.solvers.particles import fates, schedules
+from sgdtui.solvers.particles.engine import Engine, Working
 from sgdtui.solvers.particles.escape import escape
 from sgdtui.solvers.particles.length import MIXING_BUDGET, Plan, plan, stagger
+from sgdtui.solvers.particles.methods import make_engine, own_task
 from sgdtui.solvers.particles.paths import trace
 from sgdtui.solvers.particles.tally import Moments, Tally, moments, thinning
 from sgdtui.solvers.task import Solving, Task
@@ -25,7 +26,28 @@ _OVERTIME = 64  # rounds that the last runs get to reach a trap
 
 
 def solve(task: Task) -> Solving:
+    own = own_task(task)
+    for item in _solve(own):
+        if (
+            isinstance(item, Solution)
+            and item.status == "ok"
+            and task.moment is None
+            and own.moment
+        ):
+            note = (
+                f"A schedule has no stationary law: this is the law after {own.moment:,} steps. "
+                "Set steps or time for another moment."
+            )
+            yield replace(item, message=f"{item.message} {note}".strip())
+        else:
+            yield item
+
+
+def _solve(task: Task) -> Solving:
     survey, settings = task.survey, task.settings
+    if obstacle := schedules.obstacle(task):
+        yield Solution("not-applicable", obstacle)
+        return
     if task.moment is None and survey.obstacle:
         yield Solution(
             "not-applicable", f"{survey.obstacle} Or set steps, for the law at a moment."
@@ -48,7 +70,7 @@ def solve(task: Task) -> Solving:
 
 def _sample(engine: Engine, plan: Plan) -> Solving:
     task, count = engine.task, engine.task.settings.count
-    tally, paths = Tally(task), None
+    tally, paths = Tally(task, engine.bias), None
     kept = np.empty((count if task.settings.keep else 0, len(task.problem.spec.variables)))
     late, began, shown = 0, time.perf_counter(), -math.inf
     for first, last in _batches(count):
@@ -122,7 +144,9 @@ def _count(engine: Engine, tally: Tally, x: Array) -> Working[None]:
 
 def _solution(tally: Tally, plan: Plan, count: int, late: int) -> Solution:
     diverged = (count - tally.size) / count
-    solution = Solution(detail=_detail(count, plan.steps), steps=plan.steps, diverged=diverged)
+    solution = Solution(
+        detail=_detail(count, plan.steps), steps=round(plan.steps), diverged=diverged
+    )
     if not tally.size:
         advice = "Lower eta, or move the start nearer to a trap or a minimiser."
         return replace(solution, status="no-law", message=f"Every run diverged. {advice}")
@@ -141,13 +165,13 @@ def _solution(tally: Tally, plan: Plan, count: int, late: int) -> Solution:
     return solution
 
 
-def _detail(count: int, steps: int) -> str:
+def _detail(count: int, steps: float) -> str:
     return f"{_short(count)} × {_short(steps)}"
 
 
-def _short(number: int) -> str:
+def _short(number: float) -> str:
     rounded = float(f"{number:.3g}")
     for unit, letter in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
         if rounded >= unit:
             return f"{rounded / unit:g}{letter}"
-    return str(number)
+    return f"{rounded:g}"

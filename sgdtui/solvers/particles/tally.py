@@ -85,6 +85,7 @@ class Tally:
     """The particles that have not diverged."""
 
     task: Task
+    bias: float = 0.0  # of the runs themselves, as a share of any spread
     moments: Moments | None = None
     _held: list[Array] = field(default_factory=list)
     _grids: list[Grid] = field(default_factory=list)  # one per variable, once they are fixed
@@ -116,12 +117,14 @@ class Tally:
         seen = float(found.low[0]), float(found.high[0])
         support, tail_index = _support(task, seen, not astray)
         extent = _extent(task, seen)
-        error = max(_distance(each, self.size, extent, tail_index) for each in binned)
+        error = max(_distance(each, self.size, self.bias, extent, tail_index) for each in binned)
         cdf_error = max(each.cdf_error for each in binned) + _CDF_BAND / math.sqrt(self.size)
         elsewhere, expectations = _elsewhere(task, seen), {}
         for row, (key, function) in enumerate(task.functions.items(), start=dimension):
             power = measure.growth(task, function, support, tail_index)
-            expectations[key] = _estimate(function, found, row, power, tail_index, elsewhere)
+            value, noise = _estimate(function, found, row, power, tail_index, elsewhere)
+            deviation = math.sqrt(found.squares[row] / found.sizes[row]) if self.bias else 0.0
+            expectations[key] = Estimate(value, noise + self.bias * deviation)
         covariance = found.products / max(self.size - 1, 1)
         return Law(
             marginals=tuple(each.marginal for each in binned),
@@ -129,7 +132,7 @@ class Tally:
             covariance=covariance * (1 if tail_index > 2 else math.nan),
             support=np.array([support, *np.stack([found.low, found.high], 1)[1:dimension]]),
             error=error + astray * extent + fates.resolution(task.survey),
-            cdf_error=min(cdf_error + astray, 1.0),
+            cdf_error=min(cdf_error + astray + self.bias, 1.0),
             expectations=expectations,
             tail_index=tail_index,
             wells=tuple((found.wells / self.size).tolist()) if len(found.wells) > 1 else (),
@@ -165,18 +168,22 @@ def _extent(task: Task, seen: Ends) -> float:
 def _one_step_on(task: Task, seen: Ends) -> Array:
     """The outermost particles, and the furthest that a step can take each of them."""
     ends = np.array(seen)
-    if task.moment == 0:
+    if task.exact_moment == 0:
         return ends
+    if task.dynamics.continuous or task.dynamics.temperature:  # tails thin out gradually
+        return np.append(ends, ends + (ends - ends[::-1]) / 2)
     return np.append(ends, task.survey.images.extremes(ends) * [[1], [-1]])
 
 
-def _distance(binned: Histogram, size: int, extent: float, tail_index: float) -> float:
+def _distance(binned: Histogram, size: int, bias: float, extent: float, tail_index: float) -> float:
     """An upper estimate of the Wasserstein-1 distance: five standard errors of the CDF, summed."""
     if tail_index <= 1:
         return math.nan
     marginal = binned.marginal
     below = (marginal.cumulative[:-1] + marginal.mass / 2).clip(0, 1)
-    sampling = _SIGMAS * float(np.sqrt(below * (1 - below) / size) @ marginal.widths)
+    sampling = (_SIGMAS / math.sqrt(size) + bias) * float(
+        np.sqrt(below * (1 - below)) @ marginal.widths
+    )
     return binned.error + sampling + min(1, _UNSEEN / size) * extent * max(1, 1 / (tail_index - 1))
 
 

@@ -1,0 +1,193 @@
+"""The engine for continuous time: the stochastic gradient process, and the diffusions."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import numpy as np
+from numpy.typing import NDArray
+from sgdtui_kernels import draws, flows, particles, runge_kutta
+
+from sgdtui.arrays import Array, Indices
+from sgdtui.problem.dynamics import redraw_rate
+from sgdtui.solvers.particles import fates, rules, schedules
+from sgdtui.solvers.particles.engine import Engine, Ensemble, Working
+from sgdtui.solvers.settings import MAX_COUNT
+
+_PILOT = 1024
+_BIAS = 3e-3  # to aim for at the default count, where it is a standard error of the mean
+_MOST_SPANS = 2000  # in the time that a run takes to settle
+_FIRST_LOSS = 4  # a stream of uniform numbers
+
+
+@dataclass(eq=False)
+class Flowing(Engine):
+    """A step is the time eta. Without `jumps`, runs follow F under the noise of SGD."""
+
+    jumps: bool = True
+    lines: Array = field(default_factory=lambda: np.empty((0, 0)))  # see `flows.advance`
+    longest: float = math.inf  # the time step of a diffusion
+
+    @property
+    def step_cost(self) -> float:
+        problem = self.task.problem
+        moves = problem.eta * (self._rate + 1 / self.longest)
+        if len(self.lines):
+            return self._move_cost * max(moves, 1)
+        return self._move_cost * (moves + min(3 * problem.eta * self._curvature, 100) + 1e-6)
+
+    def launch(self, x: Array, keys: NDArray[np.uint64]) -> Ensemble:
+        clocks = np.zeros((flows.CLOCKS, len(keys)))
+        clocks[flows.STRIDE], clocks[flows.WAIT] = math.inf, 0 if self._rate else math.inf
+        if self.task.problem.size == 2:  # the first jump, at time 0, goes to the other loss
+            first = draws.uniforms(keys, _FIRST_LOSS) < self.task.problem.probabilities[0]
+            clocks[flows.ROW] = first
+        return Ensemble(np.vstack([x, clocks]), keys)
+
+    def run(self, ensemble: Ensemble, steps: float) -> Working[None]:
+        clocks, time = ensemble.state[-flows.CLOCKS :], steps * self.task.problem.eta
+        clocks[flows.LEFT] = time
+        clocks[flows.OWED] = math.ulp(0.0)  # so that even a run of no length makes its first jump
+        fixed = (*self._fixed(), ensemble.state, ensemble.keys)
+        while clocks[[flows.LEFT, flows.SPAN, flows.OWED]].any():
+            moves = self._moves_in_a_slice(len(ensemble), self._move_cost)
+            self._spread(partial(flows.advance, *fixed, moves), len(ensemble), moves)
+            yield from self.pause(1 - float(clocks[flows.LEFT].mean()) / time if time else 1.0)
+        ensemble.steps += steps
+
+    def positions(self, ensemble: Ensemble) -> Array:
+        """A flow comes to rest on a kink in finite time, and the integrator just beside it."""
+        x, survey = super().positions(ensemble), self.task.survey
+        kinks = survey.land.kinks.mean(axis=1)
+        if len(x) == 1 and len(kinks) and self.longest == math.inf:
+            nearest = kinks[np.searchsorted((kinks[1:] + kinks[:-1]) / 2, x)]
+            return np.where(np.abs(x - nearest) <= fates.nearness(survey), nearest, x)
+        return x
+
+    def active(self, ensemble: Ensemble) -> Indices | None:
+        """The place in the user's list of the loss that each run follows, if it follows one."""
+        if not self.jumps or self.task.problem.spec.batch > 1:
+            return None
+        return self.task.problem.drawn[ensemble.state[flows.ROW - flows.CLOCKS].astype(np.intp)]
+
+    def choose_time_step(self) -> Working[None]:
+        """Shorten a diffusion's time step until its bias is small wherever a pilot's runs go."""
+        task, eta = self.task, self.task.problem.eta
+        if len(self.lines) or (self.jumps and not task.dynamics.temperature):
+            return
+        settling = min(task.survey.settling_steps, task.exact_moment or math.inf)
+        aim = _BIAS * min(1.0, math.sqrt(100_000 / task.settings.count))
+        shortest = settling * eta / _MOST_SPANS
+        self.longest = max(shortest, min(settling * eta / 8, aim**0.5 / (self._curvature + 1e-300)))
+        while True:
+            pilot, self.bias = self.start(MAX_COUNT, _PILOT), 0.0
+            for _ in range(4):
+                yield from self.run(pilot, settling / 4)
+                self.bias = max(self.bias, self._bias_at(pilot))
+            if self.bias <= aim or self.longest <= shortest:
+                return
+            self.longest = max(
+                shortest, self.longest * np.clip(0.9 * (aim / self.bias) ** 0.7, 0.1, 0.8)
+            )
+
+    def _bias_at(self, runs: Ensemble) -> float:
+        """Splitting errs by (λh)²/3, where λ is how fast gradients change over a kick of noise.
+
+        Unlike a curvature, that sees kinks. A kick of SGD's noise also errs by ηh Var λ.
+        """
+        problem, h = self.task.problem, self.longest
+        x = runs.state[: -flows.CLOCKS, np.isfinite(runs.state[0])]
+        if not x.size:
+            return 0.0
+        random = np.random.default_rng(0)
+        first, second = random.choice(problem.size, (2, x.shape[1]), p=problem.probabilities)
+        with np.errstate(all="ignore"):
+            here = self._gradients(x, first), self._gradients(x, second)
+            noise = self._sgd_noise * np.mean((here[0] - here[1]) ** 2) / 2
+            size = math.sqrt(h * (2 * self.task.dynamics.temperature + noise))
+            kick = max(size, fates.nearness(self.task.survey)) * random.normal(size=x.shape)
+            changes = [
+                self._gradients(x + kick, rows) - g
+                for rows, g in zip((first, second), here, strict=True)
+            ]
+            rate, spread = (
+                np.nansum(each**2) / np.sum(kick**2)
+                for each in (changes[0], changes[0] - changes[1])
+            )
+            bias = rate * h**2 / 3 + self._sgd_noise * h * spread / 2
+        return float(bias) if bias < 1 else 1.0
+
+    def _gradients(self, x: Array, rows: Indices) -> Array:
+        """For positions (variables, particles) less the origin, each under its own loss."""
+        return particles.gradients(
+            particles.load_step(self.program.source),
+            self.program.table,
+            self.program.scratch,
+            np.ascontiguousarray(x),
+            rows.astype(np.uint64),
+        )
+
+    def _fixed(self) -> tuple[object, ...]:
+        task, program, p = self.task, self.program, self.task.problem.probabilities
+        heat, (hazard, times) = task.dynamics.temperature, self._jump_times
+        relative = 1e-5 * min(1.0, math.sqrt(100_000 / task.settings.count))
+        absolute = fates.resolution(task.survey) / 1024
+        if self.longest < math.inf:  # noise blurs the last digits anyway
+            relative *= 30
+            absolute = max(1000 * absolute, 1e-5 * math.sqrt(heat * self.longest))
+        ends = [end - self.origin for end in rules.fence(task) or (-math.inf, math.inf)]
+        noise = float(heat), self._sgd_noise, float(self.longest)
+        batch = task.problem.spec.batch
+        motion = flows.Motion(self._rate, batch, *noise, relative, absolute, *ends, hazard)
+        step = particles.load_step(program.source)
+        rule = step, program.table, program.scratch, motion
+        return *rule, p, self._aliases, times, self.lines, self._tableau
+
+    @property
+    def _tableau(self) -> Array:
+        """Where spans are short, one move of the cheaper pair covers each."""
+        short = self.task.problem.eta * self._curvature < 0.01 or self.longest < math.inf
+        return runge_kutta.BOGACKI_SHAMPINE if short else runge_kutta.DORMAND_PRINCE
+
+    @property
+    def _move_cost(self) -> float:
+        problem, variables = self.task.problem, len(self.task.problem.spec.variables)
+        losses = problem.spec.batch if self.jumps else problem.size
+        if len(self.lines):
+            return 8 + variables * (6 * losses + 16 * bool(self.task.dynamics.temperature))
+        stages = len(self._tableau) - 1
+        return 30 + stages * (3 * variables + losses * (self.program.cost + 1))
+
+    @property
+    def _rate(self) -> float:
+        problem = self.task.problem
+        return redraw_rate(problem) if self.jumps and problem.size > 1 else 0.0
+
+    @property
+    def _sgd_noise(self) -> float:
+        return 0.0 if self.jumps else self.task.problem.eta / self.task.problem.spec.batch
+
+    @cached_property
+    def _aliases(self) -> NDArray[np.uint64]:
+        return draws.alias_table(self.task.problem.probabilities)
+
+    @cached_property
+    def _jump_times(self) -> tuple[float, Array]:
+        return (
+            schedules.jump_times(self.task) if self.task.dynamics.schedule else (0.0, np.empty(0))
+        )
+
+    @cached_property
+    def _curvature(self) -> float:
+        """A typical curvature of the losses in the wells. It only guides the cost."""
+        theory = self.task.survey.theory
+        points = theory.minimisers if len(theory.minimisers) else theory.start[:, :, 0]
+        random, nudge = np.random.default_rng(0), 1e-3 * self.task.survey.scale
+        x = points[random.integers(len(points), size=draws.BLOCK)].T - self.origin
+        x = x + nudge * random.normal(size=x.shape)
+        rows = random.integers(self.task.problem.size, size=draws.BLOCK)
+        with np.errstate(all="ignore"):
+            change = self._gradients(x + 1e-3 * nudge, rows) - self._gradients(x, rows)
+            return float(
+                np.quantile(np.nan_to_num(np.abs(change).max(axis=0)), 0.9) / (1e-3 * nudge)
+            )

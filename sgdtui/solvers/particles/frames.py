@@ -1,0 +1,35 @@
+"""The law of one ensemble at several moments on its way from the start."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+
+from sgdtui.result import Frame, Progress
+from sgdtui.solvers.particles import fates, schedules
+from sgdtui.solvers.particles.histogram import sample_marginal
+from sgdtui.solvers.particles.methods import make_engine, own_task
+from sgdtui.solvers.task import Task
+
+_MOST_RUNS = 1 << 17
+
+
+def evolve(task: Task, steps: Sequence[float]) -> Iterator[Frame | Progress]:
+    """Frames of the runs that have not diverged."""
+    until = {"steps": steps[-1], "time": None}
+    task = own_task(replace(task, settings=task.settings.model_copy(update=until)))
+    if schedules.obstacle(task):
+        return
+    with ThreadPoolExecutor(task.threads) as pool:
+        engine = yield from make_engine(task, pool)
+        runs = engine.start(0, min(task.settings.count, _MOST_RUNS))
+        # Epochs are compared at their ends, where their stationary law is taken.
+        for moment in sorted(
+            {min(engine.whole(each), steps[-1]) if engine.period > 1 else each for each in steps}
+        ):
+            yield from engine.run(runs, moment - runs.steps)
+            x = engine.positions(runs)
+            living = x[0, fates.alive(task, x)]
+            if len(living):
+                yield Frame(moment, sample_marginal(np.sort(living), task))
