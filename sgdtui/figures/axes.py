@@ -48,14 +48,19 @@ def shares(axis: Axis, values: Array) -> Array:
         return (values - axis.low) / (axis.high - axis.low)
 
 
-def part(axis: Axis, low: float, high: float) -> Span:
-    """The stretch between two shares of the axis; the axis's own, if floats cannot hold that."""
-    ends = np.array([low, high])
+def values_at(axis: Axis, along: Array) -> Array:
+    """The inverse of `shares`."""
     with np.errstate(all="ignore"):
         if axis.log:
-            ends = np.exp(math.log(axis.low) + ends * (math.log(axis.high) - math.log(axis.low)))
-        else:
-            ends = axis.low + ends * (axis.high - axis.low)
+            low, high = math.log(axis.low), math.log(axis.high)
+            return np.exp(low + along * (high - low))
+        return axis.low + along * (axis.high - axis.low)
+
+
+def part(axis: Axis, low: float, high: float) -> Span:
+    """The stretch between two shares of the axis; the axis's own, if floats cannot hold that."""
+    ends = values_at(axis, np.array([low, high]))
+    with np.errstate(all="ignore"):
         size = np.abs(ends).max()
         fits = 1e-100 < size < 1e100 and ends[1] - ends[0] > 1e-12 * size
     return (float(ends[0]), float(ends[1])) if fits else (axis.low, axis.high)

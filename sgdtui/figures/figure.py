@@ -1,5 +1,6 @@
 """What a plot shows, as frozen data that any renderer can draw."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -7,7 +8,7 @@ from typing import Literal, NamedTuple
 from sgdtui.arrays import Array
 
 Span = tuple[float, float]
-MarkKind = Literal["trap", "minimiser", "root of D", "now"]
+MarkKind = Literal["trap", "minimiser", "root of D", "now", "threshold"]
 
 
 class NothingToDraw(Exception):
@@ -25,19 +26,46 @@ class Axis(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """A curve broken at NaN, dots, or stems. Series with the same label share a legend entry."""
+    """A curve broken at NaN, dots, or stems. Series with the same label share a legend entry.
+
+    A line is a function of x, which rises. A path may turn back, and is already cut to the axes.
+    """
 
     label: str
     x: Array
     y: Array
     style: int | None  # which colour and marker; None for a faint guide
-    kind: Literal["line", "dots", "stems"] = "line"
+    kind: Literal["line", "path", "dots", "stems"] = "line"
     solver: str = ""  # whose answer it shows
 
 
 class Mark(NamedTuple):
     kind: MarkKind
     x: float
+    label: str = ""
+
+
+class Spot(NamedTuple):
+    """A character at a point; with no `y`, on the horizontal axis."""
+
+    text: str
+    x: float
+    y: float = math.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Heat:
+    """`values[i, j]` fills the cell from `y[i]` to `y[i + 1]` and from `x[j]` to `x[j + 1]`.
+
+    NaN is left blank, and values beyond the scale take its end colours.
+    """
+
+    x: Array
+    y: Array
+    values: Array
+    scale: Axis
+    classes: tuple[str, ...] = ()  # if there are any, each value is the index of one
+    fades: bool = False  # whether the low end of the scale means that nothing is there
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +78,9 @@ class Figure:
     marks: tuple[Mark, ...] = ()
     note: str = ""
     stems: Axis | None = None  # the scale of the stems, where it is not `y`
+    heat: Heat | None = None  # under the series
+    spots: tuple[Spot, ...] = ()
+    title: str = ""  # tells it from others beside it
 
 
 @dataclass(frozen=True)
@@ -61,3 +92,4 @@ class Viewport:
     log: bool = False  # a logarithmic vertical axis, where one makes sense
     moment: float = 0.0  # how far through the frames, from 0 to 1
     styles: Mapping[str, int] = field(default_factory=dict)  # by solver; by default, their order
+    rows: int = 300  # how many cells of a heat map fit one above another

@@ -8,7 +8,7 @@ import numpy as np
 from sgdtui.arrays import Array, Mask
 from sgdtui.figures import pixels
 from sgdtui.figures.axes import fitted, number
-from sgdtui.figures.figure import Axis, Figure, NothingToDraw, Series, Span, Viewport
+from sgdtui.figures.figure import Axis, Figure, Mark, NothingToDraw, Series, Span, Viewport
 from sgdtui.figures.shown import (
     Shown,
     landmarks,
@@ -19,7 +19,7 @@ from sgdtui.figures.shown import (
     x_axis,
 )
 from sgdtui.law import Marginal, cdf_gap, mixture
-from sgdtui.result import Result, Theory
+from sgdtui.result import Result
 
 _FAINTEST_TAIL = 1e-12
 
@@ -27,13 +27,13 @@ _FAINTEST_TAIL = 1e-12
 def density(result: Result, port: Viewport) -> Figure:
     shown = required_laws(result, port)
     span = port.span or mass_span(result.theory, shown, port.log)
-    figure = density_of(result.theory, shown, span, port)
+    figure = density_of(shown, x_axis(result.theory, span), landmarks(result.theory), port)
     return replace(figure, note=figure.note or _mixing_note(shown))
 
 
-def density_of(theory: Theory, shown: list[Shown], span: Span, port: Viewport) -> Figure:
+def density_of(shown: list[Shown], across: Axis, marks: tuple[Mark, ...], port: Viewport) -> Figure:
     """Curves for the laws' densities, and stems for their atoms."""
-    curves, atoms = [], []
+    curves, atoms, span = [], [], (across.low, across.high)
     for each in shown:
         law = each.marginal
         points = _atoms(each)
@@ -50,7 +50,7 @@ def density_of(theory: Theory, shown: list[Shown], span: Span, port: Viewport) -
     masses = fitted("mass", atoms, port.log, zero=True)
     order = [each.solver for each in shown]
     series = tuple(sorted([*atoms, *curves], key=lambda each: order.index(each.solver)))
-    figure = Figure(x_axis(theory, span), masses, series, landmarks(theory))
+    figure = Figure(across, masses, series, marks)
     if not curves:
         return figure
     tallest = max((float(each.y.max(initial=0.0)) for each in atoms), default=0.0)

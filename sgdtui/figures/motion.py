@@ -8,7 +8,7 @@ import numpy as np
 from sgdtui.figures.axes import fitted, hull, number
 from sgdtui.figures.figure import Axis, Figure, Mark, NothingToDraw, Series, Viewport
 from sgdtui.figures.laws import density_of
-from sgdtui.figures.shown import Shown, mass_span, shown_laws, style
+from sgdtui.figures.shown import Shown, landmarks, mass_span, shown_laws, style, x_axis
 from sgdtui.law import mixture
 from sgdtui.result import Frame, Result
 from sgdtui.solvers.table import METHODS
@@ -22,7 +22,7 @@ def laws(result: Result, port: Viewport) -> Figure:
     shown = []
     for label, frames in films.items():
         frame = min(frames, key=lambda each: abs(each.steps - now))
-        name = label if frame.steps == now else f"{label} (step {frame.steps:,})"
+        name = label if frame.steps == now else f"{label} (step {number(frame.steps, 6)})"
         shown.append(Shown(label, name, style(result, port, label), frame.marginal))
     solution, limits = result.solvers[solver], []
     if solution.laws and solution.moment is None:
@@ -32,10 +32,9 @@ def laws(result: Result, port: Viewport) -> Figure:
     some: Sequence[Frame | Shown] = film[:: max(1, len(film) // 6)] if limits else [shown[0]]
     passed = [replace(shown[0], marginal=each.marginal, heavy=True) for each in some]
     span = port.span or hull([mass_span(theory, each) for each in (passed, limits or passed)])
-    figure = density_of(theory, shown, span, port)
-    clock = f"step {now:,} of {film[-1].steps:,}, t = {number(now * theory.problem.eta)}"
-    figure = replace(figure, note=", ".join(filter(None, [clock, figure.note])))
-    final = density_of(theory, limits, span, port)
+    figure = density_of(shown, x_axis(theory, span), landmarks(theory), port)
+    figure = replace(figure, title=f"step {number(now, 6)}, t = {number(now * theory.problem.eta)}")
+    final = density_of(limits, figure.x, (), port)
     if final.y.label != "density" or figure.y.label != "density" or final.stems:
         return figure
     guides = [replace(each, label="stationary", style=None) for each in final.series]
@@ -104,7 +103,7 @@ def _films(result: Result) -> dict[str, tuple[Frame, ...]]:
     return films
 
 
-def _now(result: Result, port: Viewport) -> int:
+def _now(result: Result, port: Viewport) -> float:
     film = next(iter(_films(result).values()))
     return film[round(port.moment * (len(film) - 1))].steps
 

@@ -75,21 +75,22 @@ def x_axis(theory: Theory, span: Span) -> Axis:
 
 def mass_span(theory: Theory, shown: list[Shown], log: bool = False) -> Span:
     """Where the mass is, with the traps and minimisers if they are not far off."""
+    return span_around(shown, landmarks(theory), theory.window, log)
+
+
+def span_around(shown: list[Shown], marks: tuple[Mark, ...], window: Span, log: bool) -> Span:
+    """`window` stands in where the laws have no width."""
     true = [each for each in shown if not each.approximate] or shown
     if not true:
-        return padded(*theory.window)
-    low, high = hull([_bulk(each, 1e-9 if log else 5e-4) for each in true])
+        return padded(*window)
+    low, high = hull([bulk(each, 1e-9 if log else 5e-4) for each in true])
     width = high - low
     if width <= 1e-12 * max(abs(low), abs(high)):
-        return padded(*hull([(low, high), theory.window]), 0.1)
-    near = hull([(low, high), *(_bulk(each, 5e-3) for each in shown)])
+        return padded(*hull([(low, high), window]), 0.1)
+    near = hull([(low, high), *(bulk(each, 5e-3) for each in shown)])
     low, high = max(near[0], low - width / 2), min(near[1], high + width / 2)
-    wells = theory.minimisers[:, 0].tolist()
-    for landmarks, reach in (
-        (wells, math.inf if log else 6.0),
-        (theory.traps[np.isfinite(theory.traps)].tolist(), 2.0),
-    ):
-        wider = hull([(low, high), *((x, x) for x in landmarks)])
+    for kind, reach in (("minimiser", math.inf if log else 6.0), ("trap", 2.0)):
+        wider = hull([(low, high), *((mark.x, mark.x) for mark in marks if mark.kind == kind)])
         if wider[1] - wider[0] <= reach * width:
             low, high = wider
     return padded(low, high)
@@ -122,7 +123,7 @@ def _label(solver: str, solution: Solution) -> str:
     return f"{solver} ({', '.join(facts)})" if facts else solver
 
 
-def _bulk(shown: Shown, tail: float) -> Span:
+def bulk(shown: Shown, tail: float) -> Span:
     tail = min(max(tail, 20 / shown.samples), 0.01)
     levels = np.array([tail, 0.1, 0.9, 1 - tail])
     low, lower, upper, high = shown.marginal.quantile(levels).tolist()

@@ -85,6 +85,10 @@ VIEWS = (
     ),
 )
 
+# Its diagrams are drawn from a study and not from a result: see `diagrams`.
+STUDY = View("Study", "The laws and their figures as one or two keys vary.", ())
+TABS = (*VIEWS, STUDY)
+
 
 def extras(session: Session, view: View, zoom: Span | None) -> dict[str, Any]:
     """The edits that make a session's solvers give what a view shows."""

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from sgdtui.checks import HELP
 from sgdtui.errors import InputError
-from sgdtui.figures.views import VIEWS
+from sgdtui.figures.views import TABS
 from sgdtui.solvers.table import METHODS
-from sgdtui.ui import editing, files, viewing
+from sgdtui.ui import editing, files, studying, viewing
 from sgdtui.ui.dialog import Ask, Choice, Page, matching
 from sgdtui.ui.text import KEY, Line, width_of, wrap
 from sgdtui.ui.verdicts import SIGNS
@@ -44,6 +44,7 @@ class Action(NamedTuple):
     panels: tuple[Focus, ...] = PANELS
     hint: str = ""  # its word in the footer
     hinted: tuple[Focus, ...] = PANELS
+    study: bool = False  # whether it is for the Study view alone, where it comes first
 
 
 def _both(less: str, more: str, run: Callable[["Shell", int], None]) -> dict[str, Run]:
@@ -56,10 +57,10 @@ def _help(shell: "Shell") -> None:
 
 def _palette(shell: "Shell") -> None:
     runs: dict[str, tuple[str, Run]] = {
-        f"{view.name} view": (view.help, partial(viewing.show, view=view)) for view in VIEWS
+        f"{view.name} view": (view.help, partial(viewing.show, view=view)) for view in TABS
     }
-    for action in ACTIONS:
-        if len(action.keys) == 1 and shell.focus_on in action.panels:
+    for action in _active(shell.focus_on, shell.studying):
+        if len(action.keys) == 1:
             runs[action.help] = key_names(action), next(iter(action.keys.values()))
 
     def submit(name: str) -> None:
@@ -75,7 +76,27 @@ _NUDGE = partial(editing.nudge, pace="normal")
 _COARSE = partial(editing.nudge, pace="coarse")
 _FINE = partial(editing.nudge, pace="fine")
 
+_STUDY = partial(Action, study=True)
+
+
+def _cursor(prefix: str) -> dict[str, Run]:
+    ways = {"left": (0, -1), "right": (0, 1), "down": (-1, 0), "up": (1, 0)}
+    return {
+        prefix + key: partial(studying.move, up=up, right=right, leap=bool(prefix))
+        for key, (up, right) in ways.items()
+    }
+
+
 ACTIONS = (
+    _STUDY(_cursor(""), "Move the cursor over the diagram", ("plot",), "move"),
+    _STUDY(_cursor("shift+"), "Move it a tenth of the way across", ("plot",)),
+    _STUDY({"enter": studying.open_point}, "Open the point as the live problem", ("plot",), "open"),
+    _STUDY({"space": studying.pick}, "Pick the point for the gallery", ("plot",), "pick"),
+    _STUDY({"c": studying.colour}, "Choose the figure that is shown", hint="colour"),
+    _STUDY({"m": studying.next_diagram}, "Show the next diagram"),
+    _STUDY({"l": studying.toggle_log}, "Swap the scale between plain and log"),
+    _STUDY({"r": studying.run_again}, "Run a study that was stopped"),
+    _STUDY(dict.fromkeys("-+=[]0", studying.no_zoom), "Nothing: t changes a study's ranges"),
     Action(
         _both("left", "right", _NUDGE),
         "Nudge a value, or a loss's probability",
@@ -122,6 +143,7 @@ ACTIONS = (
         "move",
     ),
     Action(_both("down", "up", viewing.zoom), "Zoom out or in", ("plot",), "zoom"),
+    Action({"t": studying.set_up}, "Set up a study, or change it", hint="study", hinted=("plot",)),
     Action({"v": partial(viewing.turn, direction=1)}, "Show the next view", hint="view"),
     Action({"V": partial(viewing.turn, direction=-1)}, "Show the previous view"),
     Action({"m": viewing.next_plot}, "Show the view's next plot"),
@@ -158,27 +180,39 @@ ACTIONS = (
         hint="maximise",
         hinted=("plot", "checks"),
     ),
-    Action({"escape": lambda shell: shell.back()}, "Cancel an export, or restore the panels"),
+    Action(
+        {"escape": lambda shell: shell.back()},
+        "Cancel an export or the study in view, or restore the panels",
+    ),
     Action({"n": editing.show_notes}, "Read the session's notes"),
     Action({"s": files.save}, "Save the session", hint="save"),
     Action({"S": files.save_as}, "Save under another name"),
     Action({"o": files.open_session}, "Open an example or a file", hint="open"),
     Action({"e": files.export_results}, "Export the results", hint="export"),
+    Action({"E": partial(files.export_results, pictures=True)}, "Export with pictures"),
     Action({":": _palette}, "Find a view or an action by name"),
     Action({"?": _help}, "Show this help", hint="help"),
     Action(dict.fromkeys(("q", "ctrl+c"), files.quit_app), "Quit", hint="quit"),
 )
 
 
-def find(key: str, focus: Focus) -> Run | None:
+def find(key: str, focus: Focus, study: bool) -> Run | None:
     """What a key does in a panel. Where it works only in others, the effect says so."""
-    bound = [action for action in ACTIONS if key in action.keys]
-    for action in bound:
-        if focus in action.panels:
+    for action in _active(focus, study):
+        if key in action.keys:
             return action.keys[key]
+    bound = sorted((x for x in ACTIONS if key in x.keys), key=lambda x: x.study != study)
     if not bound:
         return None
     return lambda shell: shell.say(f"{bound[0].help}: in {where(bound[0])}.")
+
+
+def _active(focus: Focus, study: bool) -> Iterator[Action]:
+    taken: set[str] = set()
+    for action in ACTIONS:
+        if focus in action.panels and action.study <= study and taken.isdisjoint(action.keys):
+            taken.update(action.keys)
+            yield action
 
 
 def key_names(action: Action) -> str:
@@ -187,15 +221,16 @@ def key_names(action: Action) -> str:
 
 def where(action: Action) -> str:
     if action.panels == PANELS:
-        return "any panel"
-    return ", ".join(f"{PANELS.index(each) + 1} {each.title()}" for each in action.panels)
+        return "the Study view" if action.study else "any panel"
+    panels = ", ".join(f"{PANELS.index(each) + 1} {each.title()}" for each in action.panels)
+    return panels + " of the Study view" * action.study
 
 
-def footer(focus: Focus, width: int) -> Line:
+def footer(focus: Focus, study: bool, width: int) -> Line:
     """As many hints as fit. Help and quit always stay."""
     hints: list[Line] = []
-    for action in ACTIONS:
-        if action.hint and focus in action.panels and focus in action.hinted:
+    for action in _active(focus, study):
+        if action.hint and focus in action.hinted:
             names = [_key_name(key) for key in action.keys]
             keys = "".join(names) if set(names) <= set("←→↑↓") else names[0]
             hints.append([(f" {keys}", KEY), (f" {action.hint} ", "")])
@@ -211,7 +246,7 @@ def _key_name(key: str) -> str:
 
 def _manual(width: int) -> Iterator[Line]:
     keys: dict[str, list[tuple[str, str]]] = {}
-    for action in ACTIONS:
+    for action in sorted(ACTIONS, key=lambda each: each.study):
         keys.setdefault(f"Keys in {where(action)}", []).append((key_names(action), action.help))
     meanings = (
         "the check passes, within the solver's own error",
@@ -221,7 +256,7 @@ def _manual(width: int) -> Iterator[Line]:
     )
     for heading, entries in (
         *keys.items(),
-        ("Views", [(view.name, view.help) for view in VIEWS]),
+        ("Views", [(view.name, view.help) for view in TABS]),
         ("Methods", [(name, method.help) for name, method in METHODS.items()]),
         ("Checks", [*HELP.items(), *zip((x for x, _ in SIGNS.values()), meanings, strict=True)]),
     ):

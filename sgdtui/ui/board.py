@@ -15,6 +15,7 @@ from sgdtui.ui.fields import Field, probabilities
 from sgdtui.ui.form import formula_row, solver_row, value_row
 from sgdtui.ui.panel import Panel, Scroll, Sheet
 from sgdtui.ui.plots import plot_sheet, solver_styles
+from sgdtui.ui.study_plots import study_sheet
 from sgdtui.ui.text import FAINT, WARY, Line, fit, wrap
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ class Board:
         solvers = len(shell.forms["solvers"].fields) + 2
         solvers = min(solvers, room * 2 // 3 if focus == "solvers" else max(room * 2 // 5, 3))
         checks = max(min(self._overview + 2, room * 5 // 12), room // 4, min(7, room // 3))
+        checks = 3 if shell.studying and room < 40 else checks  # they are of the live problem
         checks = room * 3 // 5 if focus == "checks" else checks
         layout = (width, focus, shell.maximised, solvers, checks, notice)
         if layout == self._layout:
@@ -78,6 +80,10 @@ class Board:
         shell, live = self.shell, self.shell.live
         idle = live.finished and not shell.link.exporting
         status = f"exporting: {live.working}" if shell.link.exporting else live.status
+        if (studies := shell.studies).busy or (shell.studying and shell.scene):
+            idle = not studies.busy
+            status = f"{'exporting' if studies.exporting else 'study'}: {studies.status}"
+            status += ", Esc cancels" * (studies.busy and shell.studying)
         name = fit(shell.draft.name, width // 3).rstrip() + "*" * shell.draft.unsaved
         status = fit(status, width - len(name) - 11).rstrip()
         title = fit(f"  {shell.session.title}", width - len(name) - len(status) - 11)
@@ -87,7 +93,7 @@ class Board:
     def _footer(self, width: int, _: int) -> Sheet:
         text, style = self.shell.notice
         lines = [[(" ", ""), *line] for line in wrap(printable(text), width - 1, style)]
-        return Sheet(lines or [footer(self.shell.focus_on, width)])
+        return Sheet(lines or [footer(self.shell.focus_on, self.shell.studying, width)])
 
     def _problem(self, width: int, height: int) -> Sheet:
         chances = probabilities(self.shell.session)
@@ -122,6 +128,8 @@ class Board:
 
     def _plot(self, width: int, height: int) -> Sheet:
         shell = self.shell
+        if shell.studying:
+            return study_sheet(shell, width, height)
         return plot_sheet(shell.camera, shell.live, shell.session, shell.ascii_only, width, height)
 
     def _checks(self, width: int, height: int) -> Sheet:

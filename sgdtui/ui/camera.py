@@ -35,7 +35,7 @@ class Camera:
 
     @property
     def zoom(self) -> Span | None:
-        return self._spans.get(self.plots[0].across)
+        return self._spans.get(self.plots[0].across) if self.plots else None
 
     @property
     def moment(self) -> float:
@@ -43,7 +43,7 @@ class Camera:
 
     @property
     def has_drawn(self) -> bool:
-        return self.plots[0] in self._last
+        return not self.plots or self.plots[0] in self._last
 
     def show(self, view: View) -> None:
         self.view = view

@@ -9,10 +9,12 @@ import numpy as np
 from sgdtui.arrays import Array
 from sgdtui.figures.axes import shares, ticks
 from sgdtui.figures.figure import Figure, MarkKind
+from sgdtui.ui import heat
 from sgdtui.ui.canvas import BRAILLE, Stroke, draw
 from sgdtui.ui.text import FAINT, Line, flow
 
 GUTTER = 6  # columns left of the canvas, as a rule
+CROSS = "✚"  # the text of the spot that is a cursor
 
 Path = tuple[Array, Array]
 
@@ -22,11 +24,9 @@ _DOT_GAP = 1.5
 _COLOURS = ("cyan", "yellow", "magenta", "green", "bright_blue", "red", "default")
 _MARKERS = "•+×○◆#=%&"
 _ASCII_MARKERS = "o+x~@#=%&"
-_MARKS: dict[MarkKind, str] = {"trap": "┊", "now": "│", "minimiser": "▲", "root of D": "◇"}
-_UPRIGHT: tuple[MarkKind, ...] = (
-    "trap",
-    "now",
-)  # these cross the canvas; the others sit on the axis
+_MARKS: dict[MarkKind, str] = {"trap": "┊", "now": "│", "threshold": "╎"}
+_UPRIGHT = tuple(_MARKS)  # these cross the canvas; the others sit on the axis
+_MARKS |= {"minimiser": "▲", "root of D": "◇"}
 
 
 class Pen(NamedTuple):
@@ -45,10 +45,19 @@ def pen(style: int | None, ascii_only: bool, stale: bool = False) -> Pen:
 
 
 def chart(
-    figure: Figure, width: int, height: int, ascii_only: bool, is_stale: Callable[[str], bool]
+    figure: Figure,
+    width: int,
+    height: int,
+    ascii_only: bool,
+    is_stale: Callable[[str], bool] = lambda _: False,
+    colourful: bool = False,
 ) -> list[Line]:
+    """`colourful` is whether the terminal has colours enough for a heat map."""
     pens = [pen(each.style, ascii_only, is_stale(each.solver)) for each in figure.series]
-    legend = flow(_legend(figure, pens), width)[: max(1, height // 4)]
+    if figure.heat and colourful:  # curves are then black or white, to show on any ground
+        pens = [each._replace(colour="default") for each in pens]
+    most = max(3, height // 4) if figure.heat else max(1, height // 4)
+    legend = flow(_legend(figure, pens, colourful), width)[:most]
     rows = height - len(legend) - 2
     y_ticks = ticks(figure.y, min(rows // 2 + 1, 9))
     if y_ticks.title != figure.y.label:
@@ -60,6 +69,8 @@ def chart(
     places = _cells(shares(figure.y, np.array(y_ticks.values)), rows)
     labels = {rows - 1 - row: label for row, label in zip(places, y_ticks.labels, strict=True)}
     canvas = draw(list(_strokes(figure, pens, (columns, rows))), columns, rows)
+    if figure.heat:
+        canvas = heat.underlay(figure, canvas, columns, colourful)
     body = [
         [(labels.get(row, "").rjust(gutter), ""), ("┤" if row in labels else "│", FAINT), *line]
         for row, line in enumerate(canvas)
@@ -73,8 +84,10 @@ def mark_legend(figure: Figure) -> Line:
     return [("  ".join(entries), "default")] if entries else []
 
 
-def _legend(figure: Figure, pens: list[Pen]) -> Iterator[Line]:
+def _legend(figure: Figure, pens: list[Pen], colourful: bool) -> Iterator[Line]:
     yield [(figure.y.label, "bold")]
+    if figure.heat:
+        yield from heat.key(figure.heat, colourful)
     named = {each.label: (each, used) for each, used in zip(figure.series, pens, strict=True)}
     for label, (series, used) in named.items():
         line = "─" if used.line == BRAILLE else used.line
@@ -85,6 +98,11 @@ def _legend(figure: Figure, pens: list[Pen]) -> Iterator[Line]:
             sample = "··"
         if label:
             yield [(sample, used.colour), (f" {label}", FAINT if used.colour == FAINT else "")]
+    for mark in figure.marks:
+        if mark.label:
+            yield [(_MARKS[mark.kind], FAINT), (f" {mark.label}", "")]
+    if figure.title:
+        yield [(figure.title, "italic")]
     if figure.note:
         yield [(figure.note, "italic")]
 
@@ -103,9 +121,13 @@ def _x_axis(figure: Figure, gutter: int, columns: int) -> list[Line]:
         first = gutter + 1 + column - len(label) // 2
         if len(text) < first <= gutter + 1 + columns - len(label):
             rule[column], text = ("┬", FAINT), text.ljust(first) + label
-    for kind, x in figure.marks:
+    for kind, x, _ in figure.marks:
         if kind not in _UPRIGHT and figure.x.low <= x <= figure.x.high:
             rule[_cells(shares(figure.x, np.array([x])), columns)[0]] = (_MARKS[kind], "bold")
+    for symbol, x, y in figure.spots:
+        if np.isnan(y):
+            look = heat.CURSOR if symbol == CROSS else "bold"
+            rule[_cells(shares(figure.x, np.array([x])), columns)[0]] = (symbol, look)
     merged: Line = [("└", FAINT)]
     for char, style in rule:
         merged[-1:] = (
@@ -142,7 +164,7 @@ def _strokes(figure: Figure, pens: list[Pen], size: tuple[int, int]) -> Iterator
         if series.kind == "dots":
             yield Stroke(x, y, used.colour, BRAILLE if used.line == BRAILLE else ".", False)
             continue
-        path = _trace(x, y, 2 * size[0])
+        path = (x, y) if series.kind == "path" else _trace(x, y, 2 * size[0])
         if series.style is None:
             yield Stroke(*_along(path, size, _DOT_GAP, 4 * size[0]), used.colour, used.line, False)
             continue
@@ -154,6 +176,11 @@ def _strokes(figure: Figure, pens: list[Pen], size: tuple[int, int]) -> Iterator
                 Stroke(x, np.where(y > 0.02, y, np.nan), used.colour, used.marker, False)
             )
     yield from markers
+    for text, across, up in figure.spots:
+        x, y = shares(figure.x, np.array([across])), shares(figure.y, np.array([up]))
+        if text == CROSS and np.isnan(up):
+            yield Stroke(*_uprights(x, np.ones(1)), "default", "│")
+        yield Stroke(x, y, heat.CURSOR if text == CROSS else "bold", text, False)
 
 
 def _uprights(x: Array, tops: Array) -> Path:

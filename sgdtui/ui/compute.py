@@ -2,11 +2,24 @@
 
 import multiprocessing
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import redirect_stderr, suppress
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 
 from sgdtui.session import Session
 from sgdtui.ui.worker import Reply, Request, Solve, serve
+
+
+def spawn(
+    target: Callable[[Connection, int | None], None], threads: int | None
+) -> tuple[BaseProcess, Connection]:
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=target, args=(theirs, threads), daemon=True)
+    with theirs, redirect_stderr(sys.__stderr__):  # Textual's stand-in has no descriptor
+        process.start()
+    return process, ours
 
 
 class Compute:
@@ -18,11 +31,7 @@ class Compute:
         self.start()
 
     def start(self) -> None:
-        context = multiprocessing.get_context("spawn")
-        self.connection, theirs = context.Pipe()
-        self.process = context.Process(target=serve, args=(theirs, self.threads), daemon=True)
-        with theirs, redirect_stderr(sys.__stderr__):  # Textual's stand-in has no descriptor
-            self.process.start()
+        self.process, self.connection = spawn(serve, self.threads)
 
     def solve(self, session: Session, revision: int, needs: str = "") -> None:
         self.ticket += 1

@@ -12,6 +12,7 @@ from sgdtui.session.files import locate
 from sgdtui.ui.dialog import Ask, Choice, Confirm, matching
 from sgdtui.ui.draft import Draft, rescue_folder
 from sgdtui.ui.text import BAD
+from sgdtui.ui.worker import Export, refusal
 
 if TYPE_CHECKING:
     from sgdtui.ui.shell import Shell
@@ -59,21 +60,37 @@ def open_session(shell: "Shell", start: str = "") -> None:
     shell.dialog.open(Ask("Open", submit, start, advice, choices, replaces=False))
 
 
-def export_results(shell: "Shell") -> None:
-    if shell.link.exporting:
+def export_results(shell: "Shell", pictures: bool = False) -> None:
+    if shell.exporting:
         raise InputError("", "An export is running; Esc cancels it.")
+    session, formats = shell.session, (*export.FORMATS, *("png", "pdf") * pictures)
+
+    def start(folder: Path, force: bool) -> None:
+        job = Export(session, folder.absolute(), force, formats)
+        if session.study is None:
+            shell.link.export(job)
+            return
+        try:  # now, and not after a long study
+            export.prepare(session, folder, formats, force)
+        except (InputError, OSError) as error:
+            shell.say(refusal(error).message, BAD)
+        else:
+            picked = shell.explorer.picked if shell.studies.holds(session) else ()
+            shell.studies.export(job._replace(picked=tuple(picked)))
 
     def submit(text: str) -> None:
         folder = _path(text)
-        found = export.existing(folder, shell.session)
+        found = export.existing(folder, session, formats)
         if not found:
-            shell.link.export(folder, force=False)
+            start(folder, force=False)
             return
         names = ", ".join(file.name for file in found[:6]) + " and more" * (len(found) > 6)
-        answers = {"y": ("replace them", lambda: shell.link.export(folder, force=True))}
+        answers = {"y": ("replace them", lambda: start(folder, force=True))}
         shell.dialog.open(Confirm("Replace?", f"{folder} already holds {names}.", answers))
 
-    advice = f"A folder for the CSV, NPZ and summary files, from {os.getcwd()}"
+    what = "CSV, NPZ, PNG, PDF" if pictures else "CSV, NPZ"
+    advice = f"A folder for the {'study’s ' * bool(session.study)}{what} and summary files"
+    advice += f", from {os.getcwd()}" + "\nE in place of e adds pictures." * (not pictures)
     shell.dialog.open(Ask("Export to", submit, f"{shell.draft.name}-results", advice))
 
 
@@ -81,7 +98,7 @@ def quit_app(shell: "Shell") -> None:
     def leave() -> None:
         _leave(shell, "Quit", "qy", shell.exit)
 
-    if shell.link.exporting:
+    if shell.exporting:
         shell.dialog.open(Confirm("Quit?", "An export is running.", {"qy": ("abandon it", leave)}))
     else:
         leave()

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 from sgdtui.result import Progress
@@ -44,10 +44,10 @@ class Link:
             self._session, self._extras, self._needs, self._deaths = session, extras, needs, 0
             self._ask()
 
-    def export(self, folder: Path, force: bool) -> None:
+    def export(self, job: Export) -> None:
         self.exporting, self.live.progress = True, Progress("solving")
         self._revive()
-        self.compute.send(Export(self._session, folder.absolute(), force))
+        self.compute.send(job)
 
     def cancel_export(self) -> None:
         self.compute.send(Cancel())
@@ -55,7 +55,8 @@ class Link:
     def _ask(self) -> None:
         self._revive()
         self.live.asked()
-        sent = self._session.edit(self._extras) if self._extras else self._session
+        sent = replace(self._session, study=None)  # its points may be many
+        sent = sent.at(self._extras) if self._extras else sent
         self.compute.solve(sent, self.live.revision, self._needs)
 
     def _read(self) -> None:

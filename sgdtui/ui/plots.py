@@ -3,7 +3,7 @@
 from itertools import chain
 
 from sgdtui.figures.figure import Figure, NothingToDraw
-from sgdtui.figures.views import VIEWS, Plot
+from sgdtui.figures.views import TABS, Plot
 from sgdtui.session import Session
 from sgdtui.ui.camera import Camera
 from sgdtui.ui.chart import GUTTER, chart, mark_legend
@@ -11,7 +11,7 @@ from sgdtui.ui.live import Live
 from sgdtui.ui.panel import Sheet
 from sgdtui.ui.text import BAD, FAINT, WARY, Line, cropped, width_of, wrap
 
-_ROOM_FOR_ALL = (100, 32)
+ROOM_FOR_ALL = (100, 32)
 
 
 def solver_styles(session: Session) -> dict[str, int]:
@@ -27,38 +27,50 @@ def plot_sheet(
 
     def lines(plot: Plot, width: int, height: int) -> list[Line]:
         if live.fault or live.result is None:
-            return _notice(live.fault or live.status, width, height, BAD if live.fault else "")
+            return notice(live.fault or live.status, width, height, BAD if live.fault else "")
         try:
             pixels = 2 * max(width - GUTTER, 8)
             figures[plot] = camera.figure(plot, live.result, pixels, solver_styles(session))
         except NothingToDraw as reason:
-            return _notice(str(reason) if live.finished else live.status, width, height, "")
+            return notice(str(reason) if live.finished else live.status, width, height)
         return chart(figures[plot], width, height, ascii_only, lambda s: live.stale or s in stale)
 
     first, *others = camera.plots
-    if others and width >= _ROOM_FOR_ALL[0] and height >= _ROOM_FOR_ALL[1]:
+    if others and width >= ROOM_FOR_ALL[0] and height >= ROOM_FOR_ALL[1]:
         low, narrow = height * 3 // 8, width // len(others)
-        blocks = [_padded(lines(plot, narrow - 2, low), narrow, low) for plot in others]
-        body = _padded(lines(first, width, height - low - 1), width, height - low)
-        body += [list(chain(*row)) for row in zip(*blocks, strict=True)]
+        body = padded(lines(first, width, height - low - 1), width, height - low)
+        body += beside([lines(plot, narrow - 2, low) for plot in others], narrow, low)
     else:
         body = lines(first, width, height)
-    return Sheet(body, _tabs(camera, width - 4), _footnote(camera, live, figures.get(first), width))
+    return Sheet(body, tabs(camera, width - 4), _footnote(camera, live, figures.get(first), width))
 
 
-def _padded(lines: list[Line], width: int, height: int) -> list[Line]:
+def padded(lines: list[Line], width: int, height: int) -> list[Line]:
     return [cropped(line, width) for line in (lines + [[]] * height)[:height]]
 
 
-def _notice(text: str, width: int, height: int, style: str) -> list[Line]:
+def beside(blocks: list[list[Line]], width: int, height: int) -> list[Line]:
+    columns = [padded(block, width, height) for block in blocks]
+    return [list(chain(*row)) for row in zip(*columns, strict=True)]
+
+
+def choices(names: list[str], chosen: str) -> Line:
+    """The plots that `m` goes through."""
+    return [
+        ("m:", "default"),
+        *((f" {x}", "bold default" if x == chosen else FAINT) for x in names),
+    ]
+
+
+def notice(text: str, width: int, height: int, style: str = "") -> list[Line]:
     lines = wrap(text, min(width - 4, 80), style)
     margin = " " * ((width - max(map(width_of, lines), default=0)) // 2)
     return [[] for _ in range((height - len(lines)) // 2)] + [[(margin, ""), *x] for x in lines]
 
 
-def _tabs(camera: Camera, width: int) -> Line:
+def tabs(camera: Camera, width: int) -> Line:
     """The views' names; as many around the current one as fit."""
-    views, here = list(VIEWS), VIEWS.index(camera.view)
+    views, here = list(TABS), TABS.index(camera.view)
     gap = "  " if sum(len(view.name) + 2 for view in views) + 2 <= width else " "
     start, end = 0, len(views)
     while end - start > 1 and sum(len(gap + view.name) for view in views[start:end]) + 4 > width:
@@ -72,11 +84,7 @@ def _tabs(camera: Camera, width: int) -> Line:
 def _footnote(camera: Camera, live: Live, figure: Figure | None, width: int) -> Line:
     parts: list[Line] = [[("out of date", WARY)]] if live.result and live.stale else []
     if len(camera.plots) > 1:
-        names = [
-            (f" {p.name}", "bold default" if p == camera.plots[0] else FAINT)
-            for p in camera.view.plots
-        ]
-        parts.append([("m:", "default"), *names])
+        parts.append(choices([plot.name for plot in camera.view.plots], camera.plots[0].name))
     if camera.zoom:
         parts.append([("zoomed: 0 resets", "default")])
     if figure:

@@ -11,7 +11,8 @@ from textual.app import App, ComposeResult
 from textual.filter import LineFilter
 
 from sgdtui.errors import InputError
-from sgdtui.figures.views import extras
+from sgdtui.figures.diagrams import Scene
+from sgdtui.figures.views import STUDY, extras
 from sgdtui.session import Session
 from sgdtui.ui import actions
 from sgdtui.ui.actions import PANELS, Focus
@@ -21,10 +22,12 @@ from sgdtui.ui.compute import Compute
 from sgdtui.ui.dialog import Dialog
 from sgdtui.ui.draft import Draft
 from sgdtui.ui.edits import Changes
+from sgdtui.ui.explorer import Explorer
 from sgdtui.ui.fields import problem_fields, solver_fields
 from sgdtui.ui.form import Form
 from sgdtui.ui.link import Link
 from sgdtui.ui.live import GRACE, Live
+from sgdtui.ui.study_link import StudyLink
 from sgdtui.ui.text import WARY, AsciiFilter
 
 _RELEASE = 0.7  # seconds without a nudge; longer than the pause before a held key repeats
@@ -44,6 +47,9 @@ class Shell(App[None], inherit_bindings=False):
         self.theme = "ansi-dark"  # the terminal's own colours: right on light and on 16-colour ones
         self.live = Live()
         self.link = Link(compute, self.live, draft.session, self.say, self._heard)
+        self.studies = StudyLink(compute.threads, self.say, self._heard_of_study)
+        shades = self.console.color_system in ("256", "truecolor")
+        self.colourful = shades and not (ascii_only or self.no_color)
         self.board, self.dialog = Board(self), Dialog(ascii_only)
         self.maximised = False
         self.notice = ("", "")  # shown in place of the footer until the next key
@@ -55,7 +61,10 @@ class Shell(App[None], inherit_bindings=False):
     def _begin(self, draft: Draft) -> None:
         self.draft = draft
         self.camera: Camera = Camera()
-        self.focus_on: Focus = "problem"
+        self.explorer = Explorer()
+        self.focus_on: Focus = "plot" if draft.session.study else "problem"
+        if draft.session.study:
+            self.camera.show(STUDY)
         self.opened = ""  # the solver whose settings are unfolded
         self.floors: dict[str, float] = {}  # each value's size when it was first nudged
         self.forms = {
@@ -66,6 +75,19 @@ class Shell(App[None], inherit_bindings=False):
     @property
     def session(self) -> Session:
         return self.draft.session
+
+    @property
+    def studying(self) -> bool:
+        return self.camera.view is STUDY
+
+    @property
+    def scene(self) -> Scene | None:
+        study = self.studies.study if self.session.study else None
+        return study and self.explorer.scene(study, self.studies.boundaries)
+
+    @property
+    def exporting(self) -> bool:
+        return self.link.exporting or self.studies.exporting is not None
 
     @property
     def form(self) -> Form:
@@ -89,6 +111,7 @@ class Shell(App[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.link.listen()
+        self._request()
         self.board.paint()
         if not self.is_headless:
             gc.freeze()  # or else collections walk all that was imported, and drop frames
@@ -98,6 +121,7 @@ class Shell(App[None], inherit_bindings=False):
 
     def on_unmount(self) -> None:
         self.link.hang_up()
+        self.studies.close()
         for timer in self._timers_by_name.values():
             timer.cancel()
 
@@ -119,13 +143,12 @@ class Shell(App[None], inherit_bindings=False):
         self.draft.edit(changes, merge=nudge and self.camera.held)
         if not nudge:
             self.floors.clear()
-        self.changed()
+        self.changed(held=nudge)
         if nudge:
-            self.camera.held = True
             self._after("release", _RELEASE, self._release)
 
-    def changed(self) -> None:
-        self.camera.held = False
+    def changed(self, held: bool = False) -> None:
+        self.camera.held = held
         self.live.edited()
         self._request()  # before anything is drawn, so that the two processes work at once
         self.forms["problem"].update(problem_fields(self.session))
@@ -136,6 +159,7 @@ class Shell(App[None], inherit_bindings=False):
         self.play(False)
         self._begin(draft)
         self.live.forget()
+        self.studies.forget()
         self.changed()
 
     def say(self, text: str, style: str = "") -> None:
@@ -166,6 +190,8 @@ class Shell(App[None], inherit_bindings=False):
     def back(self) -> None:
         if self.link.exporting:
             self.link.cancel_export()
+        elif self.studies.exporting or (self.studying and self.studies.busy):
+            self.studies.cancel()
         else:
             self.maximised = False
             self.focus_panel("problem")
@@ -189,7 +215,7 @@ class Shell(App[None], inherit_bindings=False):
         key = event.character if event.is_printable and event.key != "space" else event.key
         if self.dialog.prompt:
             await self.dialog.press(event)
-        elif run := actions.find(key or "", self.focus_on):
+        elif run := actions.find(key or "", self.focus_on, self.studying):
             try:
                 run(self)
             except InputError as error:
@@ -207,6 +233,14 @@ class Shell(App[None], inherit_bindings=False):
     def _request(self) -> None:
         view = self.camera.view
         self.link.want(self.session, extras(self.session, view, self.camera.zoom), view.needs)
+        if self.session.study is None:
+            self.studies.forget()
+        elif self.studying and not self.camera.held:  # so that other views keep all the cores
+            self.studies.want(self.session)
+
+    def _heard_of_study(self) -> None:
+        self._request()
+        self.repaint("header", *["plot"] * self.studying)
 
     def _heard(self, answered: bool) -> None:
         if answered or not self.camera.has_drawn:  # the plot panel then shows the progress
@@ -225,6 +259,7 @@ class Shell(App[None], inherit_bindings=False):
 
     def _release(self) -> None:
         self.camera.held = False
+        self._request()
         self.repaint()
 
     def _next_frame(self) -> None:

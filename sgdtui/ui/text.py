@@ -16,9 +16,9 @@ Line = list[tuple[str, str]]  # pieces of text, each with a Rich style
 
 FAINT, KEY, BAD, GOOD, WARY = "bright_black", "bold cyan", "bold red", "green", "yellow"
 
-_LOOKALIKES = {"-": "─", "=": "━", "|": "│┃", ":": "┊", "+": "┤┬└╭╮╰╯✓", "#": "┏┓┗┛◆", "^": "▲↑"}
-_LOOKALIKES |= {"o": "◇•○", "@": "●", ">": "▸→", "<": "←", "v": "↓", "X": "✗", "!": "≠", ".": "·"}
-_LOOKALIKES |= {"~": "…±∝", "phi": "φ", "rho": "ρ"}
+_LOOKALIKES = {"-": "─", "=": "━", "|": "│┃", ":": "┊╎", "+": "┤┬└╭╮╰╯✓", "#": "┏┓┗┛◆", "^": "▲↑"}
+_LOOKALIKES |= {"o": "◇•○", "@": "●", ">": "▸→", "<": "←", "v": "↓", "X": "✗✚", "!": "≠", ".": "·"}
+_LOOKALIKES |= {"~": "…±∝", "phi": "φ", "rho": "ρ", "'": "’"}
 _SYMBOLS = {ord(symbol): text for text, symbols in _LOOKALIKES.items() for symbol in symbols}
 
 

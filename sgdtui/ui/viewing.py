@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from sgdtui.errors import InputError
-from sgdtui.figures.views import VIEWS, View
+from sgdtui.figures.views import STUDY, TABS, VIEWS, View
 from sgdtui.result import Result
 
 if TYPE_CHECKING:
@@ -13,10 +13,12 @@ if TYPE_CHECKING:
 def show(shell: "Shell", view: View) -> None:
     shell.play(False)
     shell.camera.show(view)
+    if view is STUDY and shell.session.study:  # where the arrows move the cursor
+        shell.focus_panel("plot")
 
 
 def turn(shell: "Shell", direction: int) -> None:
-    show(shell, VIEWS[(VIEWS.index(shell.camera.view) + direction) % len(VIEWS)])
+    show(shell, TABS[(TABS.index(shell.camera.view) + direction) % len(TABS)])
 
 
 def next_plot(shell: "Shell") -> None:

@@ -11,9 +11,9 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sgdtui import pipeline
+from sgdtui import export, pipeline
 from sgdtui.errors import InputError
 from sgdtui.result import Progress, Result
 from sgdtui.session import Session
@@ -34,6 +34,8 @@ class Export(NamedTuple):
     session: Session
     folder: Path
     force: bool
+    formats: tuple[str, ...] = export.FORMATS
+    picked: tuple[int, ...] = ()  # the points of a study's gallery
 
 
 class Cancel(NamedTuple):
@@ -57,18 +59,23 @@ Reply = Answer | Progress | Exported
 
 
 def serve(connection: Connection, threads: int | None) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    with open(os.devnull, "wb") as nowhere:  # the terminal is the app's
-        os.dup2(nowhere.fileno(), 1)
-        os.dup2(nowhere.fileno(), 2)
-    inbox: SimpleQueue[Request] = SimpleQueue()
-    threading.Thread(target=_listen, args=(connection, inbox), daemon=True).start()
-    worker = Worker(inbox, connection.send, threads)
+    worker = Worker(detach(connection), connection.send, threads)
     while True:
         worker.work()
 
 
-def _listen(connection: Connection, inbox: SimpleQueue[Request]) -> None:
+def detach(connection: Connection) -> SimpleQueue[Any]:
+    """Leave the terminal to the app, and return the queue that its requests arrive in."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+        os.dup2(nowhere.fileno(), 2)
+    inbox: SimpleQueue[Any] = SimpleQueue()
+    threading.Thread(target=_listen, args=(connection, inbox), daemon=True).start()
+    return inbox
+
+
+def _listen(connection: Connection, inbox: SimpleQueue[Any]) -> None:
     """Always read, so that the app never waits to write; and never outlive the app."""
     try:
         while True:
@@ -91,15 +98,15 @@ class Worker:
     def work(self) -> None:
         """Wait for a job, and do it until it ends or is overtaken."""
         self._collect(wait=True)
-        if export := self._export:
-            if outcome := self._write(export):
+        if wanted := self._export:
+            if outcome := self._write(wanted):
                 self._send(outcome)
-            self._export = None if self._export is export else self._export
+            self._export = None if self._export is wanted else self._export
         elif job := self._solve:
             try:
                 self._stream(job)
             except Exception as error:  # the next edit may well work
-                self._send(Answer(job.ticket, job.revision, _fault(error), 0.0))
+                self._send(Answer(job.ticket, job.revision, fault(error), 0.0))
             # A job that made way for an export is taken up again.
             self._solve = None if self._solve is job and not self._export else self._solve
 
@@ -148,10 +155,8 @@ class Worker:
             self._reported, self._reported_at = progress, now
 
     def _write(self, job: Export) -> Exported | None:
-        from sgdtui import export
-
         try:
-            export.prepare(job.session, job.folder, export.FORMATS, job.force)
+            export.prepare(job.session, job.folder, job.formats, job.force)
             with closing(pipeline.stream(job.session, threads=self._threads, interim=False)) as run:
                 for item in run:
                     self._collect()
@@ -162,13 +167,9 @@ class Worker:
                     else:
                         result = item
             self._send(Progress("writing the files"))
-            files = export.write(job.session, result, job.folder, export.FORMATS, job.force)
-        except InputError as error:
-            return Exported(f"Not exported: {error}", False)
-        except OSError as error:
-            return Exported(f"Not exported: {error.filename}: {error.strerror}", False)
+            files = export.write(job.session, result, job.folder, job.formats, job.force)
         except Exception as error:
-            return Exported(f"Not exported: {_fault(error)}", False)
+            return refusal(error)
         failed = [label for label, each in result.solvers.items() if each.status == "failed"]
         warning = f", but {', '.join(failed)} failed" if failed else ""
         return Exported(f"Exported {len(files)} files to {job.folder}{warning}.", not failed)
@@ -189,5 +190,13 @@ def _light(result: Result) -> Result:
     return replace(result, solvers=solvers)
 
 
-def _fault(error: Exception) -> str:
+def refusal(error: Exception) -> Exported:
+    if isinstance(error, OSError):
+        return Exported(f"Not exported: {error.filename}: {error.strerror}", False)
+    return Exported(
+        f"Not exported: {error if isinstance(error, InputError) else fault(error)}", False
+    )
+
+
+def fault(error: Exception) -> str:
     return f"{type(error).__name__}: {error}. Please report this session."

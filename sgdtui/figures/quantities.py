@@ -1,0 +1,69 @@
+"""The figures of a study's rows that a diagram can show."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from sgdtui.arrays import Array, Indices
+from sgdtui.result import Regime
+from sgdtui.session import Session
+from sgdtui.study import MEASURES, Row, Study
+
+DISTANCES = {"l1": "L1", "linf": "Linf", "ks": "KS", "w1": "W1"}
+CLASSES = (*get_args(Regime), "failed")
+
+_COLUMNS = {
+    "regime": "regime",
+    "variance": "variance",
+    "tail_index": "tail index",
+    "gap": "gap",
+    "mean": "mean",
+    "bias": "mean − minimiser",
+    "laws": "number of laws",
+    "lyapunov": "Lyapunov exponent",
+    "mixing_time": "mixing time",
+    "escape_rate": "escape rate",
+    "error": "W1 error",
+    "cdf_error": "CDF error",
+    "seconds": "seconds",
+}
+
+
+class Quantity(NamedTuple):
+    column: str  # a field of a row, or "observables"
+    name: str
+    solver: str
+    place: int = 0  # of an observable, among the session's
+
+    @property
+    def label(self) -> str:
+        return self.name if self.column == "regime" else f"{self.name} of {self.solver}"
+
+    def of(self, row: Row | None) -> float:
+        if row is None:
+            return math.nan
+        if self.column == "regime":
+            failed = row.status == "failed" and row.regime == "unknown"
+            return CLASSES.index("failed" if failed else row.regime)
+        if self.column == "observables":
+            return row.observables[self.place] if row.observables else math.nan
+        return math.nan if row.status == "failed" else float(getattr(row, self.column))
+
+    def values(self, study: Study, points: Indices) -> Array:
+        """At some points; of several laws, the likeliest's."""
+        unique, back = np.unique(points, return_inverse=True)
+        return np.array([self.of(study.row(n, self.solver)) for n in unique.tolist()], float)[back]
+
+
+def quantities(session: Session) -> Iterator[Quantity]:
+    solvers = [label for label, each in session.solvers.items() if each.settings.enabled]
+    for solver in solvers:
+        for column, name in _COLUMNS.items():
+            if column != "regime" or solver == solvers[0]:
+                yield Quantity(column, name, solver)
+        for measure in MEASURES:
+            yield Quantity(measure, f"{DISTANCES[measure]} distance", solver)
+        for place, name in enumerate(session.observables):
+            yield Quantity("observables", f"E {name}", solver, place)
