@@ -22,6 +22,7 @@ class Change(NamedTuple):
     size: float  # the largest change
     factor: float  # the error that is left, as a multiple of the change
     slack: Array  # that error, in each cell of the finer grid
+    order: float = math.inf  # of convergence, where it has been measured
 
 
 def refinement(fine: Marginal, coarse: Marginal, ratio: float, before: Change | None) -> Change:
@@ -31,11 +32,14 @@ def refinement(fine: Marginal, coarse: Marginal, ratio: float, before: Change | 
     off this change and the one `before`.
     """
     change = kernels.cdf_change(fine.edges, fine.mass, coarse.edges, coarse.mass)
-    size, order = float(change.max()), 0.5
+    size, order = float(change.max()), math.inf
     if before is not None and size > 0 and before.size > 0:
-        order = min(max(math.log(before.size / size, 4), _ORDERS[0]), _ORDERS[1])
-    factor = _SAFETY / (ratio**order - 1)
-    return Change(size, factor, kernels.slack(fine.edges, fine.mass, coarse.edges, change, factor))
+        # Under chaos one change can be small by luck, so a better order is believed only in part.
+        order = min(math.log(before.size / size, 2 if ratio == 2 else 4), before.order + 0.3)
+    trusted = 0.5 if math.isinf(order) else min(max(order, _ORDERS[0]), _ORDERS[1])
+    factor = _SAFETY / (ratio**trusted - 1)
+    slack = kernels.slack(fine.edges, fine.mass, coarse.edges, change, factor)
+    return Change(size, factor, slack, max(order, _ORDERS[0]))
 
 
 def beyond_reach(marginal: Marginal, residual: float, tail_index: float, centre: float) -> Array:

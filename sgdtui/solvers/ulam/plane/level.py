@@ -1,0 +1,81 @@
+"""One law on one planar grid."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sgdtui.arrays import Array, Indices
+from sgdtui.law import Planar
+from sgdtui.problem.steps import Steps
+from sgdtui.solvers.ulam.chain import closed_classes, period
+from sgdtui.solvers.ulam.elimination import restrict
+from sgdtui.solvers.ulam.plane.mesh import Mesh, assemble
+from sgdtui.solvers.ulam.stationary import stationary
+from sgdtui.solvers.ulam.work import Work
+
+_NEGLIGIBLE = -36.0  # the logarithm of a cell's mass
+_FLEETING = 0.2  # a class that loses this much in a step is only a way out
+
+
+@dataclass(frozen=True, eq=False)
+class Solver:
+    """What stays the same from one grid to the next."""
+
+    steps: Steps
+    simple: bool  # there can be only one law, and it has no period
+    threads: int
+    precision: float
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    edges: tuple[Array, Array]
+    logs: Array  # of the mass in each cell
+    leak: float  # the mass that leaves the window in a step
+    period: int
+    residual: float
+
+    @cached_property
+    def planar(self) -> Planar:
+        return Planar(self.edges, np.exp(self.logs))
+
+
+def solve_on(solver: Solver, edges: tuple[Array, Array], parent: Level | None) -> Work[list[Level]]:
+    """A level for each class of cells that mass leaves only by leaving the window."""
+    guess = np.zeros((len(edges[0]) - 1, len(edges[1]) - 1))
+    active = np.ones(guess.shape, bool)
+    if parent is not None:
+        guess, active = _from_parent(parent, edges, _NEGLIGIBLE if solver.simple else -np.inf)
+    mesh = Mesh(edges, active)
+    chain = yield from assemble(solver.steps, mesh, solver.threads)
+    classes = [np.arange(len(chain.leaks))] if solver.simple else closed_classes(chain)
+    # Cells on the rim, from which everything leaves, are classes too.
+    holding = [members for members in classes if chain.leaks[members].min() < _FLEETING]
+    levels = []
+    for members in holding or [max(classes, key=len)]:
+        flows = restrict(chain, members)
+        found = yield from stationary(flows, guess[mesh.cells][members], solver.precision)
+        logs = np.full(len(chain.leaks), -np.inf)
+        logs[members] = found.logs
+        leak = float(np.exp(found.logs) @ flows.leaks)
+        cycle = 1 if solver.simple else period(chain, members)
+        levels.append(Level(edges, mesh.on_grid(logs, -np.inf), leak, cycle, found.error))
+    return [level for level in levels if level.leak < _FLEETING] or levels[:1]
+
+
+def _from_parent(parent: Level, edges: tuple[Array, Array], least: float) -> tuple[Array, Array]:
+    """A guess at each cell's logarithm, and whether it is near one of the parent's that matters."""
+    near = np.pad(parent.logs, 1, constant_values=-np.inf)
+    near = np.maximum(np.maximum(near[:-2], near[2:]), near[1:-1])
+    near = np.maximum(np.maximum(near[:, :-2], near[:, 2:]), near[:, 1:-1])
+    logs = np.where(parent.logs > -np.inf, parent.logs, near - 30)
+    places, shares = zip(*map(_within, parent.edges, edges), strict=True)
+    at = np.ix_(*places)
+    return logs[at] + np.add.outer(*shares), (near > least)[at]
+
+
+def _within(coarse: Array, fine: Array) -> tuple[Indices, Array]:
+    """The coarse cell that each fine one is in, and the logarithm of the share of it that it is."""
+    cells = np.searchsorted(coarse, (fine[1:] + fine[:-1]) / 2).clip(1, len(coarse) - 1) - 1
+    return cells, np.log(np.diff(fine) / np.diff(coarse)[cells])
