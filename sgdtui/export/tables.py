@@ -29,15 +29,15 @@ def of(solution: Solution) -> dict[str, Table]:
     shape, basins, paths = solution.quasi_stationary, solution.basins, solution.paths
     laws = [_cells(law.marginals[0]) for law in solution.laws]
     chances = [(basins.x, chance) for chance in basins.chances] if basins else []
-    runs = (
-        [(paths.steps, *run) for run in zip(paths.x, paths.average, strict=True)] if paths else []
-    )
+    series = {"x": paths.x, "average": paths.average, "active": paths.active} if paths else {}
+    columns = {name: values for name, values in series.items() if values is not None}
+    runs = [(paths.steps, *run) for run in zip(*columns.values(), strict=True)] if paths else []
     found = (
         Table(("law", *_CELLS), list(enumerate(laws))),
         Table(("law", *_CELLS), [(0, _cells(shape))] if shape else []),
         Table(("law", "x", "chance"), list(enumerate(chances))),
         Table(("steps", *_CELLS), [(f.steps, _cells(f.marginal)) for f in solution.frames]),
-        Table(("path", "steps", "x", "average"), list(enumerate(runs))),
+        Table(("path", "steps", *columns), list(enumerate(runs))),
     )
     return {kind: table for kind, table in zip(KINDS, found, strict=True) if table.blocks}
 
