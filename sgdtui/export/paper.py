@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.style
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis as Ruler
@@ -17,12 +18,14 @@ from matplotlib.figure import Figure as Page
 from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 
+from sgdtui.atomic import replacing
 from sgdtui.errors import printable
 from sgdtui.figures.axes import shares, ticks, values_at
 from sgdtui.figures.colours import classes_shown, palette
 from sgdtui.figures.figure import Axis, Figure, Heat, Series
 
 _WIDTH = 6.5  # inches: the text width of a page
+_LEGEND_WIDTH = 105  # in characters
 _LOOK: dict[Any, Any] = {
     "text.parse_math": False,  # labels are the user's text
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
@@ -58,15 +61,24 @@ def save(figures: Sequence[Figure], files: Sequence[Path]) -> None:
         page = Page((_WIDTH, height), layout="constrained")
         legend: Legend = {}
         for place, figure in enumerate(figures, 1):
-            legend |= _plot(page.add_subplot(rows, columns, place), figure, columns)
+            axes = page.add_subplot(rows, columns, place)
+            legend |= _plot(axes, figure, columns)
+            if (place - 1) % columns and figure.y.label == figures[place - 2].y.label:
+                axes.set_ylabel("")
         if legend:
-            fit = max(1, int(88 / (8 + max(map(len, legend)))))
-            across = math.ceil(len(legend) / math.ceil(len(legend) / fit))
+            lines = math.ceil(sum(len(label) + 9 for label in legend) / _LEGEND_WIDTH)
+            across = math.ceil(len(legend) / lines)
+            across = (
+                across
+                if lines == 1
+                else min(across, _LEGEND_WIDTH // (max(map(len, legend)) + 4) or 1)
+            )
             labels = [printable(label) for label in legend]
             page.legend([*legend.values()], labels, loc="outside upper center", ncols=across)
         for file in files:
             undated = {"CreationDate": None} if file.suffix == ".pdf" else {}
-            page.savefig(file, metadata=undated)
+            with replacing(file) as stream:
+                page.savefig(stream, format=file.suffix[1:], metadata=undated)
 
 
 def _plot(axes: Axes, figure: Figure, columns: int) -> Legend:
@@ -89,7 +101,8 @@ def _plot(axes: Axes, figure: Figure, columns: int) -> Legend:
         )  # fmt: skip
     _rule(axes.xaxis, figure.x, 9 if columns == 1 else 7 - columns)
     _rule(axes.yaxis, figure.y, 8 if columns == 1 else 6)
-    axes.set(xlim=(figure.x.low, figure.x.high), ylim=(figure.y.low, figure.y.high))
+    top = float(values_at(figure.y, np.array(1.0 if figure.heat else 1.02)))
+    axes.set(xlim=(figure.x.low, figure.x.high), ylim=(figure.y.low, top))
     axes.spines[["top", "right"]].set_visible(figure.heat is not None)
     return legend
 
@@ -135,6 +148,8 @@ def _series(axes: Axes, figure: Figure, series: Series, layer: float) -> Artist:
     marker = _MARKERS[style % len(_MARKERS)]
     if series.kind == "dots":
         return axes.plot(x, y, ".", ms=1.5, **look)[0]
+    if series.kind == "rings":
+        return axes.plot(x, y, "o", ms=3, mfc="none", **look)[0]
     if series.kind == "stems":
         if figure.stems:
             y = values_at(figure.y, shares(figure.stems, y))
@@ -146,8 +161,8 @@ def _series(axes: Axes, figure: Figure, series: Series, layer: float) -> Artist:
         look["ls"] = _DASHES[(style - 1) % len(_DASHES)]
     elif series.kind == "line" and 2 < len(x) <= _SPARSE:
         look |= {"marker": marker, "ms": 4, "lw": 0.9}
-    elif series.kind == "path":
-        look["lw"] = 1.0
+    elif series.solid:
+        look["lw"] = 0.8
     else:
         look["ls"] = _DASHES[style % len(_DASHES)]
     return axes.plot(x, y, **look)[0]

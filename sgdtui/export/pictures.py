@@ -44,6 +44,13 @@ def write_pictures(
             save(draw(), [folder / f"{name}.{suffix}" for suffix in formats])
 
 
+def write_gallery(
+    study: Study, points: Sequence[int], folder: Path, formats: Sequence[str]
+) -> None:
+    """In place of the gallery that `write_pictures` chose."""
+    save(_gallery(study, points), [folder / f"study-{GALLERY}.{suffix}" for suffix in formats])
+
+
 def _views(session: Session, result: Result | None) -> Iterator[Picture]:
     """Frames and runs come from a second solve, so that the other views show what was exported."""
     wanted = {key: value for view in VIEWS for key, value in extras(session, view, None).items()}
@@ -74,7 +81,7 @@ def _diagrams(study: Study) -> Iterator[Picture]:
     scene = Scene(study, lattice, known[0], boundaries(study.session))
     for name in offered(study, lattice):
         if name == GALLERY:
-            yield f"study-{name}", partial(_gallery, study, lattice)
+            yield f"study-{name}", partial(_gallery, study, spread_out(lattice, 6))
             continue
         if name in ("bifurcation", "wells"):
             yield f"study-{name}", partial(_one, DIAGRAMS[name], scene, _PORT)
@@ -97,9 +104,8 @@ def _suits(diagram: str, scene: Scene, quantity: Quantity) -> bool:
     return is_first and quantity.column != "regime" and is_distance == (diagram == "convergence")
 
 
-def _gallery(study: Study, lattice: Lattice) -> list[Figure]:
+def _gallery(study: Study, points: Sequence[int]) -> list[Figure]:
     """A large study keeps its laws on few cells, so these few are solved again."""
-    points = list(study.picked) or spread_out(lattice, 6)
     if cells_for(study.plan.size) < _FINE_CELLS:
         recipe = replace(Recipe.of(study.session), cells=cells_for(1))
         again = {n: solve(recipe, (n, study.plan.changes(n)), threads=1) for n in points}

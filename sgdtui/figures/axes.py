@@ -96,6 +96,14 @@ def number(value: float, digits: int = 3) -> str:
     return plain if -3 <= int(power) < 5 or len(plain) <= len(scientific) else scientific
 
 
+def place(value: float, spread: float, digits: int = 4) -> str:
+    """A position, with more digits if it takes them to show a difference of `spread`."""
+    ratio = abs(value) / spread if spread > 0 else 1.0
+    if 100 < ratio < math.inf:
+        digits = min(15, digits - 2 + math.ceil(math.log10(ratio)))
+    return number(0.0 if ratio < 1e-9 else value, digits)
+
+
 def hull(spans: Sequence[Span]) -> Span:
     return min(low for low, _ in spans), max(high for _, high in spans)
 

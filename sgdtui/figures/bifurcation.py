@@ -9,7 +9,7 @@ import numpy as np
 from sgdtui.arrays import Array
 from sgdtui.figures.axes import fitted, hull, number, padded
 from sgdtui.figures.figure import Axis, Figure, Heat, Mark, NothingToDraw, Series, Span, Viewport
-from sgdtui.figures.gallery import laws_at
+from sgdtui.figures.gallery import laws_at, trap_ends
 from sgdtui.figures.lattice import Lattice
 from sgdtui.figures.shown import bulk
 from sgdtui.study import Point, Study, Threshold
@@ -37,10 +37,10 @@ def bifurcation(study: Study, lattice: Lattice, solver: str, port: Viewport) -> 
     scale = Axis(f"density/peak of {solver}", _FAINTEST * port.log, 1.0, port.log)
     heat = Heat(np.append(side.edges[:-1:every], side.edges[-1]), edges, values, scale, fades=True)
     x, points = _finished(study, lattice, every)
-    found = {
+    found: dict[str, Sequence[Sequence[float]]] = {
         "mean": [[r.mean for r in p.rows if r.solver == solver and r.laws] for p in points],
         "minimiser": [p.minimisers for p in points],
-        "trap": [[end for trap in p.traps for end in trap] for p in points],
+        "trap": [trap_ends(study, p, solver) for p in points],
     }
     series = [
         Series(label, x, y, style)

@@ -33,11 +33,13 @@ def boundaries(session: Session) -> tuple[Series, ...]:
     across, up = sides
     slopes, p = _refined(_refined(nodes, across).swapaxes(-1, -2), up).swapaxes(-1, -2)
     sizes = np.abs(slopes)
+    growth = (p * np.log(np.maximum(sizes, 1e-300))).sum(axis=0)
+    has_law = np.where(growth < 0, 1.0, np.nan)
     fields = {
         "respawn": slopes if len(slopes) <= _MOST_RESPAWNS else (),
-        "continuity": [(sizes - p).min(axis=0)],
+        "continuity": [(sizes - p).min(axis=0) * has_law],
         "trapping": [sizes.max(axis=0) - 1],
-        "existence": [(p * np.log(np.maximum(sizes, 1e-300))).sum(axis=0)],
+        "existence": [growth],
     }
     series, places = [], np.arange(_FINE)
     for style, (label, each) in enumerate(fields.items(), 1):

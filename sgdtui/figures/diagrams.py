@@ -145,7 +145,8 @@ def _scale(label: str, values: Array, swap: bool) -> Axis:
     if not len(finite):
         return Axis(label, 0.0, 1.0)
     scaled = np.log(finite) if log else finite
-    low, high = padded(*np.quantile(scaled, [0.01, 0.99], method="nearest").tolist(), 0.0)
+    low, high = np.quantile(scaled, [0.01, 0.99], method="nearest").tolist()
+    low, high = padded(low, high, 0.0)
     if log:
         low, high = math.exp(max(low, -690)), math.exp(min(high, 690))
     return Axis(label, low, high, log)

@@ -26,7 +26,7 @@ class Axis(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """A curve broken at NaN, dots, or stems. Series with the same label share a legend entry.
+    """A curve broken at NaN, dots, rings or stems. Series with the same label share a legend entry.
 
     A line is a function of x, which rises. A path may turn back, and is already cut to the axes.
     """
@@ -35,8 +35,9 @@ class Series:
     x: Array
     y: Array
     style: int | None  # which colour and marker; None for a faint guide
-    kind: Literal["line", "path", "dots", "stems"] = "line"
+    kind: Literal["line", "path", "dots", "rings", "stems"] = "line"
     solver: str = ""  # whose answer it shows
+    solid: bool = False  # too jagged or broken for dashes
 
 
 class Mark(NamedTuple):

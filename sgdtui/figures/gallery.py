@@ -11,9 +11,10 @@ from sgdtui.figures.figure import Axis, Figure, Mark, Viewport
 from sgdtui.figures.lattice import Lattice, name_of
 from sgdtui.figures.laws import density_of
 from sgdtui.figures.shown import Shown, span_around
+from sgdtui.problem.dynamics import SGD
 from sgdtui.session import Plan
 from sgdtui.solvers.table import METHODS
-from sgdtui.study import Study
+from sgdtui.study import Point, Study
 
 MOST_PICKS = 9
 
@@ -55,6 +56,15 @@ def laws_at(study: Study, point: int, solvers: Collection[str]) -> list[Shown]:
     return shown
 
 
+def trap_ends(study: Study, point: Point, solver: str) -> list[float]:
+    """Those of the solver's own dynamics and parameters."""
+    own = study.session.solvers[solver]
+    moved = any(key.startswith(f"solvers.{solver}.") for key in study.plan.keys)
+    if own.dynamics == SGD and not (own.settings.parameters or moved):
+        return [end for trap in point.traps for end in trap]
+    return [end for r in point.rows if r.solver == solver for end in (r.trap_low, r.trap_high)]
+
+
 def exhibit(study: Study, point: int, port: Viewport) -> Figure:
     """Every solver's laws at a point. Where there are none, the note says why."""
     variable, title = study.session.problem.spec.variables[0], caption(study.plan, point)
@@ -62,8 +72,9 @@ def exhibit(study: Study, point: int, port: Viewport) -> Figure:
     if found is None or not (shown := laws_at(study, point, study.solvers)):
         note = found.rows[0].message if found else "Not computed yet."
         return Figure(Axis(variable, 0, 1), Axis("density", 0, 1), (), note=note, title=title)
+    ends = {end for solver in study.solvers for end in trap_ends(study, found, solver)}
     marks = (
-        *(Mark("trap", end) for trap in found.traps for end in trap if math.isfinite(end)),
+        *(Mark("trap", end) for end in ends if math.isfinite(end)),
         *(Mark("minimiser", x) for x in found.minimisers),
     )
     middle = float(shown[0].marginal.quantile(np.array(0.5)))

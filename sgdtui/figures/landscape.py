@@ -8,7 +8,7 @@ import numpy as np
 from sgdtui.arrays import Array, Indices
 from sgdtui.figures.axes import fitted, hull, padded
 from sgdtui.figures.figure import Axis, Figure, Mark, NothingToDraw, Series, Span, Viewport
-from sgdtui.figures.shown import landmarks, mass_span, shown_laws, x_axis
+from sgdtui.figures.shown import marks_of, mass_span, shown_laws, theory_of, x_axis
 from sgdtui.problem.model import Problem
 from sgdtui.result import Result
 from sgdtui.theory.roots import touch_points
@@ -106,13 +106,15 @@ def basins(result: Result, port: Viewport) -> Figure:
         series.append(Series("diverges", x, lost, None, solver=solver))
     label = "chance of ending in each law"
     axis = fitted(label, series, log=True) if port.log else Axis(label, 0.0, 1.0)
-    return Figure(x_axis(result.theory, span), axis, tuple(series), landmarks(result.theory))
+    return Figure(
+        x_axis(result.theory, span), axis, tuple(series), marks_of([theory_of(result, solver)])
+    )
 
 
 def _points(result: Result, port: Viewport) -> Array:
     theory = result.theory
     span: Span = port.span or hull(
-        [padded(*theory.window, 0.1), mass_span(theory, shown_laws(result, port))]
+        [padded(*theory.window, 0.1), mass_span(result, shown_laws(result, port))]
     )
     return np.linspace(*span, port.pixels)
 
@@ -122,7 +124,7 @@ def _figure(
 ) -> Figure:
     axis = x_axis(result.theory, hull([(float(each.x[0]), float(each.x[-1])) for each in series]))
     y = fitted(label, series if log else map(_tamed, series), log, zero)
-    return Figure(axis, y, tuple(series), landmarks(result.theory))
+    return Figure(axis, y, tuple(series), marks_of([theory_of(result)]))
 
 
 def _tamed(series: Series) -> Series:

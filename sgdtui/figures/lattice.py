@@ -26,11 +26,12 @@ class Side:
 
     @property
     def axis(self) -> Axis:
-        return Axis(name_of(self.key), *self.edges[[0, -1]].tolist(), self.log)
+        low, high = self.edges[[0, -1]].tolist()
+        return Axis(name_of(self.key), low, high, self.log)
 
     def spread(self, count: int) -> Array:
-        ends = self.values[[0, -1]]
-        return np.asarray((np.geomspace if self.log else np.linspace)(*ends, count))
+        low, high = self.values[[0, -1]].tolist()
+        return np.asarray((np.geomspace if self.log else np.linspace)(low, high, count))
 
 
 @dataclass(frozen=True, eq=False)

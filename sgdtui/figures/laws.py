@@ -12,22 +12,25 @@ from sgdtui.figures.figure import Axis, Figure, Mark, NothingToDraw, Series, Spa
 from sgdtui.figures.shown import (
     Shown,
     landmarks,
+    marks_of,
     mass_span,
     required_laws,
     samples,
     style,
+    theory_of,
     x_axis,
 )
 from sgdtui.law import Marginal, cdf_gap, mixture
 from sgdtui.result import Result
 
 _FAINTEST_TAIL = 1e-12
+_MOST_PARTS = 6
 
 
 def density(result: Result, port: Viewport) -> Figure:
     shown = required_laws(result, port)
-    span = port.span or mass_span(result.theory, shown, port.log)
-    figure = density_of(shown, x_axis(result.theory, span), landmarks(result.theory), port)
+    span = port.span or mass_span(result, shown, port.log)
+    figure = density_of(shown, x_axis(result.theory, span), landmarks(result), port)
     return replace(figure, note=figure.note or _mixing_note(shown))
 
 
@@ -46,7 +49,8 @@ def density_of(shown: list[Shown], across: Axis, marks: tuple[Mark, ...], port: 
             y = pixels.bin_density(spread, edges, port.log)
             x, gappy = pixels.centres(edges), port.log and math.isfinite(each.samples)
             y = np.where(y > 0, y, np.nan) if gappy else _lifted(y)
-            curves.append(Series(each.label, x, y, each.style, solver=each.solver))
+            noisy = math.isfinite(each.samples)
+            curves.append(Series(each.label, x, y, each.style, solver=each.solver, solid=noisy))
     masses = fitted("mass", atoms, port.log, zero=True)
     order = [each.solver for each in shown]
     series = tuple(sorted([*atoms, *curves], key=lambda each: order.index(each.solver)))
@@ -59,9 +63,30 @@ def density_of(shown: list[Shown], across: Axis, marks: tuple[Mark, ...], port: 
     return replace(figure, y=y_axis, stems=masses if atoms else None, note=note)
 
 
+def by_loss(result: Result, port: Viewport) -> Figure:
+    """The density of the process, and the part of it in which each loss is active."""
+    whole = [x for x in required_laws(result, port) if result.solvers[x.solver].laws]
+    whole = [x for x in whole if result.solvers[x.solver].laws[0].by_loss is not None]
+    if not whole:
+        raise NothingToDraw("Only process-grid splits its law by the active loss.")
+    solver, parts = whole[0].solver, []
+    whole = [replace(each, style=0) for each in whole if each.solver == solver]
+    problem = theory_of(result, solver).problem
+    for law in result.solvers[solver].laws:
+        for row, mass in enumerate(() if law.by_loss is None else law.by_loss[:_MOST_PARTS]):
+            name = f"f{problem.drawn[row] + 1}" if problem.spec.batch == 1 else f"batch {row + 1}"
+            part = Marginal(law.marginals[0].edges, mass)
+            parts.append(Shown(solver, f"{name} active", row + 1, part))
+    span = port.span or mass_span(result, whole, port.log)
+    marks = marks_of([theory_of(result, solver)])
+    figure = density_of(whole + parts, x_axis(result.theory, span), marks, port)
+    many = problem.size > _MOST_PARTS
+    return replace(figure, note=f"{_MOST_PARTS} of {problem.size} drawn") if many else figure
+
+
 def cdf(result: Result, port: Viewport) -> Figure:
     shown = required_laws(result, port)
-    span = port.span or mass_span(result.theory, shown, port.log)
+    span = port.span or mass_span(result, shown, port.log)
     x = np.linspace(*span, 2 * port.pixels)
     series = tuple(
         Series(each.label, x, each.marginal.cdf(x), each.style, solver=each.solver)
@@ -70,7 +95,7 @@ def cdf(result: Result, port: Viewport) -> Figure:
     y = fitted("CDF", series, port.log) if port.span or port.log else Axis("CDF", 0.0, 1.0)
     if y.log:
         y = y._replace(low=max(y.low, min(y.high, 1.0) * _FAINTEST_TAIL))
-    marks = landmarks(result.theory)
+    marks = landmarks(result)
     return Figure(x_axis(result.theory, span), y, series, marks, _mixing_note(shown))
 
 
@@ -106,9 +131,13 @@ def density_error(result: Result, port: Viewport) -> Figure:
 
 def tail(result: Result, port: Viewport) -> Figure:
     """P(|X − m| > r) about the median m, with the slope that the tail index predicts."""
-    shown, theory = required_laws(result, port), result.theory
-    if len(theory.traps) and np.isfinite(theory.traps).all():
-        raise NothingToDraw("Every trap is bounded, so the law of SGD has no tail.")
+    shown = required_laws(result, port)
+    theories = [theory_of(result, each.solver) for each in shown]
+    unbounded = [x for x in theories if not (len(x.traps) and np.isfinite(x.traps).all())]
+    if not unbounded:
+        raise NothingToDraw("Every trap is bounded, so the law has no tail.")
+    theory = unbounded[0]
+    shown.insert(0, shown.pop(theories.index(theory)))
     first = shown[0].marginal
     lower, middle, upper = first.quantile(np.array([0.25, 0.5, 0.75])).tolist()
     spread = upper - lower or theory.window[1] - theory.window[0]
@@ -176,7 +205,7 @@ def _compared(result: Result, port: Viewport) -> tuple[Marginal, dict[str, Margi
     laws = {label: mixture(each.laws) for label, each in result.solvers.items() if each.laws}
     if result.reference is None or result.reference not in laws or len(laws) < 2:
         raise NothingToDraw("An error needs two solvers that each give a law. Turn on another.")
-    return laws.pop(result.reference), laws, port.span or mass_span(result.theory, shown)
+    return laws.pop(result.reference), laws, port.span or mass_span(result, shown)
 
 
 def _differences(
@@ -185,10 +214,11 @@ def _differences(
     series = []
     for solver, edges, gap in gaps:
         y, look = np.abs(gap) if port.log else gap, style(result, port, solver)
-        series.append(Series(solver, pixels.centres(edges), y, look, solver=solver))
+        noisy = math.isfinite(samples(result.solvers[solver]))
+        series.append(Series(solver, pixels.centres(edges), y, look, solver=solver, solid=noisy))
     label = f"{what} − {result.reference}'s"
     axis = fitted(f"|{label}|" if port.log else label, series, port.log, zero=True)
     if axis.log:
         axis = axis._replace(low=max(axis.low, axis.high * 1e-8))
     series.append(Series("", np.array(span), np.zeros(2), None))
-    return Figure(x_axis(result.theory, span), axis, tuple(series), landmarks(result.theory))
+    return Figure(x_axis(result.theory, span), axis, tuple(series), landmarks(result))

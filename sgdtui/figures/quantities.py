@@ -11,8 +11,9 @@ from sgdtui.result import Regime
 from sgdtui.session import Session
 from sgdtui.study import MEASURES, Row, Study
 
-DISTANCES = {"l1": "L1", "linf": "Linf", "ks": "KS", "w1": "W1"}
-CLASSES = (*get_args(Regime), "failed")
+DISTANCES = {"w1": "W1", "ks": "KS", "l1": "L1", "linf": "Linf"}
+_REGIMES = (*get_args(Regime), "failed")
+CLASSES = tuple("no law" if name == "none" else name for name in _REGIMES)
 
 _COLUMNS = {
     "regime": "regime",
@@ -46,7 +47,7 @@ class Quantity(NamedTuple):
             return math.nan
         if self.column == "regime":
             failed = row.status == "failed" and row.regime == "unknown"
-            return CLASSES.index("failed" if failed else row.regime)
+            return _REGIMES.index("failed" if failed else row.regime)
         if self.column == "observables":
             return row.observables[self.place] if row.observables else math.nan
         return math.nan if row.status == "failed" else float(getattr(row, self.column))

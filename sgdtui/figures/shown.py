@@ -1,6 +1,7 @@
 """The laws that a result has to show, and the stretch of x that shows them best."""
 
 import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from sgdtui.figures.axes import hull, padded
 from sgdtui.figures.figure import Axis, Mark, NothingToDraw, Span, Viewport
 from sgdtui.law import Marginal
+from sgdtui.problem.dynamics import SGD
 from sgdtui.result import Regime, Result, Solution, Theory
 from sgdtui.solvers.table import METHODS
 
@@ -62,7 +64,7 @@ def required_laws(result: Result, port: Viewport) -> list[Shown]:
         raise NothingToDraw("No solver is on.")
     if shown := shown_laws(result, port):
         return shown
-    summary = result.theory.summary
+    summary = theory_of(result).summary
     reasons = {
         label: x.message.removeprefix(summary).strip() for label, x in result.solvers.items()
     }
@@ -73,9 +75,9 @@ def x_axis(theory: Theory, span: Span) -> Axis:
     return Axis(theory.problem.spec.variables[0], *span)
 
 
-def mass_span(theory: Theory, shown: list[Shown], log: bool = False) -> Span:
+def mass_span(result: Result, shown: list[Shown], log: bool = False) -> Span:
     """Where the mass is, with the traps and minimisers if they are not far off."""
-    return span_around(shown, landmarks(theory), theory.window, log)
+    return span_around(shown, landmarks(result), result.theory.window, log)
 
 
 def span_around(shown: list[Shown], marks: tuple[Mark, ...], window: Span, log: bool) -> Span:
@@ -96,12 +98,44 @@ def span_around(shown: list[Shown], marks: tuple[Mark, ...], window: Span, log: 
     return padded(low, high)
 
 
-def landmarks(theory: Theory) -> tuple[Mark, ...]:
-    ends = theory.traps[np.isfinite(theory.traps)]
+def theory_of(result: Result, solver: str | None = None) -> Theory:
+    """Under a solver's own dynamics. By default the session's, unless no solver stands for SGD."""
+    if solver is None and all(each.dynamics != SGD for each in result.solvers.values()):
+        solver = next(iter(result.solvers), None)
+    return (result.solvers[solver].theory if solver else None) or result.theory
+
+
+def landmarks(result: Result) -> tuple[Mark, ...]:
+    """Those of the dynamics that are shown."""
+    return marks_of([theory_of(result, solver) for solver in result.solvers] or [result.theory])
+
+
+def marks_of(theories: Sequence[Theory]) -> tuple[Mark, ...]:
+    ends = np.unique(np.concatenate([each.traps[:, 0].ravel() for each in theories]))
+    wells = np.unique(np.concatenate([each.minimisers[:, 0] for each in theories]))
     return (
-        *(Mark("trap", x) for x in ends.tolist()),
-        *(Mark("minimiser", x) for x in theory.minimisers[:, 0].tolist()),
+        *(Mark("trap", x) for x in ends[np.isfinite(ends)].tolist()),
+        *(Mark("minimiser", x) for x in wells.tolist()),
     )
+
+
+def clock(result: Result, solvers: Collection[str]) -> tuple[str, dict[str, float]]:
+    """The unit that solvers share, and each one's step in it: time, unless their steps agree."""
+    etas = {solver: theory_of(result, solver).problem.eta for solver in solvers}
+    if len({*etas.values()}) > 1 or any(result.solvers[x].dynamics.continuous for x in solvers):
+        return "t", etas
+    return "step", dict.fromkeys(solvers, 1.0)
+
+
+def missing(result: Result, setting: str, what: str) -> str:
+    """Why no solver gave the data that a setting asks for."""
+    able = [name for name, method in METHODS.items() if setting in method.settings]
+    reasons = [
+        f"{label}: {solution.message}"
+        for label, solution in result.solvers.items()
+        if solution.method in able and solution.message
+    ]
+    return "\n".join(reasons) or f"No solver gives {what}. Turn on one of {', '.join(able)}."
 
 
 def zoom_centre(result: Result, span: Span) -> float:

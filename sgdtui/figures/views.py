@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sgdtui.figures import landscape, laws, motion
+from sgdtui.figures import landscape, laws, motion, paths
 from sgdtui.figures.figure import Figure, Span, Viewport
 from sgdtui.result import Result
 from sgdtui.session import Session
@@ -15,6 +15,7 @@ class Plot(NamedTuple):
     name: str
     draw: Callable[[Result, Viewport], Figure]  # may raise NothingToDraw
     across: str = "x"  # what its horizontal axis measures; plots that agree share a zoom
+    method: str = ""  # it is offered only while a solver of this method is on
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,8 @@ class View:
 VIEWS = (
     View(
         "Density",
-        "Each law's density. Atoms are stems, as tall as their mass.",
-        (Plot("density", laws.density),),
+        "Each law's density. Atoms are stems, as tall as their mass. m splits a process by loss.",
+        (Plot("density", laws.density), Plot("by loss", laws.by_loss, method="process-grid")),
         refines=True,
     ),
     View("CDF", "Each law's distribution function.", (Plot("CDF", laws.cdf),), refines=True),
@@ -78,8 +79,8 @@ VIEWS = (
     ),
     View(
         "Paths",
-        "Single runs, with their running time averages.",
-        (Plot("paths", motion.paths, "steps"),),
+        "Single runs, with their time averages; a process with its active loss, beside the flow.",
+        (Plot("paths", paths.paths, "steps"),),
         needs="paths",
         amount=5,
     ),

@@ -7,7 +7,8 @@ import numpy as np
 
 from sgdtui.figures.axes import part, shares
 from sgdtui.figures.figure import Axis, Figure, Span, Viewport
-from sgdtui.figures.motion import stops
+from sgdtui.figures.motion import frame_count
+from sgdtui.figures.paths import stops
 from sgdtui.figures.shown import zoom_centre
 from sgdtui.figures.views import VIEWS, Plot, View
 from sgdtui.result import Result
@@ -21,17 +22,23 @@ class Camera:
     def __init__(self) -> None:
         self.view: View = VIEWS[0]
         self.held = False
-        self._plots: dict[str, int] = {}  # the chosen plot of each view
+        self.methods: list[str] = []  # of the solvers that are on
+        self._plots: dict[str, Plot] = {}  # the chosen plot of each view
         self._logs: set[str] = set()
         self._spans: dict[str, Span] = {}
         self._moments: dict[str, float] = {}
         self._last: dict[Plot, Figure] = {}
 
     @property
+    def offered(self) -> tuple[Plot, ...]:
+        return tuple(plot for plot in self.view.plots if plot.method in ("", *self.methods))
+
+    @property
     def plots(self) -> tuple[Plot, ...]:
         """The view's plots, the chosen one first."""
-        first = self._plots.get(self.view.name, 0)
-        return self.view.plots[first:] + self.view.plots[:first]
+        plots, chosen = self.offered, self._plots.get(self.view.name)
+        first = plots.index(chosen) if chosen in plots else 0
+        return plots[first:] + plots[:first]
 
     @property
     def zoom(self) -> Span | None:
@@ -50,7 +57,7 @@ class Camera:
         self._last.clear()
 
     def next_plot(self) -> None:
-        self._plots[self.view.name] = self.view.plots.index(self.plots[1 % len(self.plots)])
+        self._plots[self.view.name] = self.plots[1 % len(self.plots)]
 
     def toggle_log(self) -> None:
         self._logs ^= {self.view.name}
@@ -72,7 +79,7 @@ class Camera:
 
     def step(self, direction: int, result: Result) -> bool:
         """Go to the next or last frame, or run. False if there is none."""
-        last = stops(result, self.view.needs) - 1
+        last = (frame_count(result) if self.view.needs == "frames" else len(stops(result))) - 1
         place = round(self.moment * last) + direction
         if last > 0 and 0 <= place <= last:
             self._moments[self.view.name] = place / last

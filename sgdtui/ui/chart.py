@@ -92,7 +92,7 @@ def _legend(figure: Figure, pens: list[Pen], colourful: bool) -> Iterator[Line]:
     for label, (series, used) in named.items():
         line = "─" if used.line == BRAILLE else used.line
         sample = line + (used.marker or line)
-        if series.kind == "stems":
+        if series.kind in ("stems", "rings"):
             sample = used.marker or "●"
         elif series.kind == "dots" or series.style is None:
             sample = "··"
@@ -161,6 +161,9 @@ def _strokes(figure: Figure, pens: list[Pen], size: tuple[int, int]) -> Iterator
             markers.append(Stroke(heads, y[tall], used.colour, used.marker or "●", False))
             continue
         y = shares(figure.y, series.y).clip(-1e3, 1e3)
+        if series.kind == "rings":
+            markers.append(Stroke(x, y, used.colour, used.marker, False))
+            continue
         if series.kind == "dots":
             yield Stroke(x, y, used.colour, BRAILLE if used.line == BRAILLE else ".", False)
             continue

@@ -26,6 +26,15 @@ def edit(shell: "Shell") -> None:
         shell.unfold(field.name, field.name != shell.opened)
     elif isinstance(field.default, bool):
         toggle(shell)
+    elif field.choices:
+        choices = matching([*map(Choice, field.choices)])
+
+        def submit(word: str) -> None:
+            shell.apply({field.key: word.strip()})
+
+        shell.dialog.open(
+            Ask(field.name, submit, "", field.help, choices, shell.cursor_row, field.key)
+        )
     else:
         empty = " Leave it empty for the default." * (not field.key.startswith("parameters."))
         advice = field.help + empty * (field.kind in ("setting", "parameter"))
@@ -40,6 +49,8 @@ def nudge(shell: "Shell", direction: int, pace: Pace) -> None:
         shell.unfold(field.name, direction > 0)
     elif isinstance(field.default, bool):
         toggle(shell)
+    elif field.choices:
+        shell.apply(edits.moved(session, field, direction, pace, 0.0))
     elif field.kind in ("formula", "parameter", "setting"):
         if field.kind != "formula" and field.key not in shell.floors:
             shell.floors[field.key] = abs(edits.value_of(session, field)) or 1.0

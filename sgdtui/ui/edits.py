@@ -4,10 +4,11 @@ from contextlib import suppress
 from typing import Any
 
 from sgdtui.errors import InputError
+from sgdtui.problem.dynamics import CLOCKS
 from sgdtui.problem.fields import to_number
 from sgdtui.problem.formula import FormulaError, parse
 from sgdtui.session import Session
-from sgdtui.session.keys import parse_value
+from sgdtui.session.keys import is_whole, parse_value
 from sgdtui.solvers.table import METHODS
 from sgdtui.ui.fields import Field, formulas_key, probabilities
 from sgdtui.ui.nudge import Pace, nudged, nudged_count
@@ -23,6 +24,8 @@ def typed(session: Session, field: Field, text: str) -> Changes:
         return _with_formula(session, _row(field), text)
     if field.kind == "observable" or (field.key.endswith(".density") and text.strip()):
         return {field.key: text.strip()} | _new_parameters(session, text)
+    if field.key.endswith(".schedule") and text.strip():
+        return {field.key: text.strip()} | _new_parameters(session, text, CLOCKS)
     if not text.strip() and field.key.startswith("parameters."):
         raise InputError(field.key, "needs a value")
     return {field.key: parse_value(text) if text.strip() else None}
@@ -131,10 +134,14 @@ def moved(session: Session, field: Field, direction: int, pace: Pace, floor: flo
         now = probabilities(session)
         chance = nudged(now[_row(field)], direction, pace, 1 / len(now))
         return probability(session, field, min(max(chance, 0.0), 1.0))
+    if field.choices:
+        now_chosen = field.value or field.default
+        place = field.choices.index(now_chosen) + direction if now_chosen else 0
+        return {field.key: field.choices[place % len(field.choices)]}
     value = value_of(session, field)
-    if isinstance(value, int) and field.kind == "setting" and not field.key.endswith(".start"):
-        return {field.key: nudged_count(value, direction, pace)}
-    positive = field.name in ("eta", "tolerance", "max_seconds")
+    if field.kind == "setting" and is_whole(field.key):
+        return {field.key: nudged_count(round(value), direction, pace)}
+    positive = field.name in ("eta", "tolerance", "max_seconds", "temperature")
     return {field.key: nudged(float(value), direction, pace, 0.0 if positive else floor)}
 
 
@@ -174,6 +181,6 @@ def _uses_names(value: Any) -> bool:
     return isinstance(value, str) and bool(_names(value))
 
 
-def _new_parameters(session: Session, text: str) -> Changes:
-    known = {*(session.get("parameters") or {}), *session.problem.spec.variables}
+def _new_parameters(session: Session, text: str, given: tuple[str, ...] = ()) -> Changes:
+    known = {*(session.get("parameters") or {}), *session.problem.spec.variables, *given}
     return {f"parameters.{name}": 1.0 for name in sorted(_names(text) - known)}

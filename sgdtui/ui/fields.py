@@ -1,8 +1,8 @@
 """The rows of the problem and solver panels. They come from the schema and the method table."""
 
 import json
-from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from sgdtui.figures.axes import number
 from sgdtui.problem.spec import ProblemSpec
@@ -23,6 +23,7 @@ class Field(NamedTuple):
     value: Any  # as typed; None where it is left to its default
     help: str
     default: Any = None  # for a parameter, its value as a number
+    choices: tuple[str, ...] = ()  # of a setting that is one of a few words
 
 
 def as_typed(value: Any, quoted: bool = False) -> str:
@@ -54,12 +55,17 @@ def problem_fields(session: Session) -> list[Field]:
     return list(_problem(session))
 
 
-def solver_fields(session: Session, opened: str) -> list[Field]:
-    """Every method has a row, on or off, and keeps its place; labelled solvers follow it."""
+def methods_on(session: Session) -> list[str]:
+    return [each.settings.method for each in session.solvers.values() if each.settings.enabled]
+
+
+def solver_fields(session: Session, opened: str, first: Sequence[str] = ()) -> list[Field]:
+    """Every method has a row, on or off, with some put `first`; labelled solvers lie beside it."""
     fields = []
-    for name, method in METHODS.items():
+    for name in dict.fromkeys([*first, *METHODS]):
+        method = METHODS[name]
         own = [label for label, each in session.solvers.items() if each.settings.method == name]
-        for label in own if name in session.solvers else [name, *own]:
+        for label in own if name in session.solvers else [*own, name]:
             on = label in session.solvers and session.solvers[label].settings.enabled
             fields.append(Field(f"solvers.{label}", "solver", label, on, method.help))
             fields += _settings(session, label, name) if label == opened else []
@@ -95,9 +101,12 @@ def _settings(session: Session, label: str, method: str) -> Iterator[Field]:
     for name in (*METHODS[method].settings, *COMMON):
         if name not in _NOT_IN_FORMS:
             key, about = f"solvers.{label}.{name}", Settings.model_fields[name]
-            yield Field(
-                key, "setting", name, session.get(key), about.description or "", about.default
+            kinds = about.annotation, *get_args(about.annotation)
+            words = tuple(
+                x for kind in kinds if get_origin(kind) is Literal for x in get_args(kind)
             )
+            advice = about.description or ""
+            yield Field(key, "setting", name, session.get(key), advice, about.default, words)
     for name in session.get("parameters") or {}:
         key, advice = f"solvers.{label}.parameters.{name}", f"This solver's own {name}."
         yield Field(

@@ -63,7 +63,7 @@ def open_session(shell: "Shell", start: str = "") -> None:
 def export_results(shell: "Shell", pictures: bool = False) -> None:
     if shell.exporting:
         raise InputError("", "An export is running; Esc cancels it.")
-    session, formats = shell.session, (*export.FORMATS, *("png", "pdf") * pictures)
+    session, formats = shell.session, (*export.FORMATS, *export.PICTURES * pictures)
 
     def start(folder: Path, force: bool) -> None:
         job = Export(session, folder.absolute(), force, formats)

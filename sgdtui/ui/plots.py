@@ -84,7 +84,7 @@ def tabs(camera: Camera, width: int) -> Line:
 def _footnote(camera: Camera, live: Live, figure: Figure | None, width: int) -> Line:
     parts: list[Line] = [[("out of date", WARY)]] if live.result and live.stale else []
     if len(camera.plots) > 1:
-        parts.append(choices([plot.name for plot in camera.view.plots], camera.plots[0].name))
+        parts.append(choices([plot.name for plot in camera.offered], camera.plots[0].name))
     if camera.zoom:
         parts.append([("zoomed: 0 resets", "default")])
     if figure:

@@ -23,7 +23,7 @@ from sgdtui.ui.dialog import Dialog
 from sgdtui.ui.draft import Draft
 from sgdtui.ui.edits import Changes
 from sgdtui.ui.explorer import Explorer
-from sgdtui.ui.fields import problem_fields, solver_fields
+from sgdtui.ui.fields import methods_on, problem_fields, solver_fields
 from sgdtui.ui.form import Form
 from sgdtui.ui.link import Link
 from sgdtui.ui.live import GRACE, Live
@@ -66,10 +66,11 @@ class Shell(App[None], inherit_bindings=False):
         if draft.session.study:
             self.camera.show(STUDY)
         self.opened = ""  # the solver whose settings are unfolded
+        self._on_top = methods_on(draft.session)
         self.floors: dict[str, float] = {}  # each value's size when it was first nudged
         self.forms = {
             "problem": Form(problem_fields(draft.session), "parameters.eta"),
-            "solvers": Form(solver_fields(draft.session, self.opened)),
+            "solvers": Form(solver_fields(draft.session, self.opened, self._on_top)),
         }
 
     @property
@@ -83,7 +84,7 @@ class Shell(App[None], inherit_bindings=False):
     @property
     def scene(self) -> Scene | None:
         study = self.studies.study if self.session.study else None
-        return study and self.explorer.scene(study, self.studies.boundaries)
+        return self.explorer.scene(study, self.studies.boundaries) if study else None
 
     @property
     def exporting(self) -> bool:
@@ -152,7 +153,7 @@ class Shell(App[None], inherit_bindings=False):
         self.live.edited()
         self._request()  # before anything is drawn, so that the two processes work at once
         self.forms["problem"].update(problem_fields(self.session))
-        self.forms["solvers"].update(solver_fields(self.session, self.opened))
+        self.forms["solvers"].update(solver_fields(self.session, self.opened, self._on_top))
         self._after("stale", 1.1 * GRACE, self.repaint)
 
     def adopt(self, draft: Draft) -> None:
@@ -168,7 +169,7 @@ class Shell(App[None], inherit_bindings=False):
 
     def unfold(self, label: str, opened: bool) -> None:
         form, self.opened = self.forms["solvers"], label if opened else ""
-        form.update(solver_fields(self.session, self.opened))
+        form.update(solver_fields(self.session, self.opened, self._on_top))
         form.select(f"solvers.{label}")
         form.ahead = sum(field.kind != "solver" for field in form.fields)
 
@@ -180,6 +181,9 @@ class Shell(App[None], inherit_bindings=False):
         self.focus_on, self.board.scroll.top = panel, 0
         if self.opened and panel != "solvers":
             self.unfold(self.opened, False)
+        # Few rows are in sight, so those that are on rise; but never from under the cursor.
+        if panel != "solvers" and self._on_top != (on := methods_on(self.session)):
+            self._on_top, self.forms["solvers"] = on, Form(solver_fields(self.session, "", on))
 
     def turn_focus(self, direction: int) -> None:
         self.focus_panel(PANELS[(PANELS.index(self.focus_on) + direction) % len(PANELS)])
@@ -231,7 +235,7 @@ class Shell(App[None], inherit_bindings=False):
             self.say(error.cause, WARY)
 
     def _request(self) -> None:
-        view = self.camera.view
+        view, self.camera.methods = self.camera.view, methods_on(self.session)
         self.link.want(self.session, extras(self.session, view, self.camera.zoom), view.needs)
         if self.session.study is None:
             self.studies.forget()

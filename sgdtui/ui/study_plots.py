@@ -105,7 +105,7 @@ def _readout(scene: Scene, point: int, diagram: str) -> list[Line]:
     for each in dict.fromkeys(wanted):
         value = each.of(study.row(point, each.solver))
         if each.column == "regime":
-            items.append([(CLASSES[int(value)].replace("none", "no law"), "")])
+            items.append([(CLASSES[int(value)], "")])
         elif not math.isnan(value):
             items.append([(f"{each.name} ", FAINT), (number(value, 4), "")])
     if len(row.wells) > 1:

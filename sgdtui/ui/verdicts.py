@@ -4,7 +4,9 @@ import math
 from collections.abc import Collection, Iterator
 
 from sgdtui.checks import HELP
-from sgdtui.figures.axes import number
+from sgdtui.figures.axes import number, place
+from sgdtui.figures.quantities import DISTANCES
+from sgdtui.figures.shown import theory_of
 from sgdtui.law import Distances, Law
 from sgdtui.result import Check, Result, Solution
 from sgdtui.ui.text import BAD, FAINT, GOOD, WARY, Line, cropped, fit, width_of, wrap
@@ -13,15 +15,14 @@ SIGNS = {"pass": ("✓", GOOD), "fail": ("✗", BAD), "deviates": ("≠", WARY),
 
 _MAIN = ("expected-value", "support-bound")
 _MOST_LAWS = 24
-_DISTANCES = {"w1": "W1", "ks": "KS", "l1": "L1", "linf": "Linf"}
 _MEAN = "mean = minimiser"
 
 
 def overview(result: Result, stale: Collection[str], width: int) -> list[Line]:
     """What should be seen without scrolling."""
-    lines = wrap(result.theory.summary, width, "bold") + _table(result, stale, width)
+    lines = wrap(theory_of(result).summary, width, "bold") + _table(result, stale, width)
     for label, solution in result.solvers.items():
-        message = solution.message.removeprefix(result.theory.summary).strip()
+        message = solution.message.removeprefix(theory_of(result).summary).strip()
         if message and label not in stale:
             style = {"failed": BAD, "unconverged": WARY}.get(solution.status, "")
             lines += wrap(f"{label}: {message}", width, style, hang=2)
@@ -84,7 +85,7 @@ def _table(result: Result, stale: Collection[str], width: int) -> list[Line]:
             _column("more", [[cell[0] for cell in row] for row in zip(*signs, strict=True)])
         )
     apart = [result.distances.get(label) if index == 0 else None for label, index in rows]
-    for field, title in _DISTANCES.items():
+    for field, title in DISTANCES.items():
         columns.append(_column(title, [_distance(each, field) for each in apart]))
     laws = [(result.solvers[label].laws or (None,))[index] for label, index in rows]
     for title, figure in (("weight", "weight"), ("W1 error", "error"), ("CDF error", "cdf_error")):
@@ -97,12 +98,12 @@ def _table(result: Result, stale: Collection[str], width: int) -> list[Line]:
         if width_of(lines[0] + gap + column[0]) > width and column not in columns[:2]:
             break
         lines = [line + gap + cell for line, cell in zip(lines, column, strict=True)]
-    for place, (label, _) in enumerate(rows, 1):
-        solution, name = result.solvers[label], lines[place][:2]
+    for row, (label, _) in enumerate(rows, 1):
+        solution, name = result.solvers[label], lines[row][:2]
         if label in stale or not any(check.solver == label for check in result.checks):
-            lines[place] = [*name, (" …", FAINT)]
+            lines[row] = [*name, (" …", FAINT)]
         elif not solution.laws:
-            lines[place] = [
+            lines[row] = [
                 *name,
                 (f" {solution.status}", BAD if solution.status == "failed" else FAINT),
             ]
@@ -111,7 +112,7 @@ def _table(result: Result, stale: Collection[str], width: int) -> list[Line]:
 
 def _column(title: str, cells: list[Line]) -> list[Line]:
     # Wide enough for most figures, so that the columns keep still while a key is held.
-    width = max(len(title), *map(width_of, cells), 6 * (title in _DISTANCES.values()))
+    width = max(len(title), *map(width_of, cells), 6 * (title in DISTANCES.values()))
     return [cropped(cell, width) for cell in ([(title, FAINT)], *cells)]
 
 
@@ -158,20 +159,13 @@ def _facts(heading: str, facts: Collection[str] | Iterator[str], width: int) -> 
     return [[(head + colon, "bold"), (tail, "")], *rest]
 
 
-def _place(value: float, spread: float) -> str:
-    """A position, with digits enough to show a difference of `spread`."""
-    ratio = abs(value) / spread if spread > 0 else 1.0
-    value = 0.0 if ratio < 1e-9 else value
-    return number(value, min(15, 2 + math.ceil(math.log10(ratio))) if 100 < ratio < math.inf else 4)
-
-
 def _theory(result: Result) -> Iterator[str]:
-    theory = result.theory
+    theory = theory_of(result)
     spread = (theory.window[1] - theory.window[0]) / 100
     if wells := theory.minimisers[:_MOST_LAWS, 0].tolist():
-        yield f"minimiser{'s' * (len(wells) > 1)} {', '.join(_place(x, spread) for x in wells)}"
+        yield f"minimiser{'s' * (len(wells) > 1)} {', '.join(place(x, spread) for x in wells)}"
     for low, high in theory.traps[:_MOST_LAWS, 0].tolist():
-        yield f"trap [{_place(low, spread)}, {_place(high, spread)}]"
+        yield f"trap [{place(low, spread)}, {place(high, spread)}]"
     if not math.isnan(theory.lyapunov):
         yield f"Lyapunov exponent {number(theory.lyapunov, 4)}"
     if math.isfinite(theory.tail_index):
@@ -191,10 +185,10 @@ def _solver(result: Result, label: str, solution: Solution) -> Iterator[str]:
         if not math.isnan(value):
             yield text.format(number(value))
     for source, target, steps in solution.passages[:_MOST_LAWS]:
-        ends = (_place(x, abs(target - source)) for x in (source, target))
+        ends = (place(x, abs(target - source)) for x in (source, target))
         yield f"{' → '.join(ends)} takes {number(steps)} steps"
     if apart := result.distances.get(label):
-        each = (f"{title} {number(getattr(apart, field))}" for field, title in _DISTANCES.items())
+        each = (f"{title} {number(getattr(apart, field))}" for field, title in DISTANCES.items())
         yield f"from {result.reference}: {', '.join(each)}"
     if len(solution.laws) > _MOST_LAWS:
         yield f"{len(solution.laws)} laws, of which an export has all"
@@ -207,7 +201,7 @@ def _law(law: Law) -> Iterator[str]:
         yield f"well masses {', '.join(number(mass, 4) for mass in law.wells[:_MOST_LAWS])}"
     if law.period > 1:
         yield f"period {law.period}"
-    yield "no mean" if math.isnan(mean) else f"mean {_place(mean, math.sqrt(abs(variance)) / 100)}"
+    yield "no mean" if math.isnan(mean) else f"mean {place(mean, math.sqrt(abs(variance)) / 100)}"
     yield "no variance" if math.isnan(variance) else f"variance {number(variance, 4)}"
     yield f"W1 error {number(law.error, 2)}"
     yield f"CDF error {number(law.cdf_error, 2)}"
@@ -224,11 +218,11 @@ def _observables(result: Result, stale: Collection[str], width: int) -> list[Lin
 
 
 def _bar(value: float, error: float) -> str:
-    return f"{_place(value, error)} ± {number(error, 2)}"
+    return f"{place(value, error)} ± {number(error, 2)}"
 
 
 def _finding(check: Check) -> str:
     if check.status == "n/a":
         return f"n/a. {check.message}"
-    value, expected = _place(check.value, check.tolerance), _bar(check.expected, check.tolerance)
+    value, expected = place(check.value, check.tolerance), _bar(check.expected, check.tolerance)
     return f"{check.status}: {value} against {expected} ({check.message})"

@@ -23,7 +23,7 @@ def turn(shell: "Shell", direction: int) -> None:
 
 def next_plot(shell: "Shell") -> None:
     if len(shell.camera.plots) == 1:
-        having = ", ".join(view.name for view in VIEWS if len(view.plots) > 1)
+        having = ", ".join(view.name for view in VIEWS if sum(not x.method for x in view.plots) > 1)
         raise InputError("", f"This view has one plot. These have more: {having}.")
     shell.camera.next_plot()
 

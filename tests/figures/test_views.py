@@ -6,7 +6,7 @@ import pytest
 from support import quadratic, session
 
 import sgdtui
-from sgdtui.figures import landscape, laws, motion
+from sgdtui.figures import landscape, laws, motion, paths
 from sgdtui.figures.figure import NothingToDraw, Viewport
 from sgdtui.figures.shown import zoom_centre
 from sgdtui.figures.views import VIEWS, extras
@@ -166,7 +166,7 @@ def test_time_runs_from_the_start_to_the_stationary_law():
 
 def test_paths_show_the_chosen_run_and_its_average():
     runs = thesis().solvers["particles"].paths
-    average, path, *_ = motion.paths(thesis(), Viewport(10_000, moment=1.0)).series
+    average, path, *_ = paths.paths(thesis(), Viewport(10_000, moment=1.0)).series
     assert np.array_equal(path.y, runs.x[2])
     assert np.array_equal(average.y, runs.average[2])
 
@@ -177,7 +177,7 @@ def test_paths_show_the_chosen_run_and_its_average():
         (laws.tail, "bounded"),
         (laws.cdf_error, "two solvers"),
         (landscape.losses, "maps"),
-        (motion.paths, "Turn on particles"),
+        (paths.paths, "Turn on particles"),
     ],
 )
 def test_a_view_that_does_not_apply_says_why(draw, reason):
