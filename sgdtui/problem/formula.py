@@ -77,12 +77,12 @@ def _depth(_: Expr, depths: list[int]) -> int:
     return 1 + max(depths, default=0)
 
 
-def _total(terms: list[tuple[str, Expr]]) -> Expr:
+def total(terms: list[tuple[str, Expr]]) -> Expr:
     """The sum of signed terms, the first positive. Long sums are halved, to stay shallow."""
     if len(terms) <= 16:
-        return reduce(lambda total, term: apply(term[0], total, term[1]), terms, ZERO)
+        return reduce(lambda so_far, term: apply(term[0], so_far, term[1]), terms, ZERO)
     half = len(terms) // 2
-    return apply("add", _total(terms[:half]), _total(terms[half:]))
+    return apply("add", total(terms[:half]), total(terms[half:]))
 
 
 def _hermite(order: Expr, x: Expr) -> Expr:
@@ -125,7 +125,7 @@ class _Parser:
         terms = [("add", self.product())]
         while sign := self.take("+", "-"):
             terms.append(("add" if sign == "+" else "sub", self.product()))
-        return _total(terms)
+        return total(terms)
 
     def product(self) -> Expr:
         tree, last = self.signed(), "*"

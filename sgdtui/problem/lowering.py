@@ -5,11 +5,13 @@ only in such parts share a shape, which is differentiated, evaluated and compile
 parameter values change the table and nothing else.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from sgdtui.problem.calculus import derivative, kinks, where_defined
 from sgdtui.problem.expr import Expr, apply, name
+from sgdtui.problem.fit import Fit
 from sgdtui.problem.formula import parse
 
 
@@ -20,14 +22,18 @@ def column_name(index: int) -> str:
 
 @dataclass(frozen=True)
 class Shape:
-    """Expressions in the variables and the columns, and the losses that they stand for."""
+    """Expressions in the variables and the columns, and the losses that they stand for.
+
+    A data problem has one shape, and one entry in `columns`, in the data's columns too.
+    """
 
     loss: Expr | None  # None where the user gave step maps
     gradient: tuple[Expr, ...]  # one entry per variable
     curvature: Expr  # the second derivative in the first variable
     kinks: tuple[Expr, ...]
-    rows: tuple[int, ...]  # the positions of its losses in the user's list
+    rows: Sequence[int]  # the positions of its losses in the user's list
     columns: tuple[tuple[Expr, ...], ...]  # for each of those, its columns in the parameters
+    varying: tuple[bool, ...]  # for each column, whether its losses may differ there
 
 
 @lru_cache(maxsize=64)
@@ -41,6 +47,20 @@ def lower(formulas: tuple[str, ...], variables: tuple[str, ...], maps: bool) -> 
         template, columns = _cut_columns(tree, frozenset(variables))
         members.setdefault(template, {})[row] = columns
     return tuple(_shape(template, rows, variables, maps) for template, rows in members.items())
+
+
+@lru_cache(maxsize=16)
+def lower_fit(fit: Fit, count: int) -> Shape:
+    """The one shape of a data problem with `count` losses."""
+    data = frozenset(name for name, _ in fit.places)
+    return replace(_lower_row(fit.loss, fit.variables, data), rows=range(count))
+
+
+@lru_cache(maxsize=16)
+def _lower_row(loss: Expr, variables: tuple[str, ...], data: frozenset[str]) -> Shape:
+    template, cells = _cut_columns(loss, frozenset(variables))
+    varying = tuple(not cell.names.isdisjoint(data) for cell in cells)
+    return replace(_shape(template, {0: cells}, variables, False), varying=varying)
 
 
 def _shape(
@@ -58,6 +78,7 @@ def _shape(
         kinks=tuple(kinks(template, variables[0])),
         rows=tuple(rows),
         columns=tuple(rows.values()),
+        varying=tuple(len(set(cells)) > 1 for cells in zip(*rows.values(), strict=True)),
     )
 
 

@@ -11,10 +11,13 @@ from sgdtui.arrays import Array, Curve, Indices
 from sgdtui.problem.evaluate import evaluate
 from sgdtui.problem.expr import Expr
 from sgdtui.problem.formula import parse
-from sgdtui.problem.lowering import Shape, column_name, lower
+from sgdtui.problem.linear import Linear
+from sgdtui.problem.lowering import Shape, column_name, lower, lower_fit
+from sgdtui.problem.records import Records, records
 from sgdtui.problem.spec import ProblemSpec
 
 _BLOCK = 1 << 15  # values worked on at once, so that intermediate arrays stay in cache
+_MOST = 1 << 22  # values held at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +26,11 @@ class Problem:
 
     A loss of probability zero is left out, so row i need not be the user's i-th formula:
     `drawn[i]` is. Methods that take `rows` give one row of values per loss, for x of shape (m,)
-    or, with its own points for each row, (len(rows), m). With several variables, x has shape (d, m),
-    and only `losses`, `partials`, `mean_partials` and `curve` apply.
+    or, with its own points for each row, (len(rows), m). With several variables, x has shape
+    (d, m), and only `losses`, `partials`, `mean_partials` and `curve` apply.
+
+    With data there is one shape, whose table has a row for each record: a row of the data. Each is
+    a loss, unless there are fixed minibatches: then a loss is the mean over a run of them.
     """
 
     spec: ProblemSpec
@@ -48,7 +54,7 @@ class Problem:
 
     @cached_property
     def drawn(self) -> Indices:
-        return np.flatnonzero(self.spec.probabilities or np.ones(len(self.spec.formulas)))
+        return np.flatnonzero(self.spec.probabilities or np.ones(self.spec.count))
 
     @cached_property
     def probabilities(self) -> Array:
@@ -58,16 +64,49 @@ class Problem:
 
     @cached_property
     def shapes(self) -> tuple[Shape, ...]:
+        if self.spec.fit:
+            return (lower_fit(self.spec.fit, self.size),)
         formulas = tuple(self.spec.formulas[row] for row in self.drawn)
         return lower(formulas, self.spec.variables, bool(self.spec.maps))
 
     @cached_property
     def tables(self) -> tuple[Array, ...]:
-        """For each shape, its columns' values: a row per loss of that shape."""
+        """For each shape, its columns' values: a row per loss of that shape, or per record."""
+        if self._data:
+            return (self._data.table,)
         return tuple(
             np.array([[self._constant(cell) for cell in row] for row in shape.columns])
             for shape in self.shapes
         )
+
+    @property
+    def records(self) -> Indices:
+        """For each row of a data problem's table, the row of the data that it is."""
+        return self._data.order if self._data else self.drawn
+
+    @property
+    def starts(self) -> Indices | None:
+        """With fixed minibatches, loss i is the mean of records starts[i] to starts[i + 1] − 1."""
+        return self._data.starts if self._data else None
+
+    @property
+    def linear(self) -> Linear | None:
+        """Where the weights enter a data problem only by a linear model and the penalty."""
+        return self._data.linear if self._data else None
+
+    @cached_property
+    def shares(self) -> Array:
+        """The weight of each record in F."""
+        if self.starts is None:
+            return self.probabilities
+        sizes = np.diff(self.starts)
+        return np.repeat(self.probabilities / sizes, sizes)
+
+    def by_loss(self, by_record: Array) -> Array:
+        """The mean over each loss's records, along the first axis."""
+        if self.starts is None:
+            return by_record
+        return np.asarray((np.add.reduceat(by_record, self.starts[:-1]).T / np.diff(self.starts)).T)
 
     def losses(self, x: Array, rows: Indices | None = None) -> Array:
         """f_i(x). NaN where the problem was given as maps."""
@@ -89,7 +128,9 @@ class Problem:
 
     def mean_partials(self, x: Array) -> Array:
         """∇F at points x of shape (d, m), in the same shape."""
-        parts = blocks(x.shape[1], min(self.size * self.dimension, 1024))
+        if self.linear:
+            return self._linear_mean_partials(self.linear, x)
+        parts = blocks(x.shape[1], self._width(self.size * self.dimension, 1024))
         with np.errstate(all="ignore"):
             return np.hstack([self.probabilities @ self.partials(x[:, part]) for part in parts])
 
@@ -128,6 +169,27 @@ class Problem:
         scope = {name: column[members] for name, column in self._scopes[index].items()}
         return evaluate(tree, scope | self._at(x))
 
+    def point_blocks(self, count: int) -> Iterator[slice]:
+        """Slices of `count` points, few enough to hold a value for every loss at each."""
+        return blocks(count, self._width(self.size, 64))
+
+    @staticmethod
+    def _width(values: int, cached: int) -> int:
+        """Past `cached` values a point, long rows matter more than the cache, until memory does."""
+        return max(min(values, cached), values * _BLOCK // _MOST)
+
+    def _linear_mean_partials(self, linear: Linear, x: Array) -> Array:
+        with np.errstate(all="ignore"):
+            total = linear.penalty_gradient(x)
+            for part in blocks(len(self.shares), x.shape[1] // 8):
+                total += linear.design[part].T @ (self.shares[part, None] * linear.link(x, 1, part))
+        return total
+
+    @cached_property
+    def _data(self) -> Records | None:
+        fit = self.spec.fit
+        return records(fit, self.parameters, self.spec.probabilities) if fit else None
+
     def _at(self, x: Array) -> dict[str, Array]:
         return dict(zip(self.spec.variables, [x] if self.dimension == 1 else x, strict=True))
 
@@ -156,6 +218,8 @@ class Problem:
 
     def _by_row(self, pick: Callable[[Shape], Expr], x: Array, rows: Indices | None) -> Array:
         shared = x.ndim == 1 or self.dimension > 1  # the same points for every row
+        if self._data:
+            return self._by_record(pick(self.shapes[0]), x, rows, shared)
         if rows is None and shared and self.size * x.shape[-1] <= _BLOCK:
             values = np.empty((self.size, x.shape[-1]))
             for shape, own, scope in zip(self.shapes, self._rows, self._scopes, strict=True):
@@ -171,6 +235,28 @@ class Problem:
                 values[some] = self.on_shape(index, pick(shape), points, members[some])
         return values
 
+    def _by_record(self, tree: Expr, x: Array, rows: Indices | None, shared: bool) -> Array:
+        count, starts = self.size if rows is None else len(rows), self.starts
+        if starts is None:
+            values = np.empty((count, x.shape[-1]))
+            for part in blocks(count, x.shape[-1]):
+                members = part if rows is None else rows[part]
+                values[part] = self.on_shape(0, tree, x if shared else x[part], members)
+            return values
+        chosen = np.arange(count) if rows is None else rows
+        sizes = np.diff(starts)[chosen]
+        owners = np.repeat(np.arange(count), sizes)
+        every = np.arange(len(owners)) + (starts[chosen] + sizes - np.cumsum(sizes))[owners]
+        values = np.zeros((count, x.shape[-1]))
+        for part in blocks(len(owners), x.shape[-1]):
+            own = owners[part]
+            found = self.on_shape(0, tree, x if shared else x[own], every[part])
+            firsts = np.flatnonzero(np.diff(own, prepend=-1))
+            with np.errstate(all="ignore"):
+                found = np.broadcast_to(found, (len(own), x.shape[-1]))
+                values[own[firsts]] += np.add.reduceat(found, firsts)
+        return np.asarray(values / sizes[:, None])
+
     def _mean(self, values: Array) -> Array:
         return np.asarray(np.einsum("i,ij->j", self.probabilities, values))
 
@@ -182,7 +268,7 @@ class Problem:
         flat = np.ravel(x)
         result = np.empty(len(flat))
         with np.errstate(all="ignore"):
-            for part in blocks(len(flat), min(self.size, 64)):
+            for part in self.point_blocks(len(flat)):
                 result[part] = combine(per_loss(flat[part]))
         return result.reshape(np.shape(x))
 

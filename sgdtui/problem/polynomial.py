@@ -27,7 +27,8 @@ def gradient_coefficients(problem: Problem, centre: float = 0.0) -> Array | None
     for shape, table in zip(problem.shapes, problem.tables, strict=True):
         with np.errstate(all="ignore"):
             expanded = _expand(shape.gradient[0], variable, table, centre)
-        result[shape.rows, : expanded.shape[1]] = expanded
+        rows = slice(None) if len(problem.shapes) == 1 else shape.rows
+        result[rows, : expanded.shape[1]] = problem.by_loss(expanded)
     return result
 
 

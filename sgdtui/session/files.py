@@ -10,6 +10,7 @@ from typing import Any
 import tomli_w
 
 from sgdtui.errors import InputError, suggestion
+from sgdtui.session.data_files import as_saved
 from sgdtui.session.keys import Document, normalised, path
 from sgdtui.session.schema import FORMAT, Session, nearest_key, validate
 from sgdtui.session.study_table import with_settings
@@ -31,7 +32,9 @@ def load(source: str | os.PathLike[str] | Mapping[str, Any], /, **changes: Any) 
     varies replaces its range. Raises InputError.
     """
     document = normalised(dict(source) if isinstance(source, Mapping) else _read(locate(source)))
-    session = validate(with_settings(document, changes))
+    is_new = ["problem", "data"] in map(path, changes)
+    folder = Path() if is_new or isinstance(source, Mapping) else locate(source).parent
+    session = validate(with_settings(document, changes), folder)
     for key in changes:
         table, name = (*path(key), "")[:2]
         if table == "parameters" and name and not _is_needed(session, name, document):
@@ -46,8 +49,9 @@ def locate(source: str | os.PathLike[str]) -> Path:
     return file if os.path.isfile(file) else examples().get(os.fspath(source), file)
 
 
-def to_toml(session: Session) -> str:
-    document: Document = {"format": FORMAT} | session.document
+def to_toml(session: Session, folder: Path | None = None, data: str | None = None) -> str:
+    """The text of a session file in `folder`, or anywhere. `data` renames its data file."""
+    document: Document = {"format": FORMAT} | as_saved(session.document, folder, data)
     study = dict(document.pop("study", {}))
     vary = study.pop("vary", {})
     text = tomli_w.dumps(document | ({"study": study} if study else {}), multiline_strings=True)

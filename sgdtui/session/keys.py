@@ -1,5 +1,6 @@
 """Dotted keys into the plain data of a session file."""
 
+import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -8,6 +9,7 @@ from functools import lru_cache
 from typing import Any, get_args
 
 from sgdtui.errors import InputError, shortened
+from sgdtui.problem.data import Data, inline
 from sgdtui.problem.formula import spelling
 from sgdtui.problem.spec import ProblemSpec
 from sgdtui.solvers.settings import Settings
@@ -107,6 +109,7 @@ def lookup(document: Document, key: str) -> Any:
     node: Any = document
     for part in path(key):
         node = _child(node, part)
+        node = node.typed if isinstance(node, Data) else node
     return node
 
 
@@ -120,6 +123,8 @@ def edited(document: Document, changes: Mapping[str, Any]) -> Document:
         node: Any = document
         *parents, last = path(key)
         for part in parents:
+            if isinstance(node, dict) and isinstance(node.get(part), Data):
+                node[part] = node[part].typed
             node = node.setdefault(part, {}) if isinstance(node, dict) else _child(node, part)
         value = _respelt(value, [*parents, last])
         if isinstance(node, dict) and value is None:
@@ -143,6 +148,8 @@ def normalised(document: Document) -> Document:
 
 def _dimension(document: Document) -> int:
     names = lookup(document, "problem.features") or lookup(document, "problem.variables")
+    if not names and isinstance(model := lookup(document, "problem.model"), str):
+        return max(len(set(re.findall(r"\bw[0-9]+\b", model))), 1)
     return len(names) if isinstance(names, list) else 1
 
 
@@ -159,7 +166,7 @@ def _canonical(trail: list[str], key: str) -> str:
             return "eta" if key.lower() == "eta" else spelling(key)
         case ["study", "vary"] | ["study", "points", _]:
             return short(key)
-        case ["observables"]:
+        case ["observables"] | ["problem", "data"]:
             return key
         case ["solvers"] if key.lower() not in METHODS:
             return key
@@ -188,9 +195,23 @@ def _dotted(table: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
             yield key, entry
 
 
+def _data(value: Any) -> Data | str:
+    """A table is held whole, so that no edit copies it or goes through its cells."""
+    if isinstance(value, Data | os.PathLike):
+        return value if isinstance(value, Data) else str(os.fspath(value))
+    if not hasattr(value, "items"):
+        raise InputError("problem.data", "must be a file's path in quotes, or a table of columns")
+    try:
+        return inline(dict(value.items()))
+    except ValueError as error:
+        raise InputError("problem.data", str(error)) from None
+
+
 def _respelt(value: Any, trail: list[str]) -> Any:
     if len(trail) > _MAX_NESTING:
         raise InputError(".".join(trail), "is nested too deeply")
+    if trail == ["problem", "data"] and not isinstance(value, str | None):
+        return _data(value)
     if isinstance(value, Mapping):
         table: Document = {}
         is_varied = trail == ["study", "vary"] or (trail[:2], len(trail)) == (

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,9 @@ from sgdtui.problem.fields import Formula, Table, require_known, to_number
 from sgdtui.problem.formula import RESERVED, parse
 from sgdtui.problem.model import Problem
 from sgdtui.problem.spec import ProblemSpec
+from sgdtui.session.data_files import with_data
 from sgdtui.session.dimensions import require_fitting_problem, require_fitting_settings
+from sgdtui.session.fitting import problem_spec, undefined
 from sgdtui.session.keys import Document, edited, lookup, normalised
 from sgdtui.session.plan import Changes, Plan
 from sgdtui.session.study_table import plan_of
@@ -41,7 +44,7 @@ class Outline(Table):
     format: int = Field(FORMAT, description="The version of the file format.")
     title: str = Field("", description="A name for the session.")
     notes: str = Field("", description="Free text, shown in the app.")
-    problem: dict[str, Any] = Field(description="The losses or maps.")
+    problem: dict[str, Any] = Field(description="The losses, maps or data.")
     parameters: dict[str, Any] = Field(
         {}, max_length=MAX_PARAMETERS, description="eta, and the names used in formulas."
     )
@@ -98,7 +101,8 @@ class Session:
         return _single(edited(_without_study(self.document), point))
 
 
-def validate(document: Document) -> Session:
+def validate(document: Document, folder: Path = Path()) -> Session:
+    """A data file that is not yet read is looked for from `folder`."""
     document = normalised(document)
     version = document.get("format", FORMAT)
     if type(version) not in (int, float):
@@ -106,6 +110,7 @@ def validate(document: Document) -> Session:
     if version != FORMAT:
         cause = "upgrade sgdtui to open it" if version > FORMAT else "no such format exists"
         raise InputError("format", f"this release reads format {FORMAT}, not {version}; {cause}")
+    document = with_data(document, folder)
     if "study" not in document:
         return _single(document)
     outline = checked(Outline, document, "", {})
@@ -244,10 +249,8 @@ def _problem(outline: Outline, overrides: Document, overrides_key: str) -> Probl
         name: f"{overrides_key if name in overrides else 'parameters'}.{name}" for name in typed
     }
     parameters = _parameters(typed, keys)
-    spec = checked(ProblemSpec, outline.problem, "problem", parameters)
-    if bool(spec.losses) == bool(spec.maps):
-        raise InputError("problem", "give either losses or maps, with at least one formula")
-    if spec.losses and "eta" not in parameters:
+    spec = problem_spec(outline.problem, parameters)
+    if not spec.maps and "eta" not in parameters:
         nearest = get_close_matches("eta", parameters, n=1)
         hint = f" (is {nearest[0]!r} meant to be it?)" if nearest else ""
         raise InputError("parameters.eta", f"is missing; it is the step size{hint}")
@@ -257,11 +260,11 @@ def _problem(outline: Outline, overrides: Document, overrides_key: str) -> Probl
             _require_name(variable)
         if variable in {*parameters, "eta"}:
             raise InputError(f"parameters.{variable}", "is also the name of the unknown")
-    kind = "losses" if spec.losses else "maps"
+    kind = "maps" if spec.maps else "losses"
     if spec.probabilities is not None:
         with at("problem.probabilities"):
-            if len(spec.probabilities) != len(spec.formulas):
-                raise ValueError(f"{len(spec.probabilities)} given for {len(spec.formulas)} {kind}")
+            if len(spec.probabilities) != spec.count:
+                raise ValueError(f"{len(spec.probabilities)} given for {spec.count} {kind}")
             if not any(spec.probabilities):
                 raise ValueError("at least one must be above 0")
     known = frozenset([*parameters, *spec.variables])
@@ -277,7 +280,9 @@ def _problem(outline: Outline, overrides: Document, overrides_key: str) -> Probl
                 index, constant, np.zeros((len(spec.variables), 1)), slice(None)
             )
             sound &= np.isfinite(with_rows).ravel()
-        for member in np.flatnonzero(~sound):
+        for member in np.flatnonzero(~sound).tolist():
+            if spec.fit:
+                raise undefined(problem, member)
             raise InputError(f"problem.{kind}.{problem.drawn[shape.rows[member]]}", _UNDEFINED)
     return problem
 

@@ -25,7 +25,7 @@ def signs(problem: Problem, x: Array) -> Array:
     """min g, −max g, F′ and −F′, stacked, for x of any shape."""
     flat, result = np.ravel(x), np.empty((4, np.size(x)))
     with np.errstate(all="ignore"):
-        for part in blocks(len(flat), min(problem.size, 64)):
+        for part in problem.point_blocks(len(flat)):
             g = problem.gradients(flat[part])
             low, high, mean = g.min(axis=0), g.max(axis=0), problem.probabilities @ g
             mean[np.abs(mean) < 4e-16 * np.minimum(high, -low)] = 0.0
@@ -119,7 +119,7 @@ def _features(problem: Problem, x: Array, ripples: bool) -> tuple[Array, Array]:
 def _kinks(problem: Problem, x: Array) -> Array:
     found = [np.empty(0)]
     for index, shape in enumerate(problem.shapes):
-        members = np.arange(len(shape.rows))
+        members = np.arange(len(problem.tables[index]))
         for kink, part in product(shape.kinks, blocks(len(members), len(x) // 16)):
             f = partial(_on_rows, problem, index, kink, members[part])
             values = f(x, np.arange(len(members[part])))

@@ -1,0 +1,63 @@
+"""A session's data on disk: finding it, naming it when the session is saved, and copying it."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from sgdtui.errors import InputError, suggestion
+from sgdtui.problem.data import Data
+from sgdtui.session.keys import Document
+
+COPY = "session.data.csv"  # no solver's label holds a dot
+
+
+def with_data(document: Document, folder: Path) -> Document:
+    """The document with its data read, if it names a file. A relative path starts at `folder`."""
+    written = _entry(document)
+    if not isinstance(written, str):
+        return document
+    from sgdtui.problem.reader import read
+
+    path = _resolved(written, folder)
+    try:
+        if not path.is_file():
+            raise ValueError("is not a file" if path.exists() else _absent(path))
+        return _holding(document, read(path, written))
+    except OSError as error:
+        raise InputError("problem.data", f"{path} cannot be read: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError("problem.data", f"{path} {error}") from None
+
+
+def as_saved(document: Document, folder: Path | None, name: str | None) -> Document:
+    """Plain data again, for a file in `folder`. With `name`, a data file is called that."""
+    data = _entry(document)
+    if not isinstance(data, Data):
+        return document
+    if data.path is None:
+        return _holding(document, data.typed)
+    if name or (folder and _resolved(data.written, folder) == data.path):
+        return _holding(document, name or data.written)
+    if folder and data.path.is_relative_to(base := os.path.realpath(folder)):
+        return _holding(document, data.path.relative_to(base).as_posix())
+    return _holding(document, str(data.path))
+
+
+def _entry(document: Document) -> Any:
+    problem = document.get("problem")
+    return problem.get("data") if isinstance(problem, dict) else None
+
+
+def _holding(document: Document, data: object) -> Document:
+    return document | {"problem": document["problem"] | {"data": data}}
+
+
+def _resolved(written: str, folder: Path) -> Path:
+    if "\0" in written or not written.strip():
+        raise InputError("problem.data", "is not a possible file name")
+    return Path(os.path.realpath(folder / os.path.expanduser(written)))
+
+
+def _absent(path: Path) -> str:
+    beside = os.listdir(path.parent) if path.parent.is_dir() else []
+    return f"does not exist{suggestion(path.name, beside[:5000])}"
