@@ -144,6 +144,7 @@ class Law:
     tail_index: float = math.inf  # moments below this order exist
     period: int = 1
     wells: tuple[float, ...] = ()  # the mass of each of the theory's wells, left to right
+    by_loss: Array | None = None  # (losses, cells): the first marginal's mass, by active loss
     planar: Planar | None = None  # the joint law, where there are two variables and a grid
     sample: Array | None = None  # (d, some thousands) draws, where there are several and no grid
     mean_error: Array | None = None  # standard errors, where the law is sampled

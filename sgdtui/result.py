@@ -58,7 +58,7 @@ class Basins:
 class Frame:
     """The law after some steps from the start."""
 
-    steps: int
+    steps: float  # whole, except in continuous time
     marginal: Marginal
     distance: float = math.nan  # Wasserstein-1, to the solver's stationary law
     free_energy: float = math.nan
@@ -91,6 +91,7 @@ class Solution:
     escape_rate: float = math.nan  # mass lost per step, where there is no law
     quasi_stationary: Marginal | None = None
     frames: tuple[Frame, ...] = ()
+    rate: float = math.nan  # the frames' distance falls like exp(−rate·t), with t = steps × eta
     paths: Paths | None = None
     kept: Mapping[str, Any] = field(default_factory=dict)  # arrays handed out under `keep`
     # The pipeline fills in the rest.

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from sgdtui.law import Law, Marginal
+from sgdtui.problem.dynamics import SGD, Dynamics
 from sgdtui.problem.polynomial import gradient_coefficients
 from sgdtui.result import Solution
+from sgdtui.solvers import gibbs
 from sgdtui.solvers.density import affine_laws, answers, cells
 from sgdtui.solvers.density.affine_laws import Form, Maps
 from sgdtui.solvers.density.stationary import start_marginal
@@ -22,15 +24,24 @@ _KNOWN = (
     "affine steps that give atoms, a uniform law, a sum of uniform laws, or a self-similar law "
     "whose copies do not overlap; and Chebyshev maps such as 4x(1−x). Use ulam."
 )
+_KNOWN_ELSE = (
+    "No closed form is known for these dynamics. Those known are: the process with two quadratic "
+    'losses, and gibbs or ula with a quadratic F. For SGD, set dynamics = "sgd".'
+)
 
 
 def solve(task: Task) -> Solving:
-    yield (
-        _fixed_points(task)
-        or _affine(task)
-        or _arcsine(task)
-        or Solution("not-applicable", task.survey.obstacle or _KNOWN)
-    )
+    dynamics, found = task.dynamics, None
+    if dynamics == SGD:
+        found = _fixed_points(task) or _affine(task) or _arcsine(task)
+    elif dynamics == Dynamics("process"):
+        from sgdtui.solvers.process_grid import beta  # slow to load, and seldom needed
+
+        found = beta.solve(task)
+    elif dynamics.temperature and not dynamics.draws:
+        found = gibbs.closed_form(task)
+    known = _KNOWN if dynamics == SGD else _KNOWN_ELSE
+    yield found or Solution("not-applicable", task.survey.obstacle or known)
 
 
 def _fixed_points(task: Task) -> Solution | None:

@@ -1,11 +1,13 @@
 """The laws on the way from the start, for any method that can evolve one."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from sgdtui.arrays import Array
 from sgdtui.law import Marginal, distances, mixture
 from sgdtui.result import Frame, Progress, Solution
 from sgdtui.solvers.task import Solving, Task
@@ -30,24 +32,42 @@ def with_frames(module: Any, task: Task) -> Solving:
     yield from _frames(module, task, solution, stationary)
 
 
-def moments(horizon: int, count: int) -> list[int]:
+def moments(horizon: float, count: int, whole: bool = True) -> list[float]:
     """Up to `count` step counts that end at `horizon`, closer together near the start."""
-    return sorted({round(horizon * share**2) for share in np.linspace(1, 0, count)})
+    wanted = (horizon * np.linspace(1, 0, count) ** 2).tolist()
+    if whole:
+        return sorted({round(steps) for steps in wanted})
+    return sorted({horizon, *(float(f"{steps:.4g}") for steps in wanted[1:])})
+
+
+def fitted_rate(times: Array, apart: Array, error: float) -> float:
+    """The slope of −log distance, late in its fall but before the laws' own error hides it."""
+    clear = np.logical_and.accumulate(apart > max(4 * error, 3 * apart.min(), 1e-9 * apart.max()))
+    if clear.sum() < 3:
+        return math.nan
+    times, apart = times[clear], apart[clear]
+    late = times >= min(times[-1] / 2, times[-3])
+    return float(-np.polyfit(times[late], np.log(apart[late]), 1)[0])
 
 
 def _frames(
     module: Any, task: Task, solution: Solution, stationary: Solution
 ) -> Iterator[Solution | Progress]:
     limit = mixture(stationary.laws) if stationary.laws else None
-    horizon = task.survey.settling_steps if task.moment is None else task.moment
-    steps = moments(horizon, task.settings.frames)
+    horizon = task.survey.settling_steps if task.exact_moment is None else task.exact_moment
+    steps = moments(horizon, task.settings.frames, whole=not task.dynamics.continuous)
     frames: list[Frame] = []
     for item in module.evolve(task, steps):
         if isinstance(item, Frame):
             distance = distances(item.marginal, limit).w1 if limit else np.nan
             frames.append(replace(item, marginal=_thinned(item.marginal), distance=distance))
         yield Progress("evolving from the start", len(frames) / len(steps))
-    yield replace(solution, frames=tuple(frames))
+    rate = math.nan
+    if limit and frames:
+        counts, apart = np.array([(frame.steps, frame.distance) for frame in frames]).T
+        error = max(law.error for law in stationary.laws)
+        rate = fitted_rate(counts * task.problem.eta, apart, error) if error >= 0 else rate
+    yield replace(solution, frames=tuple(frames), rate=rate)
 
 
 def _thinned(marginal: Marginal) -> Marginal:

@@ -7,6 +7,7 @@ import numpy as np
 
 from sgdtui.arrays import Array
 from sgdtui.problem.dynamics import redraw_rate
+from sgdtui.problem.polynomial import gradient_coefficients
 from sgdtui.problem.steps import Steps
 from sgdtui.theory.landscape import Landscape
 from sgdtui.theory.roots import crossings
@@ -96,3 +97,27 @@ def walk_index(
         if not far > 0.2 * pull[256:].std():
             return 0.0
     return math.inf if far > 1.1 * near else max(float(f"{far - 1:.9g}"), 0.0)
+
+
+def lines(steps: Steps) -> tuple[Array, Array] | None:
+    """a and b with g_k(x) = a_k (x − centre) + b_k, if every gradient is of that form."""
+    terms = gradient_coefficients(steps.problem, steps.centre)
+    if terms is None or terms[:, 2:].any():
+        return None
+    offsets, curvatures = steps._mixed(terms[:, :2]).T
+    return curvatures, offsets
+
+
+def moments(
+    p: Array, rate: float, curvatures: Array, offsets: Array, temperature: float, count: int
+) -> list[float]:
+    """E X^k for k = 0 … count, under straight gradients. NaN from the first that does not exist."""
+    given = [np.zeros(len(p)), np.ones(len(p))]  # E[X^k | active loss], from k = −1
+    for k in range(1, count + 1):
+        decay = rate + k * curvatures
+        if decay.min() <= 0 or (pull := p @ (k * curvatures / decay)) <= 0:
+            break
+        source = k * ((k - 1) * temperature * given[-2] - offsets * given[-1])
+        given.append((rate * (p @ (source / decay)) / pull + source) / decay)
+    found = [float(p @ each) for each in given[1:]]
+    return found + [math.nan] * (count + 1 - len(found))

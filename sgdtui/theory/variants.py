@@ -75,7 +75,7 @@ class Variant(Survey):
         points = np.append(self.land.minimisers, self.land.barriers)
         rates = np.abs(problem.mean_curvature(points)) * problem.eta
         rates = rates[rates > 1e-12]
-        least = 16 if self.dynamics.draws else 1
+        least = 6 if self.dynamics.draws else 1
         return math.ceil(np.clip(8 / (rates.min() if len(rates) else problem.eta), least, 1e9))
 
     @cached_property

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sgdtui.arrays import Array
 from sgdtui.law import Law, Marginal
 from sgdtui.result import Solution
 from sgdtui.solvers.density.cells import DEFAULT_CELLS, atoms_marginal, on_cells
@@ -51,12 +52,16 @@ def point_law(task: Task, place: float) -> Law:
 
 def weighted(survey: Survey, laws: Mapping[int, Law]) -> list[Law]:
     """Laws by the index of their trap, each with the chance that SGD ends in that trap."""
+    chances = trap_weights(survey)
+    return [replace(law, weight=float(chances[index])) for index, law in laws.items()]
+
+
+def trap_weights(survey: Survey) -> Array:
     if len(survey.traps) <= 1:
-        return list(laws.values())
+        return np.ones(1)
     from sgdtui.solvers.ulam.chances import trap_chances  # slow to load, and seldom needed
 
-    chances = trap_chances(survey)
-    return [replace(law, weight=float(chances[index])) for index, law in laws.items()]
+    return trap_chances(survey)
 
 
 def solution(laws: Sequence[Law], profiles: Sequence[Profile], message: str = "") -> Solution:

@@ -80,7 +80,7 @@ def solve(task: Task, equation: Equation) -> Solution:
     laws, profiles, message = [], [], ""
     for index, room in enumerate(line):
         if room.stretch.kind == "rest":
-            laws.append(_resting_law(task, room.stretch, in_room[index], at_point))
+            laws.append(resting_law(task, room.stretch[:2], in_room[index], at_point))
         elif room.profile and not any(room.open):
             atoms = _sticky_ends(equation, room, room.profile)
             law = answers.profile_law(task, room.profile, atoms)
@@ -209,13 +209,15 @@ def _sticky_ends(equation: Equation, room: Room, profile: Profile) -> list[tuple
     return atoms
 
 
-def _resting_law(task: Task, stretch: Stretch, staying: float, at_point: dict[float, float]) -> Law:
+def resting_law(
+    task: Task, stretch: tuple[float, float], staying: float, at_point: dict[float, float]
+) -> Law:
     """Runs stay where they start on a flat stretch, or where they arrive. Takes from `at_point`."""
-    ends = [x for x in stretch[:2] if math.isfinite(x)]
+    ends = [x for x in stretch if math.isfinite(x)]
     parts = [cells.atoms_marginal(np.array([x]), np.ones(1)) for x in ends]
     weights = [at_point.pop(x, 0.0) for x in ends]
     start = task.survey.start
-    within = start.clip(*stretch[:2])
+    within = start.clip(*stretch)
     for part, whole in zip(within, start, strict=True):
         share = np.ptp(part) / np.ptp(whole) if np.ptp(whole) else float(part[0] == whole[0])
         parts.append(Marginal(part, np.ones(1)))
@@ -224,7 +226,7 @@ def _resting_law(task: Task, stretch: Stretch, staying: float, at_point: dict[fl
     shares = np.array(weights) if sum(weights) else np.arange(len(parts)) < len(ends)
     used = np.flatnonzero(shares)
     marginal = mix([parts[k] for k in used], shares[used] / shares.sum())
-    law = grid_law(task, marginal, np.zeros(len(marginal.mass)), stretch[:2])
+    law = grid_law(task, marginal, np.zeros(len(marginal.mass)), stretch)
     return replace(law, weight=weight)
 
 

@@ -1,0 +1,62 @@
+"""Solvers held against each other."""
+
+from collections.abc import Mapping
+
+from sgdtui.checks.verdict import Answer, Finding, approximates, judge
+from sgdtui.law import Distances, distances, mixture
+from sgdtui.result import Check, Solution
+
+
+def compare(solutions: Mapping[str, Solution]) -> tuple[str | None, dict[str, Distances]]:
+    """The first solver with a law, and each other solver's distances from it."""
+    laws = {label: mixture(solution.laws) for label, solution in solutions.items() if solution.laws}
+    reference = next(iter(laws), None)
+    return reference, {
+        label: distances(laws[reference], law)
+        for label, law in laws.items()
+        if reference is not None and label != reference
+    }
+
+
+def agreement(label: str, answers: Mapping[str, Answer], reference: str, apart: Distances) -> Check:
+    """Against the best judge there is. `apart` are the distances from the `reference`."""
+    other = _peer(label, answers) or reference
+    ours, theirs = answers[label], answers[other]
+    if not _same_question(ours, theirs):
+        reason = "The reference solver has other parameters, or stops at another moment."
+        return Check("agreement", label, None, "n/a", message=reason)
+    errors = [max(law.cdf_error for law in solution.laws) for _, solution in (ours, theirs)]
+    for error, (_, solution) in zip(errors, (ours, theirs), strict=True):
+        if error >= 1:
+            reason = solution.message or "One of the two laws has no useful bound on its CDF."
+            return Check("agreement", label, None, "n/a", message=reason)
+    if other != reference:
+        apart = distances(mixture(theirs[1].laws), mixture(ours[1].laws))
+    found = Finding(apart.ks, 0.0, sum(errors), f"largest CDF difference from {other}")
+    check = judge("agreement", label, None, [ours, theirs], found)
+    if ours[0].dynamics == theirs[0].dynamics:
+        return check
+    message = f"{found.message}, which stands for other dynamics"
+    return check._replace(status="n/a" if found.holds else "deviates", message=message)
+
+
+def _peer(label: str, answers: Mapping[str, Answer]) -> str | None:
+    """The first solver of the same law that is no approximation, or else the first at all."""
+    ours = answers[label]
+    peers = [
+        other
+        for other, theirs in answers.items()
+        if theirs[1].laws
+        and theirs[0].dynamics == ours[0].dynamics
+        and _same_question(ours, theirs)
+    ]
+    best = min(peers, key=lambda other: approximates(answers[other][0]))
+    return None if best == label else best
+
+
+def _same_question(ours: Answer, theirs: Answer) -> bool:
+    first, second = (
+        (task.problem.parameters, task.exact_moment, task.dynamics.schedule and solution.steps)
+        for task, solution in (ours, theirs)
+    )
+    return first == second
