@@ -43,7 +43,7 @@ def write_study(
         raise InputError("", "the study has not finished, so there is nothing to export yet")
     points = [study.points[number] for number in sorted(study.points)]
     found = study.thresholds, study.slopes
-    return _write(study.session, points, found, Path(folder), formats, force).files
+    return _write(study.session, points, found, Path(folder), formats, force, study.picked).files
 
 
 def resume(
@@ -105,6 +105,7 @@ def _write(
     folder: Path,
     formats: Sequence[str],
     force: bool,
+    picked: tuple[int, ...] = (),
 ) -> Written:
     """`points` is read more than once."""
     tally = Tally.of(points)
@@ -114,7 +115,8 @@ def _write(
         if pictures := [name for name in formats if name in folders.PICTURES]:
             from sgdtui.export.pictures import write_pictures
 
-            study = Study(session, {point.number: point for point in points}, *found, final=True)
+            by_number = {point.number: point for point in points}
+            study = Study(session, by_number, *found, final=True, picked=picked)
             write_pictures(session, study, draft, pictures)
 
     summary = study_summary(session, tally, found)

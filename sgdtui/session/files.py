@@ -10,7 +10,7 @@ from typing import Any
 import tomli_w
 
 from sgdtui.errors import InputError, suggestion
-from sgdtui.session.data_files import as_saved
+from sgdtui.session.data_files import as_saved, data_file
 from sgdtui.session.keys import Document, normalised, path
 from sgdtui.session.schema import FORMAT, Session, nearest_key, validate
 from sgdtui.session.study_table import with_settings
@@ -58,6 +58,12 @@ def to_toml(session: Session, folder: Path | None = None, data: str | None = Non
     # A line each: as tables the ranges would come after the lists, and so reorder the axes.
     lines = [_inline(key, values) for key, values in vary.items()]
     return "\n".join([text, "[study.vary]", *lines, ""]) if vary else text
+
+
+def identity(session: Session) -> str:
+    """Equal for sessions that say the same of the same data, wherever the data's file is."""
+    data = data_file(session.document)
+    return to_toml(session, data=data.digest if data else None)
 
 
 def _inline(key: str, values: Document | list[Any]) -> str:

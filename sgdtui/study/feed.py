@@ -24,7 +24,7 @@ def order(plan: Plan) -> Indices:
         trailing_zeros = np.bitwise_count((along ^ (along - 1)).astype(np.uint64)).astype(np.int8)
         coarseness = np.minimum(coarseness, trailing_zeros)
     slow = [key for key in plan.keys if key != "eta" and not key.startswith("solvers.")]
-    return np.lexsort([*map(plan.values, slow), -coarseness.ravel()])
+    return np.lexsort(np.stack([*map(plan.values, slow), -coarseness.ravel()]))
 
 
 class Feed:

@@ -30,9 +30,7 @@ def findings(session: Session, points: Iterable[Point]) -> Generator[Progress, N
     codes = np.zeros(plan.size, np.int32)
     errors: dict[str, array[float]] = defaultdict(lambda: array("d"))
     for point in points:
-        # Theory counts no laws where it cannot list them, so "unknown" needs a trap to be believed.
-        told = point.surveyed and bool(point.traps or point.rows[0].regime != "unknown")
-        kind = kind_of(point.traps, point.tail_index) if told else None
+        kind = kind_of(point.traps, point.tail_index) if point.surveyed else None
         codes[point.number] = kinds.setdefault(kind, len(kinds))
         for row in point.rows if what in ("eta", "cells", "count") else ():
             if _is_clear(row, what):

@@ -3,18 +3,20 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from sgdtui import __version__, checks
 from sgdtui.errors import InputError, printable
 from sgdtui.law import Distances, Law
-from sgdtui.result import Result, Theory
+from sgdtui.result import Result, Theory, Verdict
 from sgdtui.session import Session
 from sgdtui.session.plan import Changes
-from sgdtui.study.records import Point, Row
+from sgdtui.study.records import BY_VARIABLE, Point, Row
 from sgdtui.study.reference import ADDED, Reference, reference_of, run_against
 from sgdtui.study.sketch import cells_for, sketch
+from sgdtui.study.thresholds import is_told
 
 Job = tuple[int, Changes]  # a point's number, and what it sets
 
@@ -58,11 +60,13 @@ def solve(recipe: Recipe, job: Job, threads: int) -> Point:
     return Point(
         number,
         rows=tuple(row for row, _ in pairs),
-        marginals=tuple(law and sketch(law.marginals[0], recipe.cells) for _, law in pairs),
+        marginals=tuple(
+            sketch(law.marginals[0], recipe.cells) if law else None for _, law in pairs
+        ),
         traps=tuple(map(tuple, theory.traps[:, 0].tolist())),
         minimisers=tuple(theory.minimisers[:, 0].tolist()),
         tail_index=float(theory.tail_index),
-        surveyed=True,
+        surveyed=is_told(theory),
     )
 
 
@@ -101,40 +105,44 @@ def _rows(
         seconds=solution.seconds,
         message=printable(solution.message),
     )
-    found = {(c.name, c.law): c.status for c in result.checks if c.solver == label}
+    found: dict[tuple[str, int | None], Verdict | Literal[""]] = {
+        (check.name, check.law): check.status for check in result.checks if check.solver == label
+    }
     if not against.laws:
         found.pop(("agreement", None), None)
-    for index, law in list(enumerate(solution.laws)) or [(None, None)]:
+    for index in range(len(solution.laws)) or [None]:
         verdicts = tuple(found.get((n, index)) or found.get((n, None), "") for n in checks.HELP)
         row = common._replace(law=index, checks=verdicts)
+        law = None if index is None else solution.laws[index]
         yield (_with_law(row, law, theory, session) if law else row), law
 
 
 def _with_law(row: Row, law: Law, theory: Theory, session: Session) -> Row:
-    mean, (low, high) = float(law.mean[0]), law.support[0].tolist()
-    median = float(law.marginals[0].quantile(np.array(0.5)))
-    centre = median if math.isnan(mean) else mean
-    minimiser = min(
-        theory.minimisers[:, 0].tolist(), key=lambda x: abs(x - centre), default=math.nan
-    )
-    trap_low, trap_high = min(
-        theory.traps[:, 0].tolist(),
-        key=lambda ends: max(ends[0] - median, median - ends[1]),
-        default=(math.nan, math.nan),
-    )
+    median = np.array([marginal.quantile(np.array(0.5)) for marginal in law.marginals])
+    centre = np.where(np.isnan(law.mean), median, law.mean)
+    minimiser, trap = np.full(len(median), math.nan), np.full((len(median), 2), math.nan)
+    if len(theory.minimisers):
+        minimiser = theory.minimisers[((theory.minimisers - centre) ** 2).sum(axis=1).argmin()]
+    if len(theory.traps):
+        outside = np.maximum(theory.traps[..., 0] - median, median - theory.traps[..., 1])
+        trap = theory.traps[outside.max(axis=1).argmin()]
+    figures = np.array(
+        [
+            law.mean,
+            law.covariance.diagonal(),
+            *law.support.T,
+            *trap.T,
+            minimiser,
+            law.mean - minimiser,
+        ]
+    ).T
     return row._replace(
+        **dict(zip(BY_VARIABLE, figures[0].tolist(), strict=True)),
+        others=tuple(figures[1:].ravel().tolist()),
         weight=float(law.weight),
-        mean=mean,
-        variance=float(law.covariance[0, 0]),
-        low=low,
-        high=high,
         error=float(law.error),
         cdf_error=float(law.cdf_error),
         tail_index=float(law.tail_index),
-        trap_low=trap_low,
-        trap_high=trap_high,
-        minimiser=minimiser,
-        bias=mean - minimiser,
         period=int(law.period),
         observables=tuple(float(law.expectations[name].value) for name in session.observables),
         wells=tuple(map(float, law.wells)),

@@ -8,6 +8,7 @@ from sgdtui.result import Progress, Regime, Status, Verdict
 
 Measure = Literal["l1", "linf", "ks", "w1"]
 MEASURES: tuple[Measure, ...] = ("l1", "linf", "ks", "w1")
+BY_VARIABLE = ("mean", "variance", "low", "high", "trap_low", "trap_high", "minimiser", "bias")
 
 
 class Row(NamedTuple):
@@ -32,7 +33,7 @@ class Row(NamedTuple):
     ks: float = math.nan
     w1: float = math.nan
     cdf_error: float = math.nan
-    regime: Regime = "unknown"  # SGD's, by theory, like `lyapunov` and the traps
+    regime: Regime = "unknown"  # by theory, like `lyapunov` and the traps
     tail_index: float = math.nan  # of this law
     lyapunov: float = math.nan
     traps: int = 0  # how many
@@ -50,13 +51,17 @@ class Row(NamedTuple):
     seconds: float = 0.0
     message: str = ""
     # These become a column per entry.
+    others: tuple[float, ...] = ()  # the figures of BY_VARIABLE, for each variable after the first
     observables: tuple[float, ...] = ()  # in the session's order
     wells: tuple[float, ...] = ()  # the mass of each well, left to right
     checks: tuple[Verdict | Literal[""], ...] = ()  # in the order of `checks.HELP`
 
 
 class Point(NamedTuple):
-    """A finished point. `marginals[k]` is the law of `rows[k]` on fewer cells, or None."""
+    """A finished point. `marginals[k]` is the law of `rows[k]` on fewer cells, or None.
+
+    With several variables, these and the traps and minimisers are those of the first.
+    """
 
     number: int
     rows: tuple[Row, ...]  # in the session's order of solvers
@@ -64,7 +69,7 @@ class Point(NamedTuple):
     traps: tuple[tuple[float, float], ...] = ()  # an unbounded end is infinite
     minimisers: tuple[float, ...] = ()
     tail_index: float = math.nan  # SGD's, by theory: infinite where every moment exists
-    surveyed: bool = False  # False where the point failed before theory had spoken
+    surveyed: bool = False  # False where the point failed, or theory cannot list the traps
 
 
 class Threshold(NamedTuple):

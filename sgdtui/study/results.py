@@ -25,6 +25,7 @@ class Study:
     thresholds: tuple[Threshold, ...] = ()
     slopes: tuple[Slope, ...] = ()
     final: bool = False
+    picked: tuple[int, ...] = ()  # the points chosen for the gallery
 
     @property
     def plan(self) -> Plan:
@@ -37,7 +38,9 @@ class Study:
 
     def updated(self, update: Update) -> "Study":
         points = {**self.points, **{point.number: point for point in update.points}}
-        return Study(self.session, points, update.thresholds, update.slopes, update.final)
+        return Study(
+            self.session, points, update.thresholds, update.slopes, update.final, self.picked
+        )
 
     @cached_property
     def columns(self) -> dict[str, NDArray[Any]]:

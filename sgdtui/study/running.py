@@ -61,7 +61,8 @@ def stream(
                 yield Update((), plan.size, plan.size, math.nan, progress)
                 shown = time.monotonic()
     except StopIteration as end:
-        yield Update((), plan.size, plan.size, 0.0, Progress("done", 1.0), *end.value, final=True)
+        thresholds, slopes = end.value
+    yield Update((), plan.size, plan.size, 0.0, Progress("done", 1.0), thresholds, slopes, True)
 
 
 def solving(

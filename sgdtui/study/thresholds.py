@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from sgdtui import pipeline
+from sgdtui.result import Theory
 from sgdtui.session import Session
 from sgdtui.session.keys import is_whole, path
 from sgdtui.study.records import Threshold
-from sgdtui.theory.survey import survey
 
 PRECISION = 1e-6  # and this share of a key that is smaller than 1
 _LOOKS = 256  # over the range, however few points the study has
@@ -28,6 +30,11 @@ class Kind(NamedTuple):
 
 
 Look = tuple[float, Kind | None]  # None where the session is invalid
+
+
+def is_told(theory: Theory) -> bool:
+    """Theory also finds no traps where it cannot list them, and then the regime is unknown."""
+    return bool(len(theory.traps)) or theory.regime != "unknown"
 
 
 def kind_of(traps: Sequence[Sequence[float]], tail_index: float) -> Kind:
@@ -86,13 +93,16 @@ def _resolution(value: float, finest: float) -> float:
 
 
 def _look(session: Session, others: dict[str, int | float], key: str, value: float) -> Look:
+    """With no solvers, a run is only the survey."""
     try:
         there = session.at(others | {key: value})
-        surveyed = survey(there.solvers[label].problem if (label := owner(key)) else there.problem)
-        theory = None if surveyed.obstacle else surveyed.theory
+        problem = there.solvers[label].problem if (label := owner(key)) else there.problem
+        theory = pipeline.run(replace(there, problem=problem, solvers={}), threads=1).theory
     except Exception:  # the study's rows tell of invalid sessions and of faults
         return value, None
-    return value, theory and kind_of(theory.traps[:, 0].tolist(), theory.tail_index)
+    if not is_told(theory):
+        return value, None
+    return value, kind_of(theory.traps[:, 0].tolist(), theory.tail_index)
 
 
 def _named(
