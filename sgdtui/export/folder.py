@@ -24,6 +24,8 @@ from sgdtui.export import study_files, tables
 from sgdtui.export.summary import summary
 from sgdtui.result import Result
 from sgdtui.session import Session, load, to_toml
+from sgdtui.session.data_files import COPY, data_file
+from sgdtui.session.files import identity
 from sgdtui.study.checkpoint import checkpoints, place_of
 
 FORMATS: tuple[str, ...] = ("csv", "npz")  # the default
@@ -116,9 +118,12 @@ def publish(
     with naming(folder), tempfile.TemporaryDirectory(prefix=_DRAFT, dir=folder) as place:
         draft = Path(place)
         draw(draft)
+        if data := data_file(session.document):
+            with replacing(draft / COPY) as stream:
+                stream.write(data.content)
         drawn = sorted(os.listdir(draft))
         with replacing(draft / _SESSION) as stream:
-            stream.write(to_toml(session).encode())
+            stream.write(to_toml(session, data=COPY).encode())
         names = sorted([*drawn, _SESSION])
         _write_json(draft / _SUMMARY, content | {"files": names})
         prepare(session, folder, formats, force)  # another export may have finished meanwhile
@@ -178,6 +183,8 @@ def _recorded(folder: Path) -> set[str]:
 
 
 def _possible_names(session: Session, formats: Sequence[str]) -> Iterator[str]:
+    if data_file(session.document):
+        yield COPY
     if session.study:
         yield from [study_files.CSV, *[study_files.NPZ] * ("npz" in formats)]
         return
@@ -194,9 +201,11 @@ def _csv_name(label: str, kind: str) -> str:
 
 def _holds(folder: Path, session: Session) -> bool:
     try:
-        return to_toml(load(folder / _SESSION)) == to_toml(session)
+        held = load(folder / _SESSION)
     except InputError:
         return False
+    data = data_file(held.document)
+    return identity(held) == identity(session) and (data is None or data.written == COPY)
 
 
 @contextmanager

@@ -46,6 +46,7 @@ class Data:
     path: Path | None = None  # absolute; None for an inline table
     written: str = ""  # the path as it was typed
     lines: Indices | None = None  # in the file: of the header, and then of each row
+    content: bytes = b""  # of the file, for an export to copy
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Data) and (self.digest, self.path) == (other.digest, other.path)

@@ -1,4 +1,4 @@
-"""A session's data on disk: finding it, naming it when the session is saved, and copying it."""
+"""A session's data on disk: finding it, and naming it when the session is saved."""
 
 import os
 from pathlib import Path
@@ -41,6 +41,12 @@ def as_saved(document: Document, folder: Path | None, name: str | None) -> Docum
     if folder and data.path.is_relative_to(base := os.path.realpath(folder)):
         return _holding(document, data.path.relative_to(base).as_posix())
     return _holding(document, str(data.path))
+
+
+def data_file(document: Document) -> Data | None:
+    """The data, if they came from a file."""
+    data = _entry(document)
+    return data if isinstance(data, Data) and data.path else None
 
 
 def _entry(document: Document) -> Any:

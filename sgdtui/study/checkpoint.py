@@ -23,6 +23,7 @@ from sgdtui.arrays import Mask
 from sgdtui.atomic import replacing
 from sgdtui.law import Marginal
 from sgdtui.session import Session, to_toml
+from sgdtui.session.files import identity
 from sgdtui.study.records import Point, Row
 
 _PREFIX = "unfinished-study-"
@@ -39,8 +40,8 @@ def checkpoints(folder: Path) -> list[Path]:
 def place_of(session: Session, folder: Path) -> Path:
     """Named after all that decides the numbers, so that another session's points are never read."""
     document = {k: v for k, v in session.document.items() if k not in ("title", "notes")}
-    identity = f"{__version__} {Row._fields} {to_toml(replace(session, document=document))}"
-    return folder / f"{_PREFIX}{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+    text = f"{__version__} {Row._fields} {identity(replace(session, document=document))}"
+    return folder / f"{_PREFIX}{hashlib.sha256(text.encode()).hexdigest()[:16]}"
 
 
 class Checkpoint:

@@ -8,6 +8,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
 from sgdtui.session import Session
+from sgdtui.ui.wire import sender
 from sgdtui.ui.worker import Reply, Request, Solve, serve
 
 
@@ -32,6 +33,7 @@ class Compute:
 
     def start(self) -> None:
         self.process, self.connection = spawn(serve, self.threads)
+        self._send = sender(self.connection)
 
     def solve(self, session: Session, revision: int, needs: str = "") -> None:
         self.ticket += 1
@@ -39,7 +41,7 @@ class Compute:
 
     def send(self, request: Request) -> None:
         with suppress(OSError):  # `replies` finds out that the process has died
-            self.connection.send(request)
+            self._send(request)
 
     def replies(self) -> Iterator[Reply]:
         """Those that have arrived. Raises EOFError or OSError if the process has died."""

@@ -17,6 +17,7 @@ from sgdtui import export, pipeline
 from sgdtui.errors import InputError
 from sgdtui.result import Progress, Result
 from sgdtui.session import Session
+from sgdtui.ui.wire import sender
 
 _PATIENCE = 0.6  # seconds that a newer job waits for this one to show something
 _PROGRESS_PERIOD = 0.1
@@ -59,7 +60,7 @@ Reply = Answer | Progress | Exported
 
 
 def serve(connection: Connection, threads: int | None) -> None:
-    worker = Worker(detach(connection), connection.send, threads)
+    worker = Worker(detach(connection), sender(connection), threads)
     while True:
         worker.work()
 

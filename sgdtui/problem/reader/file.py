@@ -45,6 +45,7 @@ def read(path: Path, written: str) -> Data:
         path=path,
         written=written,
         lines=np.append(found.line, lines),
+        content=content,
     )
 
 
