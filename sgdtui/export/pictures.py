@@ -44,13 +44,6 @@ def write_pictures(
             save(draw(), [folder / f"{name}.{suffix}" for suffix in formats])
 
 
-def write_gallery(
-    study: Study, points: Sequence[int], folder: Path, formats: Sequence[str]
-) -> None:
-    """In place of the gallery that `write_pictures` chose."""
-    save(_gallery(study, points), [folder / f"study-{GALLERY}.{suffix}" for suffix in formats])
-
-
 def _views(session: Session, result: Result | None) -> Iterator[Picture]:
     """Frames and runs come from a second solve, so that the other views show what was exported."""
     wanted = {key: value for view in VIEWS for key, value in extras(session, view, None).items()}
@@ -81,7 +74,7 @@ def _diagrams(study: Study) -> Iterator[Picture]:
     scene = Scene(study, lattice, known[0], boundaries(study.session))
     for name in offered(study, lattice):
         if name == GALLERY:
-            yield f"study-{name}", partial(_gallery, study, spread_out(lattice, 6))
+            yield f"study-{name}", partial(_gallery, study, study.picked or spread_out(lattice, 6))
             continue
         if name in ("bifurcation", "wells"):
             yield f"study-{name}", partial(_one, DIAGRAMS[name], scene, _PORT)

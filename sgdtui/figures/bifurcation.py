@@ -14,7 +14,7 @@ from sgdtui.figures.lattice import Lattice
 from sgdtui.figures.shown import bulk
 from sgdtui.study import Point, Study, Threshold
 
-_FAINTEST = 1e-6
+_FAINTEST = 1e-3
 _MOST_BRANCHES = 12
 
 
@@ -34,7 +34,8 @@ def bifurcation(study: Study, lattice: Lattice, solver: str, port: Viewport) -> 
         for law in laws.get(source, ()):
             mass = np.diff(law.marginal.cdf(edges))
             values[:, column] = np.fmax(values[:, column], mass / max(mass.max(), 1e-300))
-    scale = Axis(f"density/peak of {solver}", _FAINTEST * port.log, 1.0, port.log)
+    log = not port.log  # by default, since the spikes of a singular law would hide the rest
+    scale = Axis(f"density/peak of {solver}", _FAINTEST * log, 1.0, log)
     heat = Heat(np.append(side.edges[:-1:every], side.edges[-1]), edges, values, scale, fades=True)
     x, points = _finished(study, lattice, every)
     found: dict[str, Sequence[Sequence[float]]] = {
@@ -52,13 +53,14 @@ def bifurcation(study: Study, lattice: Lattice, solver: str, port: Viewport) -> 
 
 
 def wells(study: Study, lattice: Lattice, solver: str, port: Viewport) -> Figure:
-    """With several laws, the chance of ending in each well from the start."""
+    """With several laws, each counts by its chance from the start, among runs that do not diverge."""
     x, points = _finished(study, lattice, 1)
     count = max((len(row.wells) for point in points for row in point.rows), default=0)
     masses = np.full((count, len(points)), np.nan)
     for column, point in enumerate(points):
         if rows := [row for row in point.rows if row.solver == solver and row.wells]:
-            each = np.sum([row.weight * np.array(row.wells) for row in rows], axis=0)
+            weights = [row.weight for row in rows]
+            each = np.average([x.wells for x in rows], 0, weights if sum(weights) > 0 else None)
             masses[: len(each), column] = each
     if not np.isfinite(masses).any():
         raise NothingToDraw(f"{solver} has no law with wells at any point.")

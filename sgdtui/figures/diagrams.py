@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sgdtui.arrays import Array
-from sgdtui.figures.axes import fitted, number, padded
+from sgdtui.figures.axes import fitted, padded
 from sgdtui.figures.bifurcation import bifurcation, thresholds, wells
 from sgdtui.figures.figure import Axis, Figure, Heat, NothingToDraw, Series, Viewport
 from sgdtui.figures.lattice import Lattice
@@ -73,7 +73,7 @@ def convergence(scene: Scene, _: Viewport) -> Figure:
     fits = []
     for place, each in enumerate(series):
         if fit := slopes.get(each.solver):
-            error = f" ± {number(fit.error, 1)}" if fit.error >= 5e-4 else ""
+            error = f" ± {fit.error:.3f}" if fit.error >= 5e-4 else ""
             series[place] = replace(each, label=f"{each.label}: slope {fit.slope:.3f}{error}")
             x = np.array([fit.low, fit.high])
             fits.append(Series("fit", x, fit.factor * x**fit.slope, None))

@@ -74,9 +74,8 @@ def by_loss(result: Result, port: Viewport) -> Figure:
     problem = theory_of(result, solver).problem
     for law in result.solvers[solver].laws:
         for row, mass in enumerate(() if law.by_loss is None else law.by_loss[:_MOST_PARTS]):
-            name = f"f{problem.drawn[row] + 1}" if problem.spec.batch == 1 else f"batch {row + 1}"
             part = Marginal(law.marginals[0].edges, mass)
-            parts.append(Shown(solver, f"{name} active", row + 1, part))
+            parts += [Shown(solver, f"f{row + 1} active", row + 1, part)] if mass.any() else []
     span = port.span or mass_span(result, whole, port.log)
     marks = marks_of([theory_of(result, solver)])
     figure = density_of(whole + parts, x_axis(result.theory, span), marks, port)

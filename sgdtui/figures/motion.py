@@ -51,7 +51,7 @@ def laws(result: Result, port: Viewport) -> Figure:
     passed = [replace(shown[0], marginal=each.marginal, heavy=True) for each in some]
     span = port.span or hull([mass_span(result, each) for each in (passed, limits or passed)])
     figure = density_of(shown, x_axis(theory, span), landmarks(result), port)
-    steps = "" if solution.dynamics.continuous else f"step {number(now, 12)}, "
+    steps = "" if solution.dynamics.continuous else f"step {now:,.0f} of {film[-1].steps:,.0f}, "
     figure = replace(figure, title=f"{steps}t = {number(now * theory.problem.eta)}")
     final = density_of(limits, figure.x, (), port)
     if final.y.label != "density" or figure.y.label != "density" or final.stems:

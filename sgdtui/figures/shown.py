@@ -135,7 +135,10 @@ def missing(result: Result, setting: str, what: str) -> str:
         for label, solution in result.solvers.items()
         if solution.method in able and solution.message
     ]
-    return "\n".join(reasons) or f"No solver gives {what}. Turn on one of {', '.join(able)}."
+    return (
+        "\n".join(reasons)
+        or f"No solver gives {what}. Turn on {', '.join(able[:-1])} or {able[-1]}."
+    )
 
 
 def zoom_centre(result: Result, span: Span) -> float:

@@ -60,7 +60,7 @@ class Board:
         solvers = len(shell.forms["solvers"].fields) + 2
         solvers = min(solvers, room * 2 // 3 if focus == "solvers" else max(room * 2 // 5, 3))
         checks = max(min(self._overview + 2, room * 5 // 12), room // 4, min(7, room // 3))
-        checks = 3 if shell.studying and room < 40 else checks  # they are of the live problem
+        checks = 3 if shell.studying else checks
         checks = room * 3 // 5 if focus == "checks" else checks
         layout = (width, focus, shell.maximised, solvers, checks, notice)
         if layout == self._layout:
@@ -144,7 +144,8 @@ class Board:
         lines += islice(verdicts.details(live.result, stale, width), room)
         if live.stale:
             lines = [[(text, FAINT) for text, _ in line] for line in lines]
-        sheet = self.scroll.sheet(lines, height, _title("checks"))
+        title = _title("checks") + [(" of the live problem", "")] * shell.studying
+        sheet = self.scroll.sheet(lines, height, title)
         return (
             sheet
             if shell.focus_on == "checks"

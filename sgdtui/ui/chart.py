@@ -171,7 +171,7 @@ def _strokes(figure: Figure, pens: list[Pen], size: tuple[int, int]) -> Iterator
         if series.style is None:
             yield Stroke(*_along(path, size, _DOT_GAP, 4 * size[0]), used.colour, used.line, False)
             continue
-        yield Stroke(*path, used.colour, used.line)
+        yield Stroke(path[0], path[1], used.colour, used.line)
         if used.marker:
             # Each style has its own phase, so that curves that coincide all show.
             x, y = _along(path, size, 7, 6 + size[0] // 10, series.style * 0.382 % 1)

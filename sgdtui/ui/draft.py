@@ -45,7 +45,7 @@ class Draft:
     def loss_on_saving(self, path: Path) -> str:
         """What saving there would destroy, if anything."""
         content = _content(path)
-        if not os.path.exists(path) or content == to_toml(self.session).encode():
+        if not os.path.exists(path) or content == to_toml(self.session, path.parent).encode():
             return ""
         if self.path is None or path.resolve() != self.path.resolve():
             return f"{path} exists."
@@ -56,7 +56,7 @@ class Draft:
 
     def save(self, path: Path) -> None:
         """Raises OSError."""
-        content = to_toml(self.session).encode()
+        content = to_toml(self.session, path.parent).encode()
         with replacing(path) as stream:
             stream.write(content)
         self.name, self.path = path.stem, path

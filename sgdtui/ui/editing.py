@@ -111,6 +111,9 @@ def add(shell: "Shell") -> None:
         ),
     }
 
+    if session.problem.spec.fit:  # its losses are its rows
+        kinds = {name: kinds[name] for name in ("parameter", "observable")}
+
     def chosen(kind: str) -> None:
         if kind not in kinds:
             raise InputError("", "choose one from the list")

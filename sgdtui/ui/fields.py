@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from sgdtui.figures.axes import number
-from sgdtui.problem.spec import ProblemSpec
+from sgdtui.problem.spec import DATA_KEYS, ProblemSpec
 from sgdtui.session import Session
 from sgdtui.solvers.settings import COMMON, Settings
 from sgdtui.solvers.table import METHODS
@@ -80,6 +80,10 @@ def _problem(session: Session) -> Iterator[Field]:
         yield Field(
             f"{key}.{row}", "formula", f"{'φ' if spec.maps else 'f'}{row + 1}", text, advice
         )
+    for name in DATA_KEYS if spec.fit else ():
+        key, advice = f"problem.{name}", ProblemSpec.model_fields[name].description or ""
+        if not isinstance(value := session.get(key), dict):  # inline data is edited in its file
+            yield Field(key, "setting", name, value, advice)
     typed = session.get("parameters") or {}
     for name in sorted(typed, key=lambda name: name != "eta"):
         what = "The step size: a" if name == "eta" else "A"

@@ -34,7 +34,9 @@ def underlay(figure: Figure, canvas: list[Line], columns: int, colourful: bool) 
             if style == CURSOR:
                 cells.append((char, "bold #ffffff on #d70000" if colourful else style))
             elif char not in " ⠀":
-                cells.append((char, _ink(colours[max(top, bottom)]) if colourful else style))
+                blends = min(top, bottom) >= 0 and not heat.classes
+                level = (top + bottom) // 2 if blends else max(top, bottom)
+                cells.append((char, _ink(colours[level]) if colourful else style))
             elif colourful:
                 cells.append(_halves(colours[top], colours[bottom]))
             else:

@@ -99,7 +99,7 @@ class StudyLink:
         threading.Thread(target=send, daemon=True).start()
 
     def _write(self, study: Study, where: Export) -> None:
-        self._start(Write(replace(study, session=where.session), where))
+        self._start(Write(replace(study, session=where.session, picked=where.picked), where))
 
     def _read(self, connection: Connection) -> None:
         try:

@@ -12,7 +12,7 @@ from sgdtui.figures.quantities import CLASSES, Quantity
 from sgdtui.ui.chart import CROSS, GUTTER, chart
 from sgdtui.ui.panel import Sheet
 from sgdtui.ui.plots import ROOM_FOR_ALL, beside, choices, notice, padded, tabs
-from sgdtui.ui.text import FAINT, WARY, Line, cropped, fit, flow
+from sgdtui.ui.text import FAINT, WARY, Line, fit, flow
 
 if TYPE_CHECKING:
     from sgdtui.ui.shell import Shell
@@ -83,7 +83,7 @@ def _gallery(shell: "Shell", scene: Scene, width: int, height: int) -> list[Line
 def _exhibit(shell: "Shell", scene: Scene, point: int, width: int, height: int) -> list[Line]:
     port = Viewport(2 * max(width - GUTTER, 8), log=GALLERY in shell.explorer.logs)
     figure = exhibit(scene.study, point, port)
-    heading = cropped([(fit(figure.title, width), "bold underline")], width)
+    heading = [(fit(figure.title, width), "bold")]
     if not figure.series:
         return [heading, *notice(figure.note, width, height - 1)]
     return [heading, *chart(replace(figure, title=""), width, height - 1, shell.ascii_only)]
@@ -108,6 +108,8 @@ def _readout(scene: Scene, point: int, diagram: str) -> list[Line]:
             items.append([(CLASSES[int(value)], "")])
         elif not math.isnan(value):
             items.append([(f"{each.name} ", FAINT), (number(value, 4), "")])
-    if len(row.wells) > 1:
+    if row.laws > 1:
+        items.insert(1, [(f"likeliest of {row.laws} laws:", "")])
+    elif len(row.wells) > 1:
         items.append([("wells ", FAINT), (", ".join(number(x) for x in row.wells), "")])
     return items

@@ -61,10 +61,6 @@ def _run(session: Session, connection: Connection, threads: int | None) -> None:
 def _write(study: Study, where: Export) -> Exported:
     try:
         files = export.write_study(study, where.folder, where.formats, where.force)
-        if where.picked and (formats := [x for x in where.formats if x in export.PICTURES]):
-            from sgdtui.export.pictures import write_gallery  # needs an extra
-
-            write_gallery(study, where.picked, where.folder, formats)
     except Exception as error:
         return refusal(error)
     failed = sum(any(r.status == "failed" for r in each.rows) for each in study.points.values())

@@ -155,7 +155,7 @@ def test_the_potential_gives_the_inverse_gamma_law():
 
 def test_time_runs_from_the_start_to_the_stationary_law():
     first, last = (motion.laws(thesis(), replace(PORT, moment=share)) for share in (0, 1))
-    assert first.note.startswith("step 0 ")
+    assert first.title.startswith("step 0 ")
     assert (first.x, first.y) == (last.x, last.y)
     assert np.nanmedian(first.series[0].y) == pytest.approx(3 / 8)
     assert np.nanmax(np.abs(last.series[0].y - last.series[-1].y)) < 0.05
@@ -197,6 +197,7 @@ def test_views_ask_only_the_solvers_that_can_answer():
     assert extras(base, views["CDF"], (0, 1)) == {"solvers.ulam.focus": [0, 1]}
     assert set(extras(base, views["Time"], None)) == {
         "solvers.ulam.frames",
+        "solvers.particles.frames",
         "solvers.diffusion.frames",
     }
     assert extras(base.edit({"solvers.particles.paths": 2}), views["Paths"], None) == {}

@@ -61,8 +61,10 @@ def is_computing(pid):
 
 def test_no_key_has_two_meanings_in_one_panel():
     for panel in PANELS:
-        keys = [key for action in ACTIONS if panel in action.panels for key in action.keys]
-        assert len(keys) == len(set(keys))
+        for study in (False, True):
+            bound = [x for x in ACTIONS if panel in x.panels and x.study == study]
+            keys = [key for action in bound for key in action.keys]
+            assert len(keys) == len(set(keys))
 
 
 def test_the_key_reference_is_the_action_table():
