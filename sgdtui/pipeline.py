@@ -22,7 +22,6 @@ from sgdtui.solvers.table import METHODS
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.theory.common import AnySurvey
 from sgdtui.theory.space.survey import Space
-from sgdtui.theory.space.terrain import Terrain
 from sgdtui.theory.survey import Survey, survey
 from sgdtui.theory.variants import survey_under
 
@@ -163,13 +162,13 @@ class _Job:
 
 
 def _survey(problem: Problem) -> Survey | Space:
-    return survey(problem) if problem.dimension == 1 else Space(Terrain(problem))
+    return survey(problem) if problem.dimension == 1 else Space(problem)
 
 
 def _under(sgd: Survey | Space, dynamics: Dynamics) -> Survey | Space:
     if isinstance(sgd, Survey):
         return survey_under(sgd, dynamics)
-    return sgd if dynamics == sgd.dynamics else Space(sgd.terrain, dynamics)
+    return sgd if dynamics == sgd.dynamics else Space(sgd.problem, dynamics)
 
 
 def _jobs(

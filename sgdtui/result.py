@@ -17,6 +17,11 @@ Regime = Literal[
 ]
 
 
+class Ball(NamedTuple):
+    centre: Array
+    radius: float
+
+
 @dataclass(frozen=True, eq=False)
 class Theory:
     """What is known of a problem without a grid."""
@@ -31,6 +36,12 @@ class Theory:
     tail_index: float  # infinite where every moment exists; NaN where there is no law
     regime: Regime
     summary: str  # the regime in one line
+    # The rest is for several variables.
+    flat: int = 0  # along this many directions, minimisers form a continuum that is not listed
+    ball: Ball | None = None  # a trap, where every step is a contraction
+    mean: Array | None = None  # exact, where the losses are quadratic and the law has one
+    covariance: Array | None = None
+    largest_eta: float = math.nan  # with quadratic losses, SGD has a finite variance below this
 
     @property
     def window(self) -> tuple[float, float]:

@@ -1,21 +1,163 @@
-"""The shape of F in several variables, which every dynamics shares."""
+"""The shape of the losses in several variables: all that depends on no step size or dynamics."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from sgdtui.arrays import Array
-from sgdtui.problem.model import Problem
+from sgdtui.problem.model import Problem, blocks
+from sgdtui.problem.spec import ProblemSpec
+from sgdtui.theory.space import moments
+from sgdtui.theory.space.envelope import Envelope, envelopes
+from sgdtui.theory.space.hessians import Modes, modes
+from sgdtui.theory.space.minimisers import CLOSE, Surface, Wells, search
+from sgdtui.theory.space.quadratic import Quadratic, quadratic
+
+_BUDGET = 1e8  # partial derivatives of single losses that the search may evaluate
+_FEWEST_ROUNDS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Bowl:
+    """F and the noise, to second order about a minimiser."""
+
+    centre: Array
+    modes: Modes
+    noise: Array  # D, the covariance of one batch's gradient
+    regular: bool = True  # False on a kink, or where F is flatter than a parabola
+
+    def covariance(self, source: Array) -> Array:
+        """C with HC + CH = source, along the modes."""
+        axes, rates = self.modes.axes, self.modes.rates
+        found = axes @ (axes.T @ source @ axes / np.add.outer(rates, rates)) @ axes.T
+        return np.asarray((found + found.T) / 2)
 
 
 @dataclass(frozen=True, eq=False)
 class Terrain:
-    problem: Problem
+    problem: Problem  # with only the parameters that the losses use
 
     @cached_property
-    def minimisers(self) -> Array:
-        from scipy.optimize import root
+    def quadratic(self) -> Quadratic | None:
+        return quadratic(self.problem)
 
-        start = np.full(self.problem.dimension, 0.5)
-        return np.array([root(lambda x: self.problem.mean_partials(x[:, None])[:, 0], start).x])
+    @cached_property
+    def envelope(self) -> Envelope | None:
+        return envelopes(self.problem)
+
+    @cached_property
+    def largest_eta(self) -> float:
+        """Below it SGD has a finite variance. NaN unless the losses are quadratic, with a minimum."""
+        own = self.quadratic
+        if not own or not own.has_minimum:
+            return math.nan
+        if own.is_bent_off_the_modes or own.is_pushed_off_the_modes:
+            return math.nan
+        return moments.largest_eta(own.hessians, own.modes, own.batch)
+
+    @cached_property
+    def surface(self) -> Surface:
+        return Surface(self._mean_loss, self.problem.mean_partials)
+
+    @property
+    def cost(self) -> float:
+        """Of ∇F at one point, in partial derivatives of single losses. Matrix products are cheap."""
+        problem = self.problem
+        each = 2 + problem.dimension / 16 if problem.linear else problem.dimension
+        return len(problem.shares) * each
+
+    @property
+    def is_searched(self) -> bool:
+        return self.quadratic is not None or self.cost * _FEWEST_ROUNDS <= _BUDGET
+
+    @cached_property
+    def wells(self) -> Wells:
+        d, own = self.problem.dimension, self.quadratic
+        nowhere = np.empty((0, d))
+        if not self.is_searched or (own and not own.has_minimum):
+            return Wells(nowhere, nowhere)
+        if own:
+            centre = own.centre[None]
+            return Wells(nowhere, centre, own.flat) if own.flat else Wells(centre, nowhere)
+        count = int(np.clip(min(_BUDGET / self.cost / 600, 2e5 / d**2), 1, 48))
+        rounds = int(_BUDGET / self.cost / count)
+        found = search(self.surface, self._starts(count), rounds, rounds >= 2 * d)
+        if (domain := self.problem.spec.domain_by_variable(d)) is None:
+            return found
+        inside = ((found.points >= domain[:, 0]) & (found.points <= domain[:, 1])).all(axis=1)
+        return replace(found, points=found.points[inside])
+
+    @cached_property
+    def bottoms(self) -> Array:
+        """The minimisers, with one point for a continuum of them."""
+        return np.vstack([self.wells.points, self.wells.floor])
+
+    @cached_property
+    def bowls(self) -> tuple[Bowl, ...]:
+        """One for each of the `bottoms`."""
+        if own := self.quadratic:
+            return tuple(Bowl(x, own.modes, own.noise) for x in self.bottoms)
+        return tuple(map(self._bowl, self.bottoms))
+
+    def _bowl(self, x: Array) -> Bowl:
+        p, gradients = self.problem.probabilities, self.problem.partials(x[:, None])[:, :, 0]
+        about = gradients - (gradients @ p)[:, None]
+        noise = about * p @ about.T / self.problem.spec.batch
+        near, far = (self._curved(x, k * CLOSE * self.wells.lengths) for k in (1, 30))
+        alike = len(near.rates) == len(far.rates) > 0 and np.allclose(
+            near.rates, far.rates, 0.05, 0
+        )
+        return Bowl(x, near, noise, alike)
+
+    def felt(self, bowl: Bowl, source: Array) -> Bowl:
+        """An irregular bowl, with the curvature over the width of the law that `source` feeds."""
+        reach = np.sqrt(np.diag(source))
+        for _ in range(6 if not bowl.regular and reach.any() and self.cost < 1e5 else 0):
+            reach = np.maximum(reach, 1e-3 * reach.max())
+            bowl = replace(bowl, modes=self._curved(bowl.centre, reach))
+            reach = np.sqrt(reach * np.sqrt(np.abs(np.diag(bowl.covariance(source)))))
+        return bowl
+
+    def _curved(self, x: Array, reach: Array | float) -> Modes:
+        found = modes(self.surface.hessian(x, reach))
+        flat = self.wells.flat if (x == self.wells.floor).all(axis=1).any() else 0
+        kept = (found.rates > 0) & (np.arange(-len(found.rates), 0) >= flat - len(x))
+        return Modes(found.rates[kept], found.axes[:, kept])
+
+    def _mean_loss(self, x: Array) -> Array:
+        problem, total = self.problem, np.zeros(x.shape[1])
+        with np.errstate(all="ignore"):
+            if linear := problem.linear:
+                for part in blocks(len(problem.shares), x.shape[1] // 8):
+                    total += problem.shares[part] @ linear.link(x, 0, part)
+                return total + linear.penalty(x)
+            for part in problem.point_blocks(x.shape[1]):
+                total[part] = problem.probabilities @ problem.losses(x[:, part])
+        return total
+
+    def _starts(self, count: int) -> Array:
+        """The user's own, and then seeded points of several sizes, some with no negative entry."""
+        spec, d, random = self.problem.spec, self.problem.dimension, np.random.default_rng(0)
+        points = random.normal(size=(count, d)) * np.resize([0.3, 1, 3, 1, 10, 1], (count, 1))
+        points[1::8] = np.abs(points[1::8])
+        if (domain := spec.domain_by_variable(d)) is not None:
+            points = random.uniform(*domain.T, size=(count, d))
+        if spec.start:
+            boxes = np.resize(spec.start.boxes(d), (-(-count // 4), d, 2))
+            points[: len(boxes)] = random.uniform(boxes[..., 0], boxes[..., 1])
+            points[: len(boxes)] += 1e-3 * random.normal(size=(len(boxes), d))  # off any saddle
+        return points
+
+
+def terrain(problem: Problem) -> Terrain:
+    """The same object for as long as the losses stay the same, so a new step size costs little."""
+    cells = (cell for shape in problem.shapes for row in shape.columns for cell in row)
+    used = sorted(problem.parameters.keys() & frozenset[str]().union(*(c.names for c in cells)))
+    return _terrain(problem.spec, tuple((name, problem.parameters[name]) for name in used))
+
+
+@lru_cache(maxsize=2)
+def _terrain(spec: ProblemSpec, parameters: tuple[tuple[str, float], ...]) -> Terrain:
+    return Terrain(Problem(spec, dict(parameters)))

@@ -1,0 +1,137 @@
+"""The minimisers of any F: quasi-Newton descents from many seeded starts, side by side."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sgdtui.arrays import Array, Curve, Mask
+from sgdtui.theory.space.hessians import modes
+
+_MOST_ROUNDS = 600
+_SAME = 1e-3  # ends this close, as a share of the search's reach, are one minimiser
+_NUDGE = 0.05
+CLOSE = 1e-5  # of the search's reach: the best step for a central difference
+
+
+@dataclass(frozen=True, eq=False)
+class Wells:
+    """What the search found. Points are rows."""
+
+    points: Array  # the isolated minimisers, sorted
+    floor: Array  # no point, or the lowest that was found on a continuum of minimisers
+    flat: int = 0  # the number of directions in which F is flat there
+    lengths: Array | float = 1.0  # how far the descents went, in each variable
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """F and ∇F, for points as columns."""
+
+    loss: Curve
+    gradient: Curve
+
+    def hessian(self, x: Array, reach: Array | float) -> Array:
+        """By central differences, over `reach` in each variable."""
+        steps = np.diag(reach + 1e-11 * np.abs(x))
+        ahead, behind = x[:, None] + steps, x[:, None] - steps
+        change = np.subtract(*np.hsplit(self.gradient(np.hstack([ahead, behind])), 2))
+        matrix = np.nan_to_num(change / np.diag(ahead - behind), posinf=0.0, neginf=0.0)
+        return np.asarray((matrix + matrix.T) / 2)
+
+
+def search(surface: Surface, starts: Array, rounds: int, thorough: bool) -> Wells:
+    """Descend from each row of `starts`. If `thorough`, tell continua from isolated points."""
+    with np.errstate(all="ignore"):
+        ends, settled = _descend(surface, starts, min(rounds, _MOST_ROUNDS))
+        if not settled.any():
+            return Wells(ends[:0], ends[:0])
+        ends, starts = ends[settled], starts[settled]
+        order = np.argsort(surface.loss(ends.T), kind="stable")
+        ends, starts = ends[order], starts[order]
+        lengths = np.maximum(np.median(np.abs(ends - starts), axis=0), 1e-6)
+        kept = _distinct(ends / lengths)
+        kept[kept] = _are_lowest(surface, ends[kept], starts[kept], lengths)
+        if not thorough or not kept.any():
+            return Wells(ends[kept], ends[:0], 0, lengths)
+        return _sorted_out(surface, ends[kept], lengths, min(rounds, _MOST_ROUNDS))
+
+
+def _descend(surface: Surface, starts: Array, rounds: int) -> tuple[Array, Mask]:
+    """BFGS with a weak Wolfe line search, which also copes with kinks. A round is one trial each."""
+    x, (count, d) = starts.copy(), starts.shape
+    value, slope = surface.loss(x.T), surface.gradient(x.T).T
+    sound = np.isfinite(value) & np.isfinite(slope).all(axis=1)
+    first = 0.1 / np.maximum(np.linalg.norm(slope, axis=1), 1e-100)
+    inverse, fresh = np.eye(d) * first[:, None, None], np.ones(count, bool)
+    length, short, long = np.ones(count), np.zeros(count), np.full(count, np.inf)
+    settled = sound & ~slope.any(axis=1)
+    for _ in range(rounds):
+        on = np.flatnonzero(sound & ~settled)
+        if not len(on):
+            break
+        move = -length[on, None] * np.einsum("mij,mj->mi", inverse[on], slope[on])
+        trial = x[on] + move
+        new_value, new_slope = surface.loss(trial.T), surface.gradient(trial.T).T
+        before, after = (np.einsum("md,md->m", move, each) for each in (slope[on], new_slope))
+        lower = (new_value <= value[on] + 1e-4 * before) & np.isfinite(after)
+        taken = lower & (after >= 0.9 * before)
+        settled[on] = (-before <= 1e-17 * np.abs(value[on])) | (short[on] > 0.999 * long[on])
+        settled[on] |= np.abs(move).max(axis=1) <= 1e-14 * np.abs([x[on], starts[on]]).max((0, 2))
+        long[on[~lower]], short[on[lower]] = length[on[~lower]], length[on[lower]]
+        length[on] = np.where(np.isinf(long[on]), 4 * length[on], (short[on] + long[on]) / 2)
+        won = on[taken]
+        inverse[won] = _updated(
+            inverse[won], move[taken], new_slope[taken] - slope[won], fresh[won]
+        )
+        x[won], value[won], slope[won] = trial[taken], new_value[taken], new_slope[taken]
+        length[won], short[won], long[won], fresh[won] = 1.0, 0.0, np.inf, False
+        sound &= np.abs(x).max(axis=1) < 1e30
+    return x, sound & settled
+
+
+def _updated(inverse: Array, move: Array, change: Array, fresh: Mask) -> Array:
+    bend = np.maximum(np.einsum("md,md->m", move, change), 1e-300)[:, None, None]
+    size = np.maximum(np.einsum("md,md->m", change, change), 1e-300)[:, None, None]
+    inverse = np.where(fresh[:, None, None], np.eye(move.shape[1]) * bend / size, inverse)
+    pulled = np.einsum("mij,mj->mi", inverse, change)
+    cross = move[:, :, None] * pulled[:, None, :] / bend
+    gain = 1 + np.einsum("md,md->m", change, pulled)[:, None, None] / bend
+    outer = move[:, :, None] * move[:, None, :] / bend
+    return np.asarray(inverse - cross - cross.transpose(0, 2, 1) + gain * outer)
+
+
+def _distinct(points: Array) -> Mask:
+    near = np.abs(points[:, None] - points).max(axis=2) < _SAME
+    return np.asarray(~np.tril(near, -1).any(axis=1))
+
+
+def _are_lowest(surface: Surface, ends: Array, starts: Array, lengths: Array) -> Mask:
+    """A descent also stalls on a saddle, and on a slope that flattens out for ever."""
+    around = np.random.default_rng(0).normal(size=(4, len(lengths))) * _SAME * lengths
+    onward = (ends - starts)[None] * np.array([1e-3, 1e-2])[:, None, None]
+    moves = np.concatenate([np.tile(np.vstack([around, -around])[:, None], (len(ends), 1)), onward])
+    value = surface.loss(ends.T)
+    others = surface.loss((ends + moves).reshape(-1, len(lengths)).T).reshape(len(moves), -1)
+    return np.asarray((others >= value - 1e-14 * np.abs(value)).all(axis=0))
+
+
+def _sorted_out(surface: Surface, ends: Array, lengths: Array, rounds: int) -> Wells:
+    """Where F has no curvature in some direction, see whether a descent comes back from there."""
+    flats, nudges = np.zeros(len(ends), int), np.zeros_like(ends)
+    for index, x in enumerate(ends):
+        hessian = surface.hessian(x, CLOSE * lengths)
+        polished = x - modes(hessian).inverse() @ surface.gradient(x[:, None])[:, 0]
+        before, after = np.linalg.norm(surface.gradient(np.stack([x, polished], axis=1)), axis=0)
+        if after < before / 10 and np.abs((polished - x) / lengths).max() < _SAME:
+            ends[index] = polished
+        values, vectors = np.linalg.eigh(hessian * np.outer(lengths, lengths))
+        flats[index] = np.count_nonzero(values <= 1e-7 * values[-1])
+        nudges[index] = _NUDGE * lengths * vectors[:, 0]
+    doubtful = np.flatnonzero(flats)
+    if len(doubtful):
+        again, _ = _descend(surface, (ends + nudges)[doubtful], rounds)
+        flats[doubtful] *= np.linalg.norm((again - ends[doubtful]) / lengths, axis=1) > _NUDGE / 4
+    points = ends[flats == 0]
+    points[np.abs(points) < 1e-14 * lengths] = 0.0
+    order = np.lexsort(np.round(points / lengths, 6).T[::-1])
+    return Wells(points[order], ends[flats > 0][:1], int(flats[flats > 0][:1].sum()), lengths)
