@@ -1,4 +1,4 @@
-"""Remake docs/screenshot.png from the real app. Needs resvg_py and the DejaVu Sans Mono font."""
+"""Remake the screenshots from the real app. Needs resvg_py and the DejaVu Sans Mono font."""
 
 import asyncio
 from contextlib import closing
@@ -12,18 +12,20 @@ from sgdtui.ui.draft import Draft
 from sgdtui.ui.shell import Shell
 from sgdtui.ui.worker import Answer
 
-EXAMPLE, SIZE = "quadratic", (132, 38)
+SIZE = (132, 38)
+SHOTS = {"screenshot": ("quadratic", {"eta": 0.25}), "study": ("phase-diagram", {})}
 
 
-async def screenshot(compute: Compute) -> str:
-    session = sgdtui.load(EXAMPLE, eta=0.25)
-    compute.solve(sgdtui.load(EXAMPLE), revision=0)  # so that the time shown has no compilation
+async def screenshot(compute: Compute, example: str, changes: dict) -> str:
+    session = sgdtui.load(example, **changes)
+    compute.solve(sgdtui.load(example), revision=0)  # so that the time shown has no compilation
     while not (compute.connection.poll(None) and any(map(is_final, compute.replies()))):
         pass
     compute.solve(session, revision=0)
-    app = Shell(Draft(session, EXAMPLE, None), compute)
+    app = Shell(Draft(session, example, None), compute)
+    app.colourful = True
     async with app.run_test(size=SIZE) as pilot:
-        while not app.live.finished:
+        while not app.live.finished or app.studies.busy:
             await pilot.pause(0.1)
         await pilot.pause(0.5)
         return app.export_screenshot(title="sgdtui")
@@ -34,6 +36,8 @@ def is_final(reply: object) -> bool:
 
 
 if __name__ == "__main__":
-    with closing(Compute(threads=None)) as process:
-        svg = asyncio.run(screenshot(process)).replace("Fira Code", "DejaVu Sans Mono")
-    Path(__file__).with_suffix(".png").write_bytes(bytes(resvg_py.svg_to_bytes(svg_string=svg)))
+    for name, shot in SHOTS.items():
+        with closing(Compute(threads=None)) as process:
+            svg = asyncio.run(screenshot(process, *shot)).replace("Fira Code", "DejaVu Sans Mono")
+        picture = resvg_py.svg_to_bytes(svg_string=svg)
+        Path(__file__).with_name(f"{name}.png").write_bytes(bytes(picture))

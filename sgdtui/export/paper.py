@@ -157,7 +157,7 @@ def _series(axes: Axes, figure: Figure, series: Series, layer: float) -> Artist:
         tall = shares(figure.y, y) > 0.02
         return axes.plot(x[tall], y[tall], marker, ms=3.5, mfc="none" if style else None, **look)[0]
     if heat:
-        look["path_effects"] = [withStroke(linewidth=2.2, foreground="white", alpha=0.8)]
+        look["path_effects"] = [withStroke(linewidth=2.5, foreground="white")]
         look["ls"] = _DASHES[(style - 1) % len(_DASHES)]
     elif series.kind == "line" and 2 < len(x) <= _SPARSE:
         look |= {"marker": marker, "ms": 4, "lw": 0.9}

@@ -74,7 +74,10 @@ def _diagrams(study: Study) -> Iterator[Picture]:
     scene = Scene(study, lattice, known[0], boundaries(study.session))
     for name in offered(study, lattice):
         if name == GALLERY:
-            yield f"study-{name}", partial(_gallery, study, study.picked or spread_out(lattice, 6))
+            yield (
+                f"study-{name}",
+                partial(_gallery, study, study.picked or spread_out(study, lattice, 6)),
+            )
             continue
         if name in ("bifurcation", "wells"):
             yield f"study-{name}", partial(_one, DIAGRAMS[name], scene, _PORT)

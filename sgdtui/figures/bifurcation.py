@@ -53,7 +53,7 @@ def bifurcation(study: Study, lattice: Lattice, solver: str, port: Viewport) -> 
 
 
 def wells(study: Study, lattice: Lattice, solver: str, port: Viewport) -> Figure:
-    """With several laws, each counts by its chance from the start, among runs that do not diverge."""
+    """Of several laws, each counts by its chance from the start, given that a run stays finite."""
     x, points = _finished(study, lattice, 1)
     count = max((len(row.wells) for point in points for row in point.rows), default=0)
     masses = np.full((count, len(points)), np.nan)

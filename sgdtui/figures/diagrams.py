@@ -36,8 +36,9 @@ def phase(scene: Scene, port: Viewport) -> Figure:
         scale, classes, notes = Axis(quantity.label, 0, len(CLASSES)), CLASSES, []
     else:
         scale, classes = _scale(quantity.label, values, port.log), ()
-        notes = ["blank: there is none"] if np.isnan(values).any() else []
+        notes = ["blank: no value"] if np.isnan(values).any() else []
         notes += ["top colour: up to ∞"] if np.isposinf(values).any() else []
+        notes += _doubts(study, [quantity.solver])
     heat = Heat(across.edges, up.edges, values, scale, classes)
     first, shown = (study.session.solvers[x] for x in (study.solvers[0], quantity.solver))
     same = (first.dynamics, first.settings.parameters) == (
@@ -57,7 +58,8 @@ def curves(scene: Scene, port: Viewport) -> Figure:
         raise NothingToDraw(f"No point has a finite {quantity.name}.")
     log = _suits_log(np.concatenate([each.y for each in series])) != port.log
     axis = fitted(quantity.name, series, log)
-    return Figure(scene.lattice.sides[0].axis, axis, tuple(series), thresholds(scene.study))
+    note = "".join(_doubts(scene.study, [each.solver for each in series]))
+    return Figure(scene.lattice.sides[0].axis, axis, tuple(series), thresholds(scene.study), note)
 
 
 def convergence(scene: Scene, _: Viewport) -> Figure:
@@ -80,7 +82,8 @@ def convergence(scene: Scene, _: Viewport) -> Figure:
     names = {row.reference for point in study.points.values() for row in point.rows} - {""}
     label = f"{DISTANCES[measure]} distance from {names.pop() if len(names) == 1 else 'reference'}"
     across = replace(side, log=bool(side.values[0] > 0)).axis
-    return Figure(across, fitted(label, series, log=True), (*series, *fits))
+    note = "".join(_doubts(study, study.solvers))
+    return Figure(across, fitted(label, series, log=True), (*series, *fits), note=note)
 
 
 def _bifurcation(scene: Scene, port: Viewport) -> Figure:
@@ -128,6 +131,14 @@ def _lines(scene: Scene, quantity: Quantity, positive: bool = False) -> list[Ser
     return series
 
 
+def _doubts(study: Study, solvers: list[str]) -> list[str]:
+    count = sum(
+        any(row.status == "unconverged" and row.solver in solvers for row in point.rows)
+        for point in study.points.values()
+    )
+    return [f"{count:,} of {len(study.points):,} points unconverged"] if count else []
+
+
 def _suits_log(values: Array) -> bool:
     finite = values[np.isfinite(values)]
     positive = finite[finite > 0]
@@ -138,14 +149,16 @@ def _suits_log(values: Array) -> bool:
 
 
 def _scale(label: str, values: Array, swap: bool) -> Axis:
-    """Without the last hundredth at each end, since many figures blow up along a curve."""
+    """Without values far beyond the rest, since many figures blow up along a curve."""
     finite = values[np.isfinite(values)]
     log = bool(_suits_log(values) != swap and (finite > 0).any())
     finite = finite[finite > 0] if log else finite
     if not len(finite):
         return Axis(label, 0.0, 1.0)
     scaled = np.log(finite) if log else finite
-    low, high = np.quantile(scaled, [0.01, 0.99], method="nearest").tolist()
+    low, lower, upper, high = np.quantile(scaled, [0, 0.1, 0.9, 1], method="nearest").tolist()
+    reach = (upper - lower) / 2 or math.inf
+    low, high = max(low, lower - reach), min(high, upper + reach)
     low, high = padded(low, high, 0.0)
     if log:
         low, high = math.exp(max(low, -690)), math.exp(min(high, 690))

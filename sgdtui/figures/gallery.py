@@ -19,8 +19,13 @@ from sgdtui.study import Point, Study
 MOST_PICKS = 9
 
 
-def spread_out(lattice: Lattice, count: int) -> list[int]:
-    """About `count` points that stand for the study, until some are picked."""
+def spread_out(study: Study, lattice: Lattice, count: int) -> list[int]:
+    """About `count` points that stand for the study, until some are picked. Laws are preferred."""
+    lawful = [n for n, point in study.points.items() if point.rows[0].laws] if study.final else []
+    if len(lawful) > count:
+        lattice = replace(
+            lattice, numbers=np.where(np.isin(lattice.numbers, lawful), lattice.numbers, -1)
+        )
     if (lattice.numbers >= 0).sum() <= count:
         return [n for n in lattice.numbers.ravel().tolist() if n >= 0]
     if len(lattice.sides) < 2:
@@ -79,4 +84,6 @@ def exhibit(study: Study, point: int, port: Viewport) -> Figure:
     )
     middle = float(shown[0].marginal.quantile(np.array(0.5)))
     span = span_around(shown, marks, (middle - 1, middle + 1), port.log)
-    return replace(density_of(shown, Axis(variable, *span), marks, port), title=title)
+    figure = density_of(shown, Axis(variable, *span), marks, port)
+    amiss = {f"{row.solver}: {row.status}": None for row in found.rows if row.status != "ok"}
+    return replace(figure, title=title, note="; ".join(filter(None, [*amiss, figure.note])))

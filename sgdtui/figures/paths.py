@@ -13,6 +13,7 @@ from sgdtui.result import Paths, Result, Theory
 from sgdtui.solvers.table import METHODS
 
 _MOST_COLOURED = 4  # losses
+_PLAIN = 6  # the style that has no colour of its own
 
 
 def paths(result: Result, port: Viewport) -> Figure:
@@ -39,12 +40,10 @@ def paths(result: Result, port: Viewport) -> Figure:
     guides = [run(label, label) for label in traced if not _is_random(result, label)]
     guides = [each for each in guides if each.solver not in solvers]
     if len(solvers) == 1:
-        guides = [replace(x, style=_MOST_COLOURED + 1 + k) for k, x in enumerate(guides)]
+        guides = [replace(x, style=_PLAIN - k % 2) for k, x in enumerate(guides)]
     if not guides and result.solvers[first].dynamics.kind == "process":
         flow = _flow(theory_of(result, first), float(runs.x[chosen, 0]), times[first])
-        guides = [
-            Series("gradient flow", times[first], flow, len(result.solvers) + 5, solver=first)
-        ]
+        guides = [Series("gradient flow", times[first], flow, _PLAIN, solver=first)]
     series = [_within(each, span, port) for each in (*guides, *series)]
     axis = fitted(result.theory.problem.spec.variables[0], series)
     return Figure(Axis(unit, *span), axis, tuple(series), title=title)
@@ -89,7 +88,7 @@ def _within(series: Series, span: Span, port: Viewport) -> Series:
     if series.kind == "line" and series.style is not None and turns > port.pixels:
         every = max(len(x) // (2 * port.pixels), 1)  # a line through them all would be a wall
         return replace(series, x=x[::every], y=y[::every], kind="dots")
-    return replace(series, x=x, y=y, solid=True)
+    return replace(series, x=x, y=y, solid=series.style != _PLAIN)
 
 
 def _flow(theory: Theory, start: float, times: Array) -> Array:

@@ -64,7 +64,7 @@ def _diagram(shell: "Shell", scene: Scene, name: str, width: int, height: int) -
 def _gallery(shell: "Shell", scene: Scene, width: int, height: int) -> list[Line]:
     most = max(width // _SMALLEST[0], 1), max((height - 1) // _SMALLEST[1], 1)
     room = most[0] * most[1]
-    points = shell.explorer.picked or spread_out(scene.lattice, min(max(room, 2), 6))
+    points = shell.explorer.picked or spread_out(scene.study, scene.lattice, min(max(room, 2), 6))
     hint = f"z or a larger window shows {len(points) - room} more" if len(points) > room else ""
     hint = hint or ("" if shell.explorer.picked else "Space picks the points, on a diagram")
     if not scene.lattice.sides:

@@ -108,7 +108,9 @@ def test_the_bifurcation_diagram_keeps_each_law_within_its_trap():
     assert figure.series[0].y == pytest.approx(np.zeros(4), abs=1e-3)
     assert heat.values.max(axis=0).tolist() == [1] * 4
     assert not heat.values[heat.y[1:] < -2 / 3].any()
-    assert [exhibit(scene.study, n, PORT).title for n in spread_out(scene.lattice, 2)] == [
+    assert [
+        exhibit(scene.study, n, PORT).title for n in spread_out(scene.study, scene.lattice, 2)
+    ] == [
         "eta = 0.1",
         "eta = 0.6",
     ]

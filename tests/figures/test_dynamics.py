@@ -36,7 +36,7 @@ def test_the_parts_by_loss_add_up_to_the_density():
     whole, first, second = laws.by_loss(process(), PORT).series
     inside = np.abs(whole.x) < 0.8
     assert (first.y + second.y)[inside] == pytest.approx(whole.y[inside])
-    assert (first.y / whole.y)[inside] == pytest.approx((1 + whole.x[inside]) / 2, abs=0.01)
+    assert first.y[inside] / whole.y[inside] == pytest.approx((1 + whole.x[inside]) / 2, abs=0.01)
 
 
 def test_the_traps_are_those_of_the_dynamics_shown():
