@@ -117,7 +117,7 @@ def _moments(task: Task, solution: Solution, law: Law) -> Finding:
     survey, exact = task.survey, exact_moments(task)
     if exact is None:
         raise Inapplicable("The exact moments are not known here.")
-    findings = []
+    findings: list[Finding] = []
     for order, statistic in MOMENTS.items():
         try:
             value, error = _stationary(task, law, statistic, f"The moment of order {order}")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,8 @@ def _solver(solution: Solution) -> dict[str, Any]:
     theory = solution.theory
     return {
         **_fields(solution, "method status message detail seconds moment steps diverged"),
-        **_fields(solution, "gap mixing_time passages escape_rate"),
+        **_fields(solution, "gap mixing_time passages escape_rate rate"),
+        "dynamics": asdict(solution.dynamics),
         "parameters": theory and theory.problem.parameters,
         "theory": theory and _theory(theory),
         "laws": [_law(law) | {"diverged": solution.diverged} for law in solution.laws],

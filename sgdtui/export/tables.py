@@ -11,17 +11,17 @@ from sgdtui.arrays import Array
 from sgdtui.law import Marginal
 from sgdtui.result import Solution
 
-KINDS = ("", "quasi-stationary", "basins", "frames", "paths")  # the first is the laws themselves
+KINDS = ("", "quasi-stationary", "basins", "frames", "paths", "by-loss")  # first, the laws
 
 _CELLS = ("left", "right", "mass", "density")
 _ROWS_AT_ONCE = 1 << 14
 
 
 class Table(NamedTuple):
-    """Blocks of rows, each with one whole number as its first column and arrays as the rest."""
+    """Blocks of rows, each with one number as its first column and arrays as the rest."""
 
     header: tuple[str, ...]
-    blocks: list[tuple[int, tuple[Array, ...]]]
+    blocks: list[tuple[float, tuple[Array, ...]]]
 
 
 def of(solution: Solution) -> dict[str, Table]:
@@ -38,6 +38,7 @@ def of(solution: Solution) -> dict[str, Table]:
         Table(("law", "x", "chance"), list(enumerate(chances))),
         Table(("steps", *_CELLS), [(f.steps, _cells(f.marginal)) for f in solution.frames]),
         Table(("path", "steps", *columns), list(enumerate(runs))),
+        Table(("law", "loss", *_CELLS), list(_by_loss(solution))),
     )
     return {kind: table for kind, table in zip(KINDS, found, strict=True) if table.blocks}
 
@@ -46,7 +47,7 @@ def as_csv(table: Table) -> Iterator[bytes]:
     """The table in pieces. Each number has the fewest digits that read back to the same bits."""
     yield ",".join(table.header).encode()
     for first, columns in table.blocks:
-        opening = b"\n%d," % first
+        opening = f"\n{first},".encode()
         for start in range(0, len(columns[0]), _ROWS_AT_ONCE):
             pieces = (column[start : start + _ROWS_AT_ONCE].tolist() for column in columns)
             rows = _encoder().dump_json(list(zip(*pieces, strict=True)))[2:-2]
@@ -65,6 +66,13 @@ def as_arrays(tables: Mapping[str, Table]) -> dict[str, Any]:
         for name, column in zip(header, columns, strict=True):
             arrays[f"{kind}.{name}" if kind else name] = column
     return arrays
+
+
+def _by_loss(solution: Solution) -> Iterator[tuple[float, tuple[Array, ...]]]:
+    for index, law in enumerate(solution.laws):
+        for loss, mass in enumerate(() if law.by_loss is None else law.by_loss):
+            columns = _cells(Marginal(law.marginals[0].edges, mass))
+            yield index, (np.full(len(columns[0]), loss), *columns)
 
 
 def _cells(marginal: Marginal) -> tuple[Array, ...]:

@@ -1,17 +1,16 @@
-"""Gradient descent and the gradient flow of F: where runs from the start are, and where they end."""
+"""Gradient descent and the gradient flow of F: where runs are, and where they end."""
 
 import math
 from collections.abc import Generator
 from dataclasses import replace
 
 import numpy as np
-from sgdtui_kernels.refinement import cdf_change
 
 from sgdtui.arrays import Array
 from sgdtui.law import Law, Marginal, mix
 from sgdtui.result import Progress, Solution
 from sgdtui.solvers import orbits
-from sgdtui.solvers.density import answers, cells
+from sgdtui.solvers.density import answers, cells, refinement
 from sgdtui.solvers.density.stationary import resting_law, start_marginal
 from sgdtui.solvers.integrator import TOLERANCE
 from sgdtui.solvers.measure import grid_law
@@ -21,6 +20,7 @@ _NODES = 1 << 12  # the points that stand for a spread-out start
 _LONGEST_PERIOD = 64
 _MOST_CYCLES = 64
 _MOST_STEPS = 100_000
+_BLOWN_UP = 1e100
 _SAME = 1e-9  # in scales
 
 
@@ -66,8 +66,9 @@ def _rests(task: Task) -> Solution:
             mass[on] = 0.0
     for end in np.unique(ends[np.isfinite(ends) & (mass > 1e-12)]).tolist():
         laws.append(replace(answers.point_law(task, end), weight=float(mass[ends == end].sum())))
+    lost = float(mass[~np.isfinite(ends)].sum())
     laws.sort(key=lambda law: float(law.support[0, 0]))
-    return Solution(laws=tuple(laws), detail="at rest", diverged=mass[~np.isfinite(ends)].sum())
+    return Solution(laws=tuple(laws), detail="at rest", diverged=lost)
 
 
 def _flats(task: Task, stops: Array) -> list[tuple[float, float]]:
@@ -104,7 +105,7 @@ def _at_moment(task: Task, moment: float) -> Generator[Progress, None, Solution]
     fine, coarse = (Marginal(each.edges, each.mass / each.mass.sum()) for each in (fine, coarse))
     slack = np.zeros(len(fine.mass))
     if len(boxes):
-        slack += 2 * cdf_change(fine.edges, fine.mass, coarse.edges, coarse.mass)
+        slack += 2 * refinement.gap(fine, coarse)
         slack += cells.faded(slack.max() / 2, fine)
     law = grid_law(task, fine, slack.clip(0, 1), (fine.edges[0], fine.edges[-1]), missed=missed)
     weight = round(total / len(start), 12)
@@ -127,24 +128,32 @@ def _cycles(task: Task) -> Generator[Progress, None, Solution]:
     count = max(_NODES // len(start), 16) if np.ptp(start, axis=1).any() else 1
     x = (start[:, :1] + np.diff(start) * (np.arange(count) + 0.5) / count).ravel()
     steps, orbit = 0, np.empty((_LONGEST_PERIOD + 1, len(x)))
+    patience = min(4096 + 16 * task.survey.settling_steps, _MOST_STEPS)
     while True:
         steps += (more := max(steps, 256)) + _LONGEST_PERIOD
         orbit[0] = yield from orbits.advance(task, x, more)
         for k in range(_LONGEST_PERIOD):
             orbit[k + 1] = x = yield from orbits.advance(task, orbit[k], 1)
-        alive = np.isfinite(x)
+        alive = (np.abs(orbit) < _BLOWN_UP).all(axis=0)
+        orbit[:, ~alive] = x[~alive] = np.nan
         repeats = np.abs(orbit[1:] - orbit[0]) <= 1e-4 * close + 4 * np.spacing(np.abs(x))
-        if repeats.any(axis=0)[alive].all() or 2 * steps > _MOST_STEPS:
+        if repeats.any(axis=0)[alive].all() or 2 * steps > patience:
             break
     answer = Solution(detail=f"{steps} steps", steps=steps, diverged=float(np.mean(~alive)))
     orbit, repeats = orbit[:, alive], repeats[:, alive]
     lowest = np.sort(orbit.min(axis=0))
     borders = lowest[1:][np.diff(lowest) > 1e3 * close]
-    if not repeats.any(axis=0).all() or len(borders) >= _MOST_CYCLES:
+    if (settled := repeats.any(axis=0).all()) and len(borders) >= _MOST_CYCLES:
+        fine, coarse = _spread(orbit[1:].ravel()), _spread(orbit[1:, ::2].ravel())
+        slack = np.full(len(fine.mass), 2 * refinement.gap(fine, coarse).max() + 1 / count)
+        law = grid_law(task, fine, slack, (orbit.min(), orbit.max()))
+        message = "Nearly every run has an end of its own, so they are given as one law."
+        return replace(answer, message=message, laws=(replace(law, weight=1 - answer.diverged),))
+    if not settled:
         pooled = _spread(orbit[1:].ravel())
         law = grid_law(task, pooled, np.ones(len(pooled.mass)), (orbit.min(), orbit.max()))
         message = (
-            f"After {steps:,} steps the runs are on no few short cycles; these are their last "
+            f"After {steps:,} steps the runs are not all on short cycles; these are their last "
             "points. Lower eta, or set steps. For chaos, use ulam with F as the one loss."
         )
         laws = (replace(law, weight=1 - answer.diverged),)
@@ -158,6 +167,6 @@ def _cycles(task: Task) -> Generator[Progress, None, Solution]:
         )
         unsure = len(borders) / count if count > 1 else 0.0  # the weights come from a sample
         found.append(
-            replace(law, weight=size / len(x), period=period, cdf_error=unsure + law.cdf_error)
+            replace(law, weight=int(size) / len(x), period=period, cdf_error=unsure + law.cdf_error)
         )
     return replace(answer, laws=tuple(found))

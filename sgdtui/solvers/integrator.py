@@ -1,4 +1,4 @@
-"""Many flows dx/dt = v(x) at once, each with its own step: Dormand and Prince's pair, of order 5."""
+"""Many flows dx/dt = v(x) at once, each with its own step, by Dormand–Prince of order 5."""
 
 import numpy as np
 

@@ -1,13 +1,13 @@
 """Runs without noise: steps of gradient descent on F, or its gradient flow."""
 
 from collections.abc import Generator
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
 from sgdtui.arrays import Array
 from sgdtui.result import Paths, Progress
-from sgdtui.solvers.integrator import follow
+from sgdtui.solvers.integrator import TOLERANCE, follow
 from sgdtui.solvers.task import Task
 from sgdtui.theory.roots import crossings, touch_points
 from sgdtui.theory.scan import RISING, signs
@@ -16,6 +16,7 @@ from sgdtui.theory.survey import Survey
 _MOMENTS = 1000
 _LONGEST_PATH = 100_000
 _AT_ONCE = 256
+_DRAWN = 1e-9  # the tolerance of a path
 
 
 def slope(survey: Survey, x: Array) -> Array:
@@ -23,6 +24,7 @@ def slope(survey: Survey, x: Array) -> Array:
     return np.asarray(signs(survey.problem, x)[RISING])
 
 
+@lru_cache(maxsize=4)
 def stops(survey: Survey) -> Array:
     """Where F′ changes sign, touches 0, or begins or ceases to be 0."""
     x = survey.land.x
@@ -60,7 +62,7 @@ def advance(task: Task, x: Array, steps: float) -> Generator[Progress, None, Arr
     """Each x after so many steps, or after eta times as long. NaN once it has diverged."""
     problem = task.problem
     if task.dynamics.continuous:
-        return _flowed(task.survey, x, steps * problem.eta)
+        return _flowed(task.survey, x, steps * problem.eta, TOLERANCE)
     done = 0
     while done < steps:
         before, count = x, min(_AT_ONCE, int(steps) - done)
@@ -89,7 +91,7 @@ def trace(task: Task) -> Generator[Progress, None, Paths | None]:
     steps = np.linspace(0, horizon, _MOMENTS + 1)
     if task.dynamics.continuous:
         steps = np.unique(steps)
-        x = _flowed(survey, np.outer(start, np.ones_like(steps)), steps * task.problem.eta)
+        x = _flowed(survey, np.outer(start, np.ones_like(steps)), steps * task.problem.eta, _DRAWN)
     else:
         steps = np.unique(steps.round())
         x = np.outer(start, np.ones_like(steps))
@@ -104,14 +106,14 @@ def trace(task: Task) -> Generator[Progress, None, Paths | None]:
     return Paths(steps, x, np.hstack([x[:, :1], sums / (steps[1:] + 1)]))
 
 
-def _flowed(survey: Survey, x: Array, time: Array | float) -> Array:
+def _flowed(survey: Survey, x: Array, time: Array | float, tolerance: float) -> Array:
     ends = destinations(survey, x)
     # A trial step may not look past the stop, where a kink could turn the flow around.
     margin = 1e-13 * survey.scale
     low = np.where(ends < x, np.minimum(ends + margin, x), -np.inf)
     high = np.where(ends > x, np.maximum(ends - margin, x), np.inf)
     velocity = partial(_velocity, survey, low, high)
-    moved = follow(velocity, x, time, survey.scale, ends)
+    moved = follow(velocity, x, time, survey.scale, ends, tolerance)
     return np.where(np.isfinite(moved) & np.isfinite(velocity(moved)), moved, np.nan)
 
 

@@ -14,7 +14,7 @@ _HIGHEST = 8  # beyond this order, no figure that is reported depends on the tai
 def tail_index(p: Array, slopes: Array, momentum: float) -> float:
     """The order below which moments exist, to three digits; 0 if there is no law."""
     slopes, which = np.unique(slopes, return_inverse=True)
-    p = np.bincount(which, p)
+    p = np.bincount(which, p).astype(float)
     if _even_growth(p, slopes, momentum, _HIGHEST) < 1 - 1e-12:
         return math.inf
     if len(p) == 1:

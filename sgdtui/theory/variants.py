@@ -57,7 +57,11 @@ class Variant(Survey):
 
     @cached_property
     def steps(self) -> Steps:
-        return self.sgd.steps if self.dynamics.draws else _MeanStep(self.problem, self.origin, 1)
+        if not self.dynamics.draws:
+            return _MeanStep(self.problem, self.origin, 1)
+        # The process tells apart even equal losses, since it reports the law under each.
+        is_merged = self.problem.spec.fit and self.dynamics.continuous
+        return Steps(self.problem, self.origin, self.sgd.steps.batch) if is_merged else self.sgd.steps
 
     @cached_property
     def lyapunov(self) -> float:
@@ -75,12 +79,13 @@ class Variant(Survey):
         points = np.append(self.land.minimisers, self.land.barriers)
         rates = np.abs(problem.mean_curvature(points)) * problem.eta
         rates = rates[rates > 1e-12]
+        slowest = float(rates.min()) if len(rates) else problem.eta
         least = 6 if self.dynamics.draws else 1
-        return math.ceil(np.clip(8 / (rates.min() if len(rates) else problem.eta), least, 1e9))
+        return math.ceil(min(max(8 / slowest, least), 1e9))
 
     @cached_property
     def theory(self) -> Theory:
-        kind, summary = ("unknown", self.obstacle) if self.obstacle else self.regime()
+        kind, summary = self.regime()
         traps = np.array([(trap.low, trap.high) for trap in self.traps]).reshape(-1, 1, 2)
         return replace(
             self.sgd.theory,
@@ -88,8 +93,8 @@ class Variant(Survey):
             start=self.start[:, None],
             lyapunov=self.lyapunov,
             tail_index=min((trap.tail_index for trap in self.traps), default=math.nan),
-            regime=kind,
-            summary=summary,
+            regime="unknown" if self.obstacle else kind,
+            summary=self.obstacle or summary,
         )
 
     def regime(self) -> tuple[Regime, str]:

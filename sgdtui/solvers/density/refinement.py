@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+from sgdtui_kernels.refinement import cdf_change
 
 from sgdtui.arrays import Array
 from sgdtui.law import Marginal
@@ -19,13 +20,12 @@ def best(laws: Sequence[Marginal]) -> tuple[Marginal, Array]:
 
 
 def gap(ours: Marginal, theirs: Marginal) -> Array:
-    """The largest difference of the CDFs in each of our cells."""
-    x = np.union1d(ours.edges, theirs.edges)
-    below = ours.cdf(x)
-    apart = np.abs(
-        np.where(below < 0.5, below - theirs.cdf(x), ours.survival(x) - theirs.survival(x))
-    )
-    return np.maximum.reduceat(np.maximum(apart[1:], apart[:-1]), np.searchsorted(x, ours.left))
+    """The largest difference of the CDFs in each of our cells, whichever grid is the finer."""
+    if len(theirs.mass) <= len(ours.mass):
+        return np.asarray(cdf_change(ours.edges, ours.mass, theirs.edges, theirs.mass))
+    apart = np.zeros(len(ours.mass))
+    np.maximum.at(apart, np.searchsorted(ours.edges[1:-1], theirs.centres), gap(theirs, ours))
+    return apart
 
 
 def _extrapolated(coarse: Marginal, fine: Marginal) -> Marginal:

@@ -38,7 +38,7 @@ class Chain:
 
     def by_loss(self, mass: Array) -> Array:
         """The law after one more flight, split by the loss that was followed."""
-        return self.p[:, None] * landings(mass, self.out, self.through)
+        return np.asarray(self.p[:, None] * landings(mass, self.out, self.through))
 
     def stationary(self) -> Array:
         band, lower, stride = self._band()

@@ -213,7 +213,7 @@ class _Run:
         return follow(velocity, x, time, self.survey.scale, ends)
 
     def _carrying(self, time: float) -> Any:
-        """The matrix that reads each CDF where each edge came from, by cubics where cells are even."""
+        """The matrix that reads each CDF where each edge came from: by cubics, on even cells."""
         edges, size = self.grid.edges, self.grid.size
         came = self._came_from(time)
         cell = np.searchsorted(edges[1:-1], came, "right")

@@ -105,7 +105,8 @@ def _probes(survey: Survey, ends: Ends, visited: Array) -> Array:
     marks = np.concatenate([wells, ends, np.sort(visited)[:1], np.sort(visited)[-1:]])
     marks = marks[np.isfinite(marks)]
     near = np.add.outer(marks, survey.scale * np.append(-_DISTANCES, _DISTANCES)).ravel()
-    even = np.linspace(*np.clip(survey.features, low, high), 513)
+    first, last = np.clip(survey.features, low, high).tolist()
+    even = np.linspace(first, last, 513)
     x = np.concatenate([near, even, marks, land.minimisers, [low, high]])
     return np.unique(x[(x >= low) & (x <= high)])
 

@@ -134,7 +134,8 @@ def cover_cut_tails(survey: Survey, trap: Trap, marginal: Marginal, slack: Array
     for side, end in ((0, trap.low), (-1, trap.high)):
         if math.isinf(end):
             reach = abs(marginal.edges[side] - survey.centre) / marginal.widths[side]
-            slack[side] += min(1.0, marginal.mass[side] * (1 + 2 * reach / trap.tail_index))
+            cut = marginal.mass[side]
+            slack[side] += min(cut * (1 + 2 * reach / trap.tail_index), max(4 * cut, 1e-5), 1.0)
 
 
 def _law(task: Task, trap: Trap, chain: Chain, grid: Grid, marginal: Marginal, slack: Array) -> Law:

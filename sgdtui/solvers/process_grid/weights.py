@@ -42,7 +42,7 @@ def _share(low: Array, high: Array, first: float, last: float) -> Array:
     """How much of each interval or point lies from `first` to `last`."""
     inside = ((low >= first) & (low <= last)).astype(float)
     overlap = (np.minimum(high, last) - np.maximum(low, first)).clip(0)
-    return np.divide(overlap, high - low, out=inside, where=high > low)
+    return np.asarray(np.divide(overlap, high - low, out=inside, where=high > low))
 
 
 def _chances_right(survey: Survey, gap: tuple[float, float], x: Array) -> Array:

@@ -1,0 +1,65 @@
+"""Each dynamics is held to its own theory: right laws pass, and altered ones fail."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import double_well, quadratic, session
+
+import sgdtui
+from sgdtui import checks
+from sgdtui.law import Marginal
+from sgdtui.solvers.measure import grid_law
+from sgdtui.solvers.task import Task
+from sgdtui.theory.survey import survey
+from sgdtui.theory.variants import survey_under
+
+RUNS = {"count": 40_000}
+BOTH = {"expected-value", "second-identity"}
+UNEVEN = ["exp(x) - x/2", "cosh(2*x - 1)"]
+CASES = [
+    ("process-grid", {}, quadratic(0.5), 1, BOTH | {"moments", "support-bound"}),
+    ("process-grid", {}, double_well(0.1, 0.6), 0.5, BOTH | {"support-bound"}),
+    ("process-grid", {}, UNEVEN, 1, BOTH | {"support-bound"}),
+    ("process-grid", {}, [*UNEVEN, "x^2"], 1, {"support-bound"}),
+    ("gibbs", {"temperature": 0.3}, UNEVEN, 1, BOTH),
+    ("sgld", RUNS, quadratic(0.5), 0.4, BOTH | {"moments"}),
+    ("ula", RUNS, quadratic(0.5), 0.8, BOTH | {"moments"}),
+    ("sgld-process", RUNS, quadratic(0.5), 1, BOTH | {"moments"}),
+    ("sgld-process", RUNS, ["log(cosh(x)) + x^2/2 + x", "log(cosh(x)) + x^2/2 - x"], 1, BOTH),
+    ("particles", RUNS | {"momentum": 0.5}, quadratic(0), 0.3, {"expected-value", "moments"}),
+    ("particles", RUNS | {"sampling": "reshuffle"}, quadratic(0.5), 0.3, {"support-bound"}),
+    (
+        "particles",
+        RUNS | {"schedule": "eta/(1 + t)", "steps": 400},
+        quadratic(0.5),
+        0.5,
+        {"expected-value"},
+    ),
+]
+
+
+@pytest.mark.parametrize(("method", "settings", "losses", "eta", "applying"), CASES)
+def test_the_checks_that_apply_pass_and_can_fail(method, settings, losses, eta, applying):
+    made = session(losses, eta, {method: settings})
+    result = sgdtui.run(made)
+    statuses = {check.name: check.status for check in result.checks}
+    assert {"expected-value", "support-bound"} <= statuses.keys()
+    assert statuses == {name: "pass" if name in applying else "n/a" for name in statuses}
+
+    solver, solution = made.solvers[method], result.solvers[method]
+    surveyed = survey_under(survey(made.problem), solver.dynamics)
+    task = Task(surveyed, solver.settings, checks.statistics(surveyed), dynamics=solver.dynamics)
+    right = solution.laws[0].marginals[0]
+    wrong = Marginal(1.2 * right.edges + 2, right.mass)
+    law = grid_law(task, wrong, np.zeros(len(wrong.mass)), wrong.edges[[0, -1]])
+    found = checks.check_laws(method, task, replace(solution, laws=(law,)))
+    assert {check.name for check in found if check.status == "fail"} == applying
+
+
+def test_agreement_is_decided_only_within_one_dynamics():
+    solvers = {"ulam": {}, "process-grid": {}, "process": RUNS, "gibbs": {}}
+    result = sgdtui.run(session(quadratic(0.5), 0.5, solvers))
+    found = {check.solver: check for check in result.checks if check.name == "agreement"}
+    assert [check.status for check in found.values()] == ["deviates", "pass", "deviates"]
+    assert found["process"].message.endswith("process-grid")
