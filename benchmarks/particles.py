@@ -1,4 +1,4 @@
-"""Particle steps per second, beside JAX on the same work and cores, in float64.
+"""Particle steps per second, beside JAX or NumPy on the same work and cores, in float64.
 
     python benchmarks/particles.py
 
@@ -15,7 +15,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from timing import print_table, race
+from timing import Timed, print_table, race
 
 import sgdtui
 from sgdtui.pipeline import default_threads
@@ -23,6 +23,8 @@ from sgdtui.pipeline import default_threads
 jax.config.update("jax_enable_x64", True)
 
 ETA, START, COUNT, BITS = 0.01, 0.0, 1 << 17, 32
+SGLD_STEPS, JUMPS = 1024, 1024
+POTENTIALS = ["(x - 1)^2/2", "(x + 1)^2/2"]
 SEXTIC = "5*x^6/3 - 2*x^5 + 7*x^4/8 + 5*x^3/6 - 3*x^2/4"
 
 
@@ -83,9 +85,13 @@ ROWS = (
 )
 
 
-def peer(row: Row, size: int, unroll: int, pool: ThreadPoolExecutor) -> Callable[[], np.ndarray]:
+def in_groups(group: Callable, size: int, pool: ThreadPoolExecutor) -> Callable[[], np.ndarray]:
     """COUNT runs, in groups of `size` that share the pool's threads."""
+    seeds = range(COUNT // size)
+    return lambda: np.hstack(list(pool.map(lambda seed: np.asarray(group(seed, size)), seeds)))
 
+
+def peer(row: Row, size: int, unroll: int, pool: ThreadPoolExecutor) -> Callable[[], np.ndarray]:
     def fair(x, key):
         bits = jax.random.bits(key, x.shape, jnp.uint32)
         one = lambda bit, x: row.step(x, (bits >> bit.astype(jnp.uint32)) & 1 == 1)  # noqa: E731
@@ -95,13 +101,13 @@ def peer(row: Row, size: int, unroll: int, pool: ThreadPoolExecutor) -> Callable
         heads = jax.random.bits(key, x.shape, jnp.uint32) < np.uint32(row.chance * 2**BITS)
         return row.step(x, heads), None
 
-    @jax.jit
-    def group(seed):
+    @partial(jax.jit, static_argnums=1)
+    def group(seed, size):
         body, length = (fair, row.steps // BITS) if row.chance == 0.5 else (unfair, row.steps)
         keys = jax.random.split(jax.random.key(seed), length)
         return jax.lax.scan(body, jnp.full(size, START), keys)[0]
 
-    return lambda: np.hstack(list(pool.map(lambda k: np.asarray(group(k)), range(COUNT // size))))
+    return in_groups(group, size, pool)
 
 
 def measure(row: Row, pool: ThreadPoolExecutor) -> list[str]:
@@ -113,21 +119,97 @@ def measure(row: Row, pool: ThreadPoolExecutor) -> list[str]:
     trials = race(*(peer(row._replace(steps=256), *way, pool) for way in ways), repeats=3)
     _, way = min(zip((trial.seconds for trial in trials), ways, strict=True))
     ours, theirs = race(partial(sgdtui.run, session), peer(row, *way, pool), repeats=3)
+    return compared(row.name, row.steps, row.target, ours, theirs)
 
-    (law,) = ours.result.solvers["particles"].laws
+
+def compared(name: str, steps: int, target: float, ours: Timed, theirs: Timed) -> list[str]:
+    """A line of the table, once the two laws are seen to agree."""
+    ((law,),) = (solution.laws for solution in ours.result.solvers.values())
     sample = np.sort(theirs.result)
     apart = np.abs(law.marginals[0].cdf(sample) - np.arange(1, COUNT + 1) / COUNT).max()
     if not apart <= math.sqrt(2) * law.cdf_error:
-        raise SystemExit(f"{row.name}: the two laws differ, by {apart:.2g} in their CDFs")
-    rates = [f"{COUNT * row.steps / each.seconds:.2e}" for each in (ours, theirs)]
+        raise SystemExit(f"{name}: the two laws differ, by {apart:.2g} in their CDFs")
+    rates = [f"{COUNT * steps / each.seconds:.2e}" for each in (ours, theirs)]
     ratio = theirs.seconds / ours.seconds
-    return [row.name, *rates, f"{ratio:.1f}×", f"{row.target:g}×", f"{apart:.1e}"]
+    return [name, *rates, f"{ratio:.1f}×", f"{target:g}×", f"{apart:.1e}"]
+
+
+def sgld_peers(pool: ThreadPoolExecutor) -> list[Callable[[], np.ndarray]]:
+    """One word of coins serves 32 steps, as above, and each step draws a normal."""
+
+    def steps(x, key):
+        coins, *keys = jax.random.split(key, BITS + 1)
+        bits = jax.random.bits(coins, x.shape, jnp.uint32)
+
+        def one(x, drawn):
+            bit, key = drawn
+            kick = math.sqrt(2 * ETA) * jax.random.normal(key, x.shape)
+            return TILTED[1](x, (bits >> bit) & 1 == 1) + kick, None
+
+        return jax.lax.scan(one, x, (jnp.arange(BITS, dtype=jnp.uint32), jnp.stack(keys)))[0], None
+
+    @partial(jax.jit, static_argnums=1)
+    def group(seed, size):
+        keys = jax.random.split(jax.random.key(seed), SGLD_STEPS // BITS)
+        return jax.lax.scan(steps, jnp.full(size, START), keys)[0]
+
+    return [in_groups(group, size, pool) for size in (1 << 12, COUNT)]
+
+
+def process_peers(pool: ThreadPoolExecutor) -> list[Callable[[], np.ndarray]]:
+    """Exact flows from jump to jump. Two losses take turns, so only the waits are drawn."""
+    time = JUMPS * ETA
+
+    def with_numpy(seed, size):
+        random = np.random.Generator(np.random.SFC64(seed))
+        x, left, wait = np.full(size, START), np.full(size, time), np.empty(size)
+        centre = random.choice([-1.0, 1.0], size)
+        while left.any():
+            for _ in range(16):
+                random.standard_exponential(out=wait)
+                wait *= ETA
+                left -= np.minimum(wait, left, out=wait)
+                x -= centre
+                x /= np.exp(wait, out=wait)
+                x += centre
+                centre *= -1
+        return x
+
+    def jump(state):
+        x, left, centre, key = state
+        key, own = jax.random.split(key)
+        wait = jnp.minimum(ETA * jax.random.exponential(own, x.shape), left)
+        return centre + (x - centre) * jnp.exp(-wait), left - wait, -centre, key
+
+    @partial(jax.jit, static_argnums=1)
+    def with_jax(seed, size):
+        key, own = jax.random.split(jax.random.key(seed))
+        centre = jax.random.rademacher(own, (size,), jnp.float64)
+        state = jnp.full(size, START), jnp.full(size, time), centre, key
+        return jax.lax.while_loop(lambda state: state[1].any(), jump, state)[0]
+
+    ways = [(with_numpy, 1 << 13), (with_numpy, 1 << 15), (with_jax, 1 << 12), (with_jax, COUNT)]
+    return [in_groups(*way, pool) for way in ways]
+
+
+def measure_variant(
+    method: str, losses: list[str], steps: int, target: float, peers: list
+) -> list[str]:
+    problem, solvers = (
+        {"losses": losses, "start": START},
+        {method: {"count": COUNT, "steps": steps}},
+    )
+    session = sgdtui.load({"problem": problem, "parameters": {"eta": ETA}, "solvers": solvers})
+    ours, *theirs = race(partial(sgdtui.run, session), *peers, repeats=3)
+    return compared(method, steps, target, ours, min(theirs, key=lambda timed: timed.seconds))
 
 
 def main() -> None:
     with ThreadPoolExecutor(default_threads()) as pool:
         rows = [measure(row, pool) for row in ROWS]
-    print_table(["Losses", "sgdtui, steps/s", "JAX, steps/s", "Ratio", "Target", "CDF gap"], rows)
+        rows.append(measure_variant("sgld", TILTED[0], SGLD_STEPS, 5, sgld_peers(pool)))
+        rows.append(measure_variant("process", POTENTIALS, JUMPS, 3, process_peers(pool)))
+    print_table(["Losses", "sgdtui, steps/s", "Peer, steps/s", "Ratio", "Target", "CDF gap"], rows)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,8 @@ KNOWN = {
 
 
 def test_every_example_has_a_title_and_notes():
-    assert examples().keys() == {*KNOWN, "metastable"}
+    sampled = {"two-potentials", "three-potentials", "decreasing-step", "langevin"}
+    assert examples().keys() == {*KNOWN, *sampled, "metastable"}
     assert all(session.title and session.notes for session in map(sgdtui.load, examples()))
 
 

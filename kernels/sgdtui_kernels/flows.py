@@ -28,6 +28,8 @@ JUMPS, KICKS = 5, 6  # how many so far
 HAZARD, JUMPED = 7, 8  # under a schedule: the integral of the rate up to the next jump; its time
 ROW = 9  # the active loss, or the first of the active batch
 CLOCKS = 10
+# The same as places in one flat array, which lets the compiler see that no two rows overlap.
+_LEFT, _WAIT, _SPAN, _OWED, _JUMPS, _ROW = (BLOCK * k for k in (LEFT, WAIT, SPAN, OWED, JUMPS, ROW))
 _WAITS, _NORMALS, _MEMBERS = 0, 1, 1 << 40  # streams
 
 
@@ -39,9 +41,15 @@ class Motion(NamedTuple):
     longest: float  # span
     relative: float  # tolerances
     absolute: float
+    instant: float
     lowest: float  # a run ends where its first variable leaves these
     highest: float
     hazard: float  # at the end of `times`, which are evenly spaced in its square root
+
+
+@inlined
+def _is_due(at: Floats, j: int) -> float:
+    return float(select(at[_WAIT + j] + at[_SPAN + j] <= 0.0, 1.0, 0.0))
 
 
 @helper
@@ -55,60 +63,46 @@ def _jump(
     spare: Floats,
 ) -> None:
     """Draw the next loss and wait where one is due. Two losses just take turns."""
-    wait, span, jumps, row = clocks[WAIT], clocks[SPAN], clocks[JUMPS], clocks[ROW]
-    due, gap, salt = spare[0], spare[1], noise.stream(_WAITS)
+    at, gap, salt = clocks.reshape(-1), spare[0], noise.stream(_WAITS)
     for j in range(BLOCK):
-        due[j] = select(wait[j] + span[j] <= 0.0, 1.0, 0.0)
-        jumps[j] += due[j]
-    for j in range(BLOCK):
-        gap[j] = noise.uniform(noise.word(keys[j], salt, jumps[j]))
-    for j in range(BLOCK):
-        gap[j] = -inline.log(gap[j])
+        at[_JUMPS + j] += _is_due(at, j)
+        gap[j] = noise.uniform(noise.word(keys[j], salt, at[_JUMPS + j]))
+    mean = 1.0 if len(times) else 1 / motion.rate  # a schedule counts in hazard, not in time
     if len(p) == 2 and motion.batch == 1:
-        from_first, from_second = 1 / p[1], 1 / p[0]
+        from_first, from_second = -mean / p[1], -mean / p[0]
         for j in range(BLOCK):
-            row[j] = abs(row[j] - due[j])
-            gap[j] *= select(row[j] == 0.0, from_first, from_second)
+            at[_ROW + j] = row = abs(at[_ROW + j] - _is_due(at, j))
+            gap[j] = inline.rough_log(gap[j]) * select(row == 0.0, from_first, from_second)
     else:
         salt = noise.stream(_MEMBERS)
         for j in range(BLOCK):
-            row[j] = np.int64(aliased(noise.word(keys[j], salt, jumps[j]), aliases))
+            gap[j] = -mean * inline.rough_log(gap[j])
+        for j in range(BLOCK):
+            at[_ROW + j] = np.int64(aliased(noise.word(keys[j], salt, at[_JUMPS + j]), aliases))
     if len(times):
-        hazard, last, time = clocks[HAZARD], clocks[JUMPED], spare[2]
-        cells = len(times) - 2
+        hazard, last, cells = clocks[HAZARD], clocks[JUMPED], len(times) - 2
         scale = cells**2 / motion.hazard
         for j in range(BLOCK):
-            hazard[j] += due[j] * gap[j]
+            hazard[j] += _is_due(at, j) * gap[j]
             gap[j] = min(math.sqrt(hazard[j] * scale), cells)
         for j in range(BLOCK):
             cell = np.uint32(gap[j])
-            time[j] = times[cell] + (gap[j] - cell) * (times[cell + 1] - times[cell])
-        for j in range(BLOCK):
-            wait[j] = select(
-                due[j] > 0.0, select(gap[j] < cells, time[j] - last[j], math.inf), wait[j]
-            )
-            last[j] = time[j]
-    else:
-        mean = 1 / motion.rate
-        for j in range(BLOCK):
-            wait[j] = select(due[j] > 0.0, gap[j] * mean, wait[j])
+            time = times[cell] + (gap[j] - cell) * (times[cell + 1] - times[cell])
+            gap[j], last[j] = select(gap[j] < cells, time - last[j], math.inf), time
+    for j in range(BLOCK):
+        at[_WAIT + j] = select(_is_due(at, j) > 0.0, gap[j], at[_WAIT + j])
 
 
 @helper
 def _open_spans(longest: float, clocks: Floats, noisy: Floats) -> None:
     """Begin a span where the last has ended. `noisy` gets the time whose noise is now due."""
-    left, wait, span, owed = clocks[LEFT], clocks[WAIT], clocks[SPAN], clocks[OWED]
+    at = clocks.reshape(-1)
     for j in range(BLOCK):
-        noisy[j] = select(span[j] > 0.0, -1.0, min(longest, min(wait[j], left[j])))
-    for j in range(BLOCK):
-        length = max(noisy[j], 0.0)
-        left[j] -= length
-        wait[j] -= length
-        span[j] += length
-    for j in range(BLOCK):
-        length, last = noisy[j], owed[j]
-        noisy[j] = select(length < 0.0, 0.0, (last + length) / 2)
-        owed[j] = select(length < 0.0, last, length)
+        left, wait, span, owed = at[_LEFT + j], at[_WAIT + j], at[_SPAN + j], at[_OWED + j]
+        length = select(span > 0.0, 0.0, min(longest, min(wait, left)))
+        at[_LEFT + j], at[_WAIT + j], at[_SPAN + j] = left - length, wait - length, span + length
+        at[_OWED + j] = select(span > 0.0, owed, length)
+        noisy[j] = select(span > 0.0, 0.0, (owed + length) / 2)
 
 
 @helper
@@ -130,17 +124,9 @@ def _normals(number: int, keys: Words, clocks: Floats, out: Floats) -> None:
     for j in range(BLOCK):
         out[j] = noise.uniform(noise.word(keys[j], radial, kicks[j]))
     for j in range(BLOCK):
-        out[j] = math.sqrt(-2.0 * inline.log(out[j]))
+        out[j] = math.sqrt(-2.0 * inline.rough_log(out[j]))
     for j in range(BLOCK):
         out[j] *= inline.sin(2 * math.pi * noise.uniform(noise.word(keys[j], angular, kicks[j])))
-
-
-@inlined
-def _decayed(rate: float, time: float) -> float:
-    """∫ exp(−rate·s) ds from 0 to `time`."""
-    z = rate * time
-    series = time * (1 + z * (-1 / 2 + z * (1 / 6 + z * (-1 / 24 + z * (1 / 120)))))
-    return float(select(abs(z) < 4e-3, series, (1.0 - inline.exp(-z)) / rate))
 
 
 @helper
@@ -171,16 +157,16 @@ def _solve(
                     offset[j] += share * line[2 * np.int64(rows[j])]
                     rate[j] += share * line[2 * np.int64(rows[j]) + 1]
         for j in range(BLOCK):
-            here[j] -= (offset[j] + rate[j] * here[j]) * _decayed(rate[j], span[j])
+            here[j] -= (offset[j] + rate[j] * here[j]) * inline.decayed(rate[j], span[j])
         if motion.temperature:
             _normals(variable, keys, clocks, normal)
             for j in range(BLOCK):
-                variance = 2 * motion.temperature * _decayed(2 * rate[j], span[j])
+                variance = 2 * motion.temperature * inline.decayed(2 * rate[j], span[j])
                 here[j] += math.sqrt(variance) * normal[j]
     kicks = clocks[KICKS]
-    for j in range(BLOCK):
+    for j in range(BLOCK if motion.temperature else 0):
         kicks[j] += select(span[j] > 0.0, 1.0, 0.0)
-        span[j] = 0.0
+    span[:] = 0.0
 
 
 @helper
@@ -264,7 +250,7 @@ _VECTOR, _MATRIX, _WORDS = types.float64[::1], types.float64[:, ::1], types.uint
         types.FunctionType(STEP),
         _VECTOR,
         types.int64,
-        typeof(Motion(0.0, 1, *[0.0] * 8)),
+        typeof(Motion(0.0, 1, *[0.0] * 9)),
         _VECTOR,
         _WORDS,
         _VECTOR,
@@ -302,7 +288,8 @@ def advance(
     x, clocks, found = held[:variables].reshape(width), held[variables:], block[width : 2 * width]
     slopes, spare, h = np.zeros((stages, width)), np.zeros((5, BLOCK)), np.zeros(BLOCK)
     keys, rows = np.zeros(BLOCK, np.uint64), np.zeros(BLOCK, np.uint64)
-    span, stride, tolerances = clocks[SPAN], clocks[STRIDE], (motion.relative, motion.absolute)
+    span, stride = clocks[SPAN], clocks[STRIDE]
+    tolerances = motion.relative, motion.absolute, motion.instant
     for low in range(particles[0], particles[1], BLOCK):
         size = min(BLOCK, particles[1] - low)
         for row in range(len(state)):
@@ -310,8 +297,9 @@ def advance(
             _copy(state[row, low : low + size], held[row])
         for j in range(size):
             keys[j] = all_keys[low + j]
-        for _ in range(moves):
-            if _is_over(motion, clocks, x):
+        for move in range(moves):
+            # A move in closed form is so cheap that looking after each would show.
+            if not (len(lines) and move % 8) and _is_over(motion, clocks, x):
                 break
             made += 1
             if motion.rate:
@@ -323,7 +311,7 @@ def advance(
             if motion.temperature or motion.sgd_noise:
                 _kick(gradient, table, motion, p, keys, clocks, x, block, rows, slopes[0], spare)
             for j in range(BLOCK):
-                h[j] = min(span[j], stride[j])
+                h[j] = min(span[j], abs(stride[j]))
             for stage in range(stages):
                 combine(tableau[stage, :stage], slopes, h, x, block)
                 slopes[stage] = 0.0

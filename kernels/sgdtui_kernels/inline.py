@@ -23,6 +23,7 @@ _SQRT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _EXP = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
 _SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, 0, -1))
 _ATANH = tuple(1 / (2 * k + 1) for k in range(10, 0, -1))
+_SHORT_ATANH = _ATANH[4:]
 
 
 def inlined(function: F) -> F:
@@ -81,32 +82,57 @@ def exp(x: float) -> float:
 
 
 @inlined
-def tanh(x: float) -> float:
-    """With e^2x = 2^k (even + odd)/(even − odd), Padé's approximant, one division does it all."""
-    size = 20.0 if abs(x) > 20.0 else abs(x)
-    rounded = size * (2 / _LOG2[0]) + _WHOLE
-    r = _fma(_WHOLE - rounded, _LOG2[0] / 2, size)
-    square, scale = r * r, _power_of_two(rounded)
+def _halves(x: float) -> tuple[float, float, float]:
+    """e^2x = scale·(even + odd)/(even − odd), Padé's approximant. The division is left to share."""
+    rounded = x * (2 / _LOG2[0]) + _WHOLE
+    r = _fma(_WHOLE - rounded, _LOG2[0] / 2, x)
+    square = r * r
     even = ((square + 210.0) * square + 4725.0) * square + 10395.0
     odd = ((21.0 * square + 1260.0) * square + 10395.0) * r
+    return _power_of_two(rounded), even, odd
+
+
+@inlined
+def tanh(x: float) -> float:
+    scale, even, odd = _halves(20.0 if abs(x) > 20.0 else abs(x))
     less, more = scale - 1.0, scale + 1.0
     return math.copysign((less * even + more * odd) / (more * even + less * odd), x)
 
 
 @inlined
-def log(x: float) -> float:
-    tiny = x < 2.0**-1022
-    bits = to_bits(x * 2.0**54 if tiny else x)
+def decayed(rate: float, time: float) -> float:
+    """∫ exp(−rate·s) ds from 0 to `time`. Growth past about e^700 overflows."""
+    half = -0.5 * rate * time
+    scale, even, odd = _halves(select(half < -20.0, -20.0, select(half < 354.0, half, 354.0)))
+    value = ((1.0 - scale) * even - (1.0 + scale) * odd) / ((even - odd) * rate)
+    return float(select(rate == 0.0, time, value))
+
+
+@inlined
+def _log(bits: np.int64, shift: float, series: tuple[float, ...]) -> float:
+    """The logarithm of a positive number that was scaled by 2^shift."""
     exponent = np.int64(np.uint64(bits - _SQRT_HALF + (1024 << 52)) >> np.uint64(52)) - 1024
     m = from_bits(bits - (exponent << 52))
-    k = from_bits(to_bits(_WHOLE) + exponent) - (_WHOLE + 54.0 if tiny else _WHOLE)
+    k = from_bits(to_bits(_WHOLE) + exponent) - (_WHOLE + shift)
     s = (m - 1.0) / (m + 1.0)
-    value = k * _LOG2[0] + (
-        2.0 * s + (2.0 * s * (s * s) * _polynomial(_ATANH, s * s) + k * _LOG2[1])
+    return k * _LOG2[0] + (
+        2.0 * s + (2.0 * s * (s * s) * _polynomial(series, s * s) + k * _LOG2[1])
     )
+
+
+@inlined
+def log(x: float) -> float:
+    tiny = x < 2.0**-1022
+    value = _log(to_bits(x * 2.0**54 if tiny else x), 54.0 if tiny else 0.0, _ATANH)
     value = value if x < math.inf else x
     value = -math.inf if x == 0.0 else value
     return math.nan if x < 0.0 else value
+
+
+@inlined
+def rough_log(x: float) -> float:
+    """To twelve digits, for x that is positive, finite and not tiny. It takes half as long."""
+    return _log(to_bits(x), 0.0, _SHORT_ATANH)
 
 
 @inlined

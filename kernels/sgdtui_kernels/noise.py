@@ -54,7 +54,7 @@ def normal_pairs(draws: Any, pair: int, variables: int, block: Any, place: int) 
             block[at + j] = uniform(mix(draws[KEYS + j] + radial))
             block[at + BLOCK + j] = 2 * math.pi * uniform(mix(draws[KEYS + j] + angular))
         for j in range(BLOCK):
-            block[at + j] = -2.0 * inline.log(block[at + j])
+            block[at + j] = -2.0 * inline.rough_log(block[at + j])
         for j in range(BLOCK):
             radius, angle = math.sqrt(block[at + j]), block[at + BLOCK + j]
             block[at + j] = radius * inline.cos(angle)

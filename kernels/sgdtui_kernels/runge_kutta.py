@@ -57,7 +57,7 @@ def combine(weights: Floats, slopes: Floats, h: Floats, x: Floats, out: Floats) 
 def judge(
     tableau: Floats,
     slopes: Floats,
-    tolerances: tuple[float, float],
+    tolerances: tuple[float, float, float],
     h: Floats,
     trial: Floats,
     x: Floats,
@@ -68,9 +68,10 @@ def judge(
     """Accept each move of length h to `trial` or not, and set the next stride.
 
     The error is held to a share of the move itself, which is an error in time alone. So the law
-    is right however closely runs crowd to the end of a trap.
+    is right however closely runs crowd to the end of a trap. No move across a kink could meet that,
+    so each may also err by the time `instant`. A stride is negative just after a rejection.
     """
-    relative, absolute = tolerances
+    relative, absolute, instant = tolerances
     stages, error, moved, speed, turned = len(slopes), spare[0], spare[1], spare[2], spare[3]
     spare[:4] = 0.0
     for low in range(0, len(x), BLOCK):
@@ -91,22 +92,23 @@ def judge(
     for j in range(BLOCK):
         # On a line no flow turns round, so stages that do have overshot a zero or a kink.
         overshot = on_a_line & (turned[j] > 0.0)
-        ratio = error[j] / (relative * moved[j] + absolute)
-        error[j] = select(ratio < math.inf, select(overshot & (ratio < 8.0), 8.0, ratio), 1e9)
+        ratio = error[j] / (relative * moved[j] + instant * speed[j] + absolute)
+        error[j] = select(ratio < math.inf, select(overshot & (ratio < 30.0), 30.0, ratio), 1e9)
         near = h[j] * speed[j] <= REST * absolute
         lost = (not speed[j] < math.inf) | (near & (not ratio < math.inf) & (not overshot))
         turned[j] = select(
             h[j] > 0.0, select(lost, math.nan, select(overshot & near, 1.0, 0.0)), 0.0
         )
     for j in range(BLOCK):
-        moved[j] = inline.log(error[j] + 1e-9)
+        moved[j] = inline.rough_log(error[j] + 1e-9)
     for j in range(BLOCK):
-        moved[j] = min(max(0.85 * inline.exp(power * moved[j]), 0.1), 10.0) * h[j]
+        most = select(stride[j] < 0.0, 1.0, 8.0)
+        moved[j] = min(max(0.85 * inline.exp(power * moved[j]), 0.2), most) * h[j]
     for j in range(BLOCK):
         accepted, ended = error[j] <= 1.0, turned[j] != 0.0
         cut_short = (accepted & (moved[j] >= h[j])) | (h[j] == 0.0)
-        wanted = select(cut_short, max(moved[j], stride[j]), moved[j])
-        stride[j] = select(ended, math.inf, wanted)
+        wanted = select(cut_short, max(moved[j], abs(stride[j])), moved[j])
+        stride[j] = select(ended, math.inf, select(accepted, wanted, -wanted))
         span[j] = select(ended, 0.0, select(accepted, span[j] - h[j], span[j]))
     for low in range(0, len(x), BLOCK):
         here, there = x[low : low + BLOCK], trial[low : low + BLOCK]

@@ -76,7 +76,7 @@ class Writer:
         """A column of one shape. Where its losses all have the same formula there, it is fixed."""
         shape, values = self.problem.shapes[index], self.problem.tables[index][:, place]
         cell = shape.columns[0][place]
-        if any(row[place] != cell for row in shape.columns):
+        if shape.varying[place]:
             return self.by_loss(values, shape.rows)
         if cell not in self.shared:
             self.shared[cell] = self.constant(values[0])

@@ -16,7 +16,8 @@ from sgdtui.solvers.settings import MAX_COUNT
 
 _PILOT = 1024
 _BIAS = 3e-3  # to aim for at the default count, where it is a standard error of the mean
-_MOST_SPANS = 2000  # in the time that a run takes to settle
+_TOLERANCE = 1e-4  # of the integrator, at the default count
+_MOST_SPANS = 1000  # in the time that a run takes to settle
 _FIRST_LOSS = 4  # a stream of uniform numbers
 
 
@@ -27,6 +28,7 @@ class Flowing(Engine):
     jumps: bool = True
     lines: Array = field(default_factory=lambda: np.empty((0, 0)))  # see `flows.advance`
     longest: float = math.inf  # the time step of a diffusion
+    _kick: float = 0.0  # the typical noise of one such step
 
     @property
     def step_cost(self) -> float:
@@ -73,16 +75,17 @@ class Flowing(Engine):
     def choose_time_step(self) -> Working[None]:
         """Shorten a diffusion's time step until its bias is small wherever a pilot's runs go."""
         task, eta = self.task, self.task.problem.eta
-        if len(self.lines) or (self.jumps and not task.dynamics.temperature):
+        if len(self.lines):
             return
-        settling = min(task.survey.settling_steps, task.exact_moment or math.inf)
-        aim = _BIAS * min(1.0, math.sqrt(100_000 / task.settings.count))
-        shortest = settling * eta / _MOST_SPANS
-        self.longest = max(shortest, min(settling * eta / 8, aim**0.5 / (self._curvature + 1e-300)))
+        if not rules.is_random(task) or (self.jumps and not task.dynamics.temperature):
+            self.bias = self._tolerances[0]
+            return
+        aim, shortest = _BIAS * self._strictness, self._horizon / _MOST_SPANS
+        self.longest = max(shortest, min(self._horizon / 8, aim**0.5 / (self._curvature + 1e-300)))
         while True:
             pilot, self.bias = self.start(MAX_COUNT, _PILOT), 0.0
             for _ in range(4):
-                yield from self.run(pilot, settling / 4)
+                yield from self.run(pilot, self._horizon / eta / 4)
                 self.bias = max(self.bias, self._bias_at(pilot))
             if self.bias <= aim or self.longest <= shortest:
                 return
@@ -105,6 +108,7 @@ class Flowing(Engine):
             here = self._gradients(x, first), self._gradients(x, second)
             noise = self._sgd_noise * np.mean((here[0] - here[1]) ** 2) / 2
             size = math.sqrt(h * (2 * self.task.dynamics.temperature + noise))
+            self._kick = min(size, self.task.survey.scale) if math.isfinite(size) else 0.0
             kick = max(size, fates.nearness(self.task.survey)) * random.normal(size=x.shape)
             changes = [
                 self._gradients(x + kick, rows) - g
@@ -130,23 +134,41 @@ class Flowing(Engine):
     def _fixed(self) -> tuple[object, ...]:
         task, program, p = self.task, self.program, self.task.problem.probabilities
         heat, (hazard, times) = task.dynamics.temperature, self._jump_times
-        relative = 1e-5 * min(1.0, math.sqrt(100_000 / task.settings.count))
-        absolute = fates.resolution(task.survey) / 1024
-        if self.longest < math.inf:  # noise blurs the last digits anyway
-            relative *= 30
-            absolute = max(1000 * absolute, 1e-5 * math.sqrt(heat * self.longest))
         ends = [end - self.origin for end in rules.fence(task) or (-math.inf, math.inf)]
         noise = float(heat), self._sgd_noise, float(self.longest)
         batch = task.problem.spec.batch
-        motion = flows.Motion(self._rate, batch, *noise, relative, absolute, *ends, hazard)
+        motion = flows.Motion(self._rate, batch, *noise, *self._tolerances, *ends, hazard)
         step = particles.load_step(program.source)
         rule = step, program.table, program.scratch, motion
         return *rule, p, self._aliases, times, self.lines, self._tableau
 
     @property
+    def _tolerances(self) -> tuple[float, float, float]:
+        """See `runge_kutta.judge`. They are far below the sampling error, if there is any."""
+        task = self.task
+        relative = _TOLERANCE * self._strictness if rules.is_random(task) else 1e-11
+        absolute = max(fates.resolution(task.survey) / 1024, relative * self._kick)
+        brief = min(task.problem.eta, self.longest, 1 / (self._curvature + 1e-300), self._horizon)
+        return (
+            relative,
+            absolute,
+            relative * brief / 10 if len(task.problem.spec.variables) == 1 else 0.0,
+        )
+
+    @property
+    def _strictness(self) -> float:
+        return min(1.0, math.sqrt(100_000 / self.task.settings.count))
+
+    @property
+    def _horizon(self) -> float:
+        """The time in which runs settle, or the moment if that is sooner."""
+        task = self.task
+        return min(task.survey.settling_steps, task.exact_moment or math.inf) * task.problem.eta
+
+    @property
     def _tableau(self) -> Array:
         """Where spans are short, one move of the cheaper pair covers each."""
-        short = self.task.problem.eta * self._curvature < 0.01 or self.longest < math.inf
+        short = self.task.problem.eta * self._curvature < 0.03 or self.longest < math.inf
         return runge_kutta.BOGACKI_SHAMPINE if short else runge_kutta.DORMAND_PRINCE
 
     @property

@@ -26,10 +26,6 @@ UNSETTLED_STEPS = 50_000
 _STAGGER = (240, 224, 198)
 _PILOT_FOLDS = -math.log(0.06)  # the pilot can overlook a CDF difference of 0.06
 _LONG = 4000  # steps of a short polynomial: from here on, a closer estimate pays for itself
-_ADVICE = (
-    "Each well may even hold a law of its own. Raise eta, or set steps.",
-    "Raise the temperature, use gibbs for the law that they aim at, or set steps.",
-)
 _BIAS = 0.1  # the bias to aim for, in units of 1/√count
 
 
@@ -60,25 +56,30 @@ def plan(engine: Engine) -> Working[Plan]:
     if steps is None:
         steps = engine.whole(_affordable(engine, UNSETTLED_STEPS))
         needed = max(2 * max(limit, steps), survey.settling_steps * folds / 4, mixing)
+        instead = ", or use ulam" if is_sgd else ""
         shortfall = (
             f"The particles have not settled after {steps:,} steps: they would need at least "
-            f"{needed:.2g}. Set steps to run that long{', or use ulam' if is_sgd else ''}."
+            f"{needed:.2g}. Set steps to run that long{instead}."
         )
         return Plan(steps, staggered, shortfall)
     if mixes:
         return Plan(engine.whole(max(steps, mixing)), staggered)
     steps, unknown = engine.whole(steps), "countless" if is_sgd else f"far more than {allowed:.2g}"
     needed_text = f"about {mixing:.2g}" if math.isfinite(mixing) else unknown
-    advice = (
-        "Use ulam for the stationary law, or set steps."
-        if is_sgd
-        else _ADVICE[bool(task.dynamics.temperature)]
-    )
     shortfall = (
         f"The particles have not mixed between the wells: they would need {needed_text} steps, "
-        f"and took {steps:,}. Their shares of the wells still reflect the start. {advice}"
+        f"and took {steps:,}. Their shares of the wells still reflect the start. {_advice(task, mixing)}"
     )
     return Plan(steps, staggered, shortfall)
+
+
+def _advice(task: Task, mixing: float) -> str:
+    if task.dynamics.temperature:
+        return "Raise the temperature, use gibbs for the law that they aim at, or set steps."
+    if task.dynamics == SGD or task.dynamics.kind == "process":
+        grid = "ulam" if task.dynamics == SGD else "process-grid"
+        return f"Use {grid} for the stationary law, or set steps."
+    return "Set steps." if math.isfinite(mixing) else "Each well may hold its own law. Set steps."
 
 
 def stagger(engine: Engine, ensemble: Ensemble) -> Working[None]:

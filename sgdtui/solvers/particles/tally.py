@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sgdtui.arrays import Array, Curve, Indices
-from sgdtui.law import Estimate, Law, Statistic
+from sgdtui.law import Estimate, Law, Marginal, Statistic
 from sgdtui.solvers import measure
 from sgdtui.solvers.particles import fates
 from sgdtui.solvers.particles.histogram import Grid, Histogram, grid_for, histogram
@@ -118,7 +118,8 @@ class Tally:
         support, tail_index = _support(task, seen, not astray)
         extent = _extent(task, seen)
         error = max(_distance(each, self.size, self.bias, extent, tail_index) for each in binned)
-        cdf_error = max(each.cdf_error for each in binned) + _CDF_BAND / math.sqrt(self.size)
+        blurs = [max(each.cdf_error, _crowded(task, each.marginal)) for each in binned]
+        cdf_error = max(blurs) + _CDF_BAND / math.sqrt(self.size)
         elsewhere, expectations = _elsewhere(task, seen), {}
         for row, (key, function) in enumerate(task.functions.items(), start=dimension):
             power = measure.growth(task, function, support, tail_index)
@@ -155,6 +156,22 @@ def _support(task: Task, seen: Ends, settled: bool) -> tuple[Ends, float]:
     ends = [end for trap in traps for end in (trap.low, trap.high)]
     ends += [] if settled and traps else seen
     return (min(ends), max(ends)), min((trap.tail_index for trap in traps), default=math.inf)
+
+
+def _crowded(task: Task, marginal: Marginal) -> float:
+    """The most mass that the process has within rounding of a point that no flow ever reaches.
+
+    Its true law has no atom there, so the CDF may be off by that much over that tiny stretch.
+    """
+    survey, dynamics = task.survey, task.dynamics
+    if dynamics.kind != "process" or task.problem.size == 1 or task.exact_moment == 0:
+        return 0.0
+    x, reach = marginal.edges, fates.resolution(survey)
+    free = np.ones(len(x), bool)
+    rests = [(t.low, t.high) for t in survey.traps if t.kind in ("point", "plateau")]
+    for low, high in [*rests, *survey.land.kinks]:
+        free &= (x < low - 2 * reach) | (x > high + 2 * reach)
+    return float((marginal.cdf(x + reach) - marginal.cdf(x - reach))[free].max(initial=0.0))
 
 
 def _extent(task: Task, seen: Ends) -> float:
