@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from sgdtui.checks.verdict import Answer, Finding, approximates, judge
-from sgdtui.law import Distances, distances, mixture
+from sgdtui.law import Distances, Marginal, distances, mixture
 from sgdtui.result import Check, Solution
+
+_DRIFT = 1e-5  # in scales: how far apart two integrators may put the same atom
 
 
 def compare(solutions: Mapping[str, Solution]) -> tuple[str | None, dict[str, Distances]]:
@@ -32,12 +36,22 @@ def agreement(label: str, answers: Mapping[str, Answer], reference: str, apart: 
             return Check("agreement", label, None, "n/a", message=reason)
     if other != reference:
         apart = distances(mixture(theirs[1].laws), mixture(ours[1].laws))
-    found = Finding(apart.ks, 0.0, sum(errors), f"largest CDF difference from {other}")
+    ks = apart.ks
+    if ks > sum(errors) and ours[0].dynamics.continuous and theirs[0].dynamics.continuous:
+        laws = (mixture(solution.laws) for _, solution in (ours, theirs))
+        ks = min(ks, _ks_within(_DRIFT * ours[0].survey.scale, *laws))
+    found = Finding(ks, 0.0, sum(errors), f"largest CDF difference from {other}")
     check = judge("agreement", label, None, [ours, theirs], found)
     if ours[0].dynamics == theirs[0].dynamics:
         return check
     message = f"{found.message}, which stands for other dynamics"
     return check._replace(status="n/a" if found.holds else "deviates", message=message)
+
+
+def _ks_within(shift: float, a: Marginal, b: Marginal) -> float:
+    """The largest CDF difference that moving mass by up to `shift` does not explain."""
+    x = np.union1d(a.edges, b.edges)
+    return float(np.maximum(a.cdf(x) - b.cdf(x + shift), b.cdf(x) - a.cdf(x + shift)).max())
 
 
 def _peer(label: str, answers: Mapping[str, Answer]) -> str | None:

@@ -136,7 +136,7 @@ def _cycles(task: Task) -> Generator[Progress, None, Solution]:
             orbit[k + 1] = x = yield from orbits.advance(task, orbit[k], 1)
         alive = (np.abs(orbit) < _BLOWN_UP).all(axis=0)
         orbit[:, ~alive] = x[~alive] = np.nan
-        repeats = np.abs(orbit[1:] - orbit[0]) <= 1e-4 * close + 4 * np.spacing(np.abs(x))
+        repeats = np.abs(orbit[1:] - orbit[0]) <= 1e-4 * close + 4 * np.spacing(np.abs(orbit[0]))
         if repeats.any(axis=0)[alive].all() or 2 * steps > patience:
             break
     answer = Solution(detail=f"{steps} steps", steps=steps, diverged=float(np.mean(~alive)))

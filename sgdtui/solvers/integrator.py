@@ -15,6 +15,7 @@ _STAGES = (
     (35 / 384, 0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84),
 )
 _ERROR = (71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40)
+_AHEAD = 256  # in tolerances: nearer than this to a jump, steps would only chatter
 _MOST_STEPS = 20_000
 
 
@@ -37,7 +38,7 @@ def follow(
 ) -> Array:
     """Where each point is after its time. It stops on reaching its end, and is NaN if it is lost.
 
-    A flow on a line never turns back, so it also stops where its velocity changes sign.
+    A flow on a line never turns back, so it also stops just short of where its velocity changes sign.
     """
     left = time + np.zeros_like(x)
     with np.errstate(all="ignore"):
@@ -46,7 +47,7 @@ def follow(
             allowed = tolerance * scale + (tolerance / 64) * np.abs(x)
             arrived = (way * (ends - x) <= 16 * allowed) & (left > 0) & (way != 0)
             x = np.where(arrived, ends, x)
-            left[arrived | ~(way * velocity(x) > 0)] = 0.0
+            left[arrived | ~(way * velocity(x + way * _AHEAD * allowed) > 0)] = 0.0
             if not left.any():
                 return x
             length = np.minimum(length, left)

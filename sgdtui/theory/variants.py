@@ -61,7 +61,9 @@ class Variant(Survey):
             return _MeanStep(self.problem, self.origin, 1)
         # The process tells apart even equal losses, since it reports the law under each.
         is_merged = self.problem.spec.fit and self.dynamics.continuous
-        return Steps(self.problem, self.origin, self.sgd.steps.batch) if is_merged else self.sgd.steps
+        return (
+            Steps(self.problem, self.origin, self.sgd.steps.batch) if is_merged else self.sgd.steps
+        )
 
     @cached_property
     def lyapunov(self) -> float:

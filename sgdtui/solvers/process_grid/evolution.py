@@ -24,7 +24,7 @@ from sgdtui.solvers.process_grid.stationary import grids, judged
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.theory.survey import Survey
 
-_FILM_WORK, _MOST_WORK = 3e7, 1e9  # cells times losses times steps
+_FILM_WORK, _MOST_WORK = 1e7, 3e8  # cells times losses times steps
 _FILM_CELLS = 2048
 _FEWEST_STEPS = 16
 _MOST_ATOMS = 1 << 12
@@ -210,7 +210,10 @@ class _Run:
             return -problem.gradients(at.clip(low, high))
 
         ends = np.where(velocity(x) > 0, high, low)
-        return follow(velocity, x, time, self.survey.scale, ends)
+        moved = follow(velocity, x, time, self.survey.scale, ends)
+        for kink in self.survey.land.kinks.mean(axis=1):
+            moved[np.abs(moved - kink) < 1e3 * TOLERANCE * self.survey.scale] = kink
+        return moved
 
     def _carrying(self, time: float) -> Any:
         """The matrix that reads each CDF where each edge came from: by cubics, on even cells."""
