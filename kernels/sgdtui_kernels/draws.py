@@ -85,7 +85,7 @@ def aliased(word: np.uint64, aliases: Words) -> np.uint64:
     slot = word & low
     entry = aliases[slot]
     keep = _FULL * np.uint64(word | low < entry)  # a branch here would be a coin toss
-    return (slot & keep) | (entry & low & ~keep)
+    return np.uint64((slot & keep) | (entry & low & ~keep))
 
 
 @helper
@@ -111,9 +111,9 @@ def deal_rows(keys: Words, draw: int, fresh: bool, decks: NDArray[np.uint8], row
                 decks[other, j] = other
         salt, left = salt_at(draw - place + card), np.uint64(size - card)
         for j in range(len(keys)):
-            other = card + np.int64((mix(keys[j] + salt) >> np.uint64(9)) * left >> np.uint64(55))
-            rows[j] = decks[other, j]
-            decks[other, j] = decks[card, j]
+            pick = card + np.int64((mix(keys[j] + salt) >> np.uint64(9)) * left >> np.uint64(55))
+            rows[j] = decks[pick, j]
+            decks[pick, j] = decks[card, j]
 
 
 @helper

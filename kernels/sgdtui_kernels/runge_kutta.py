@@ -35,6 +35,7 @@ DORMAND_PRINCE = np.array(
         [71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40],
     ]
 )
+_BLOWN_UP = 1e280  # a speed. Any nearer to overflow, moves would shrink for ever
 REST = 256.0  # absolute tolerances: a flow that turns round within this distance has arrived
 
 
@@ -94,8 +95,8 @@ def judge(
         overshot = on_a_line & (turned[j] > 0.0)
         ratio = error[j] / (relative * moved[j] + instant * speed[j] + absolute)
         error[j] = select(ratio < math.inf, select(overshot & (ratio < 30.0), 30.0, ratio), 1e9)
-        near = h[j] * speed[j] <= REST * absolute
-        lost = (not speed[j] < math.inf) | (near & (not ratio < math.inf) & (not overshot))
+        near = h[j] * speed[j] <= REST * absolute + 4e-15 * abs(x[j])
+        lost = (not speed[j] < _BLOWN_UP) | (near & (not ratio < math.inf) & (not overshot))
         turned[j] = select(
             h[j] > 0.0, select(lost, math.nan, select(overshot & near, 1.0, 0.0)), 0.0
         )

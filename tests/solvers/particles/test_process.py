@@ -75,10 +75,10 @@ def test_a_batch_halves_the_variance(losses):
 
 
 def test_runs_rest_on_kinks():
-    """At unit speed between ±1 the density is flat, and each end holds η/(2 + 2η)."""
+    """At unit speed between ±1 the density is flat, and each end holds η/(4 + 2η)."""
     x = sample("process", ["abs(x - 1)", "abs(x + 1)"], 1, 4000)
     ends = [np.abs(x - end) < 1e-12 for end in (-1, 1)]
-    assert all(averages_to(end, 1 / 4) for end in ends)
+    assert all(averages_to(end, 1 / 6) for end in ends)
     assert stats.kstest(x[~(ends[0] | ends[1])], stats.uniform(-1, 2).cdf).pvalue > 1e-5
 
 
