@@ -38,7 +38,7 @@ def follow(
 ) -> Array:
     """Where each point is after its time. It stops on reaching its end, and is NaN if it is lost.
 
-    A flow on a line never turns back, so it also stops just short of where its velocity changes sign.
+    A flow on a line never turns back, so it also stops just short of a turn in its velocity.
     """
     left = time + np.zeros_like(x)
     with np.errstate(all="ignore"):
