@@ -9,6 +9,7 @@ from sgdtui_kernels.jit import kernel
 
 DENSE_SAMPLES = 256
 _MOST_ROUGH = 64
+_POLE = 100.0  # a value at an edge that is larger than the others by more than this is a pole's
 
 
 @kernel("Tuple((f8, f8, i8[::1]))(f8[::1], f8[::1], f8[::1], f8)")
@@ -31,11 +32,12 @@ def simpson(values: Any, mass: Any, slack: Any, rounding: float) -> tuple[float,
             bend = abs(high - low) if math.isfinite(high - low) else 0.0
             low, high = (low, high) if bend > 0.0 else (middle, middle)
         variation = abs(middle - low) + abs(high - middle)
-        error += slack[cell] * variation + rounding * mass[cell] * abs(middle)
+        most = _POLE * (abs(middle) + min(abs(low), abs(high))) if middle != 0.0 else math.inf
+        error += slack[cell] * min(variation, most) + rounding * mass[cell] * abs(middle)
         is_jump = bend > 0.9 * variation and (middle - low) * (high - middle) >= 0.0
         if is_jump and count < _MOST_ROUGH and mass[cell] * bend > 1e-14 * mass[cell] * abs(middle):
             rough[count], count = cell, count + 1
-            error += mass[cell] * bend / DENSE_SAMPLES
+            error += mass[cell] * min(bend, most) / DENSE_SAMPLES
         else:
             total += mass[cell] * (low + 4.0 * middle + high) / 6.0
             error += mass[cell] * bend / 3.0

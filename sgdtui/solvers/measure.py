@@ -9,6 +9,7 @@ from sgdtui_kernels.simpson import DENSE_SAMPLES, simpson
 from sgdtui.arrays import Array, Curve
 from sgdtui.law import Estimate, Law, Marginal, Statistic
 from sgdtui.solvers.task import Task
+from sgdtui.solvers.unseen import unseen
 
 _ROUNDING = 8 * math.ulp(1.0)
 _CELLS_AT_ONCE = 1 << 13
@@ -44,6 +45,9 @@ def grid_law(
         found |= dict(
             zip(keys, expectations([finite[key] for key in keys], *grid, rounding), strict=True)
         )
+    for key in [key for key in finite if isinstance(key, str)]:
+        error = found[key].error + unseen(finite[key], marginal, support, tail_index)
+        found[key] = found[key]._replace(error=error) if error < math.inf else _NONE
     return Law(
         marginals=(marginal,),
         mean=np.array([mean if tail_index > 1 else math.nan]),
@@ -90,7 +94,7 @@ def growth(task: Task, function: Curve, support: tuple[float, float], tail_index
     for end in filter(math.isinf, support):
         with np.errstate(all="ignore"):
             near, far = np.abs(function(task.survey.centre + np.sign(end) * radii)).max(axis=1)
-            power = 0.0 if far <= near else np.log10(far / near) / 6
+            power = 0.0 if far <= near < math.inf else np.log10(far / near) / 6
         powers.append(round(float(power), 4) if math.isfinite(power) else math.inf)
     return max(powers)
 
@@ -113,6 +117,6 @@ def expectations(
                 if len(rough):  # cells in which the function jumps are sampled densely instead
                     dense = edges[rough, None] + np.diff(edges)[rough, None] * _DENSE
                     value += mass[rough] @ function(dense).mean(axis=1)
-            moved = abs(values[-1] - values[-2]) * mass.sum()
-            total += value, error + (moved if moved < math.inf else 0.0)
+                moved = abs(values[-1] - values[-2]) * mass.sum()
+                total += value, error + (moved if moved < math.inf else 0.0)
     return [Estimate(*pair) if math.isfinite(pair[0]) else _NONE for pair in totals.tolist()]

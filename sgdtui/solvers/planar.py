@@ -125,5 +125,5 @@ def _growth(function: Curve, planar: Planar, tail_index: float) -> float:
     circle = np.diff(ends) * [np.cos(angles), np.sin(angles)]
     with np.errstate(all="ignore"):
         near, far = (np.abs(function(ends[:, :1] + size * circle)).max() for size in (1e6, 1e12))
-        power = 0.0 if far <= near else np.log10(far / near) / 6
+        power = 0.0 if far <= near < math.inf else np.log10(far / near) / 6
     return round(float(power), 4) if math.isfinite(power) else math.inf

@@ -19,21 +19,21 @@ def moments(p: Array, slopes: Array, shifts: Array, count: int) -> list[float]:
     The equations still solve past that point, but what they give is no moment of anything.
     """
     found = [1.0]
+    s, c = (np.vander(each, count + 1, increasing=True).T for each in (slopes, shifts))
     for k in range(1, count + 1):
-        if p @ np.abs(slopes) ** k >= 1:
+        if p @ np.abs(s[k]) >= 1:
             return found + [math.nan] * (count + 1 - k)
-        lower = sum(
-            math.comb(k, j) * (p @ (slopes**j * shifts ** (k - j))) * found[j] for j in range(k)
-        )
-        found.append(float(lower / (1 - p @ slopes**k)))
+        lower = sum(math.comb(k, j) * (p @ (s[j] * c[k - j])) * found[j] for j in range(k))
+        found.append(float(lower / (1 - p @ s[k])))
     return found
 
 
 def gap(p: Array, slopes: Array) -> float:
     """1 − |λ₂|. On polynomials of the orders that have moments, the eigenvalues are E s^k.
 
-    NaN where there is no mean. Near the tail index, E s^k tells of the tail and not of the bulk.
+    Near the tail index, E s^k tells of the tail and not of the bulk. Without E s², slopes of both
+    signs can cancel in E s and leave no usable eigenvalue. Then, and with no mean, this is NaN.
     """
     limit = moment_limit(p, np.stack([slopes, slopes])) if np.abs(slopes).max() > 1 else math.inf
-    orders = [order for order in (1, 2) if 2 * order - 1 < limit]
+    orders = [1, 2] if limit > 3 else [1] if limit > 1 and slopes.min() >= 0 else []
     return 1 - max((abs(float(p @ slopes**order)) for order in orders), default=math.nan)

@@ -36,6 +36,8 @@ def chances_within(survey: Survey, targets: list[Array]) -> Array | None:
 
 def chances(survey: Survey, targets: list[Array]) -> Work[tuple[Array, Basins]]:
     """The chance of reaching each target, a set of intervals: from the start, and from each x."""
+    known = chances_within(survey, targets)
+    targets = [_catchment(survey, target) for target in targets]
     grid, closed = _outside(survey, targets)
     chain = None
     if grid.active.any():
@@ -50,7 +52,6 @@ def chances(survey: Survey, targets: list[Array]) -> Work[tuple[Array, Basins]]:
         for chance in by_cell:
             chance[transient] = factors.rewards((matrix @ chance)[transient])
     by_cell = np.nan_to_num(by_cell, posinf=0.0).clip(0, 1)
-    known = chances_within(survey, targets)
     if known is None:
         known = by_cell @ (yield from _spread_start(survey, grid, closed))
     # A transient cell is drawn at its centre, and a target from end to end.
@@ -71,7 +72,7 @@ def mixing_steps(survey: Survey) -> float:
     targets = [trap.pieces for trap in survey.traps]
     if chances_within(survey, targets) is not None:
         return slowest
-    grid, closed = _outside(survey, targets)
+    grid, closed = _outside(survey, [_catchment(survey, target) for target in targets])
     if not grid.active.any():
         return slowest
     chain = affordable_chain(survey, grid, closed, 16, QUICK_WORK)[0]
@@ -83,6 +84,16 @@ def mixing_steps(survey: Survey) -> float:
     with np.errstate(all="ignore"):  # E T²/2E T, so that a few runs caught in a deep well count
         waiting = start[held] @ twice[held] / (start[held] @ once[held]) if held.any() else 0.0
     return max(slowest, float(waiting) if math.isfinite(waiting) else math.inf)
+
+
+def _catchment(survey: Survey, target: Array) -> Array:
+    """A small trap around a point, where there is one: runs may close in too slowly to follow."""
+    for reach in (1e-3, 1e-6) if np.ptp(target) == 0 else ():
+        low, high = target[0, 0] + reach * survey.scale * np.array([-1.0, 1.0])
+        others = sum(trap.low <= high and trap.high >= low for trap in survey.traps) - 1
+        if not others and survey.images.widened(low, high) == (low, high):
+            return np.array([[low, high]])
+    return target
 
 
 def _spread_start(survey: Survey, grid: Grid, closed: bool) -> Work[Array]:

@@ -26,6 +26,7 @@ from sgdtui.solvers.ulam.grid import (
     with_edges,
 )
 from sgdtui.solvers.ulam.run import Run
+from sgdtui.theory.survey import Survey
 from sgdtui.theory.traps import Ends, Trap
 
 _MOST_WORK = 1e10  # entries visited
@@ -60,6 +61,7 @@ def solve_at(task: Task, moment: int) -> Solving:
         wanted = resolution * (
             steps_across(survey, base) + CELLS_BY_MASS * mass * (base.widths > 0)
         )
+        wanted *= base.active
         if settings.cells:
             wanted = base.widths / base.widths.sum() * max(settings.cells / 4.0 ** (2 - level), 1)
         wanted *= min(1.0, MOST_CELLS / 4.0 ** max(2 - level, 0) / wanted.sum())
@@ -89,7 +91,14 @@ def solve_at(task: Task, moment: int) -> Solving:
             )
             if last:
                 return
-        coarser, base = law, base if settings.cells else whole(law.edges)
+        coarser = law
+        if not settings.cells:  # a coarse grid spreads mass too far, so it shows where mass can go
+            held = law.edges[np.flatnonzero(law.mass)[[0, -1]] + [0, 1]]
+            low, high = min(run.visited[0], held[0]), max(run.visited[1], held[1])
+            margin = (high - low) / 16
+            base = Grid(
+                law.edges, whole(law.edges).meets(np.array([[low - margin, high + margin]]))
+            )
 
 
 def _progress(run: Run, moment: int) -> Generator[Progress, None, Marginal]:
@@ -123,11 +132,23 @@ def _reachable(task: Task, steps: int) -> tuple[Grid, bool]:
         return outline(survey, task.settings.domain), False
     start = float(survey.start.min()), float(survey.start.max())
     limits, closed = survey.range_from(start)
-    if steps <= _FEW_STEPS:
-        ends: Ends | None = start
-        for _ in range(steps):
-            ends = ends and survey.images.widened(*ends)
-        limits = (max(limits[0], ends[0]), min(limits[1], ends[1])) if ends else limits
+    if steps <= _FEW_STEPS or math.isinf(limits[1] - limits[0]):
+        ends = _hull_after(survey, start, steps)
+        limits = max(limits[0], ends[0]), min(limits[1], ends[1])
     if limits[1] - limits[0] < 1e-9 * survey.scale:
         limits = limits[0] - 1e-9 * survey.scale, limits[1] + 1e-9 * survey.scale
     return outline(survey, limits), closed
+
+
+def _hull_after(survey: Survey, start: Ends, steps: int) -> Ends:
+    """An interval that holds every run for this many steps. A growth that is not speeding up is
+    carried on at its last pace.
+    """
+    hulls = [start] * 3
+    for _ in range(min(steps, _FEW_STEPS)):
+        hulls.append(survey.images.widened(*hulls[-1]) or (-math.inf, math.inf))
+    with np.errstate(invalid="ignore"):
+        before, last = np.abs(np.diff(hulls[-3:], axis=0)).max(axis=1)
+    ahead = max(steps - _FEW_STEPS, 0)
+    reach = 0.0 if not ahead else ahead * last if last <= before * (1 + 1e-9) else math.inf
+    return hulls[-1][0] - reach, hulls[-1][1] + reach

@@ -14,9 +14,10 @@ from sgdtui.solvers.ulam.elimination import factorise, restrict
 from sgdtui.solvers.ulam.grid import Grid
 from sgdtui.solvers.ulam.work import Work
 from sgdtui.theory.survey import Survey
+from sgdtui.theory.traps import Ends
 
 _MOST_POINTS = 1 << 14  # up to here, every history of losses is followed exactly
-_MOST_EXACT_STEPS = 20_000
+_MOST_EXACT_WORK = 3e8
 _LAG = 240  # a multiple of every short period
 _WORK_PER_YIELD = 2e7  # entries visited
 
@@ -46,6 +47,7 @@ class Run:
     implicit_steps: int = 256  # for a long stretch in which only slow modes are left
     steps: int = 0
     work: float = 0.0  # entries visited
+    visited: Ends = (math.inf, -math.inf)  # the hull of where mass has been
     points: Array = field(init=False)  # empty once the law is on cells
     mass: Array = field(init=False)
 
@@ -84,9 +86,11 @@ class Run:
         survey, (low, high) = self.survey, self.survey.runaway
         while len(self.points) and self.steps < steps:
             count = len(self.points) * len(survey.steps.weights)
-            if count > _MOST_POINTS or self.steps * (1 + count / 32) > _MOST_EXACT_STEPS:
+            self.work += 20 * count + 1e4
+            if count > _MOST_POINTS or self.work > _MOST_EXACT_WORK:
                 self._onto_cells(self.points, self.mass)
                 return
+            self._visit(self.points[0], self.points[-1])
             points, mass = stepped(survey, self.points, self.mass)
             alive = (points >= low) & (points <= high) & (mass > 1e-30)
             if len(survey.land.kinks):
@@ -94,6 +98,9 @@ class Run:
             self.points, self.mass, self.steps = points[alive], mass[alive], self.steps + 1
             if not alive.any():
                 self._onto_cells(self.points, self.mass)
+
+    def _visit(self, low: float, high: float) -> None:
+        self.visited = min(self.visited[0], float(low)), max(self.visited[1], float(high))
 
     def _onto_cells(self, points: Array, mass: Array) -> None:
         self.mass = start_on(self.chain.grid, np.stack([points, points], axis=1), mass)
@@ -104,8 +111,12 @@ class Run:
         held = np.flatnonzero(self.mass)
         low, high = (held[0], held[-1] + 1) if len(held) else (0, 0)
         while self.steps < steps:
+            if high > low:
+                self._visit(chain.grid.edges[low], chain.grid.edges[high])
             entries = max(int(chain.starts[high] - chain.starts[low]), 1)
-            count = min(steps - self.steps, math.ceil(_WORK_PER_YIELD / entries))
+            count = min(
+                steps - self.steps, math.ceil(_WORK_PER_YIELD / entries), 1 + self.steps // 8
+            )
             low, high = transitions.push(
                 chain.starts, chain.targets, chain.entries, self.mass, spare, low, high, count
             )

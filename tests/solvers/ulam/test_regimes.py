@@ -192,3 +192,33 @@ def test_an_observable_that_outgrows_the_tail_does_not_exist():
     found = result.solvers["ulam"].laws[0].observables
     assert math.isfinite(found["size"].value)
     assert math.isnan(found["square"].value)
+
+
+def observed(formula, eta):
+    made = session(quadratic(0), eta, {"ulam": {}}, observables={"f": formula})
+    return sgdtui.run(made).solvers["ulam"].laws[0].observables["f"]
+
+
+@pytest.mark.parametrize("rate", [20, 200])
+def test_the_error_of_an_observable_covers_the_tail_that_the_grid_leaves_out(rate):
+    exact = np.cosh(rate * 0.02 * 0.98 ** np.arange(3000)).prod()
+    value, error = observed(f"exp({rate}*x)", 0.02)
+    assert abs(value - exact) <= error
+    assert rate > 20 or error < 0.01 * exact
+
+
+def test_poles_under_the_uniform_law():
+    for formula in ("1/(1 - x)", "1/x^2", "1/abs(x - 0.3)"):
+        assert math.isnan(observed(formula, 0.5).value)
+    for formula, exact in {"1/sqrt(abs(x))": 2, "log(1 + x)": math.log(2) - 1}.items():
+        value, error = observed(formula, 0.5)
+        assert abs(value - exact) <= error < 0.2
+
+
+def test_runs_reach_a_minimiser_that_attracts_only_slowly():
+    assert solve("ulam", ["x^4/4"], 0.1, start=1).laws[0].weight == pytest.approx(1)
+
+
+def test_slopes_that_cancel_give_no_gap():
+    ulam = solve("ulam", ["x^2/4", "5*(x - 1)^2/2"], 0.6, probabilities=[0.8, 0.2])
+    assert math.isnan(ulam.gap)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sgdtui.arrays import Array, Indices
+from sgdtui.arrays import Array, Indices, Mask
 from sgdtui.law import Planar
 from sgdtui.problem.steps import Steps
 from sgdtui.solvers.ulam.chain import closed_classes, period
@@ -40,6 +40,21 @@ class Level:
     def planar(self) -> Planar:
         return Planar(self.edges, np.exp(self.logs))
 
+    def holds(self, x: Array) -> Mask:
+        """For points of shape (2, m), whether they lie in a cell with mass."""
+        columns, rows = map(np.searchsorted, self.edges, x)
+        return np.asarray(self._has_mass[columns, rows])
+
+    def overlaps(self, other: "Level") -> bool:
+        """Whether it has mass where the other has most. Classes are disjoint, so then they are one."""
+        peak = np.unravel_index(other.logs.argmax(), other.logs.shape)
+        point = [[other.planar.marginal(v).centres[peak[v]]] for v in (0, 1)]
+        return bool(self.holds(np.array(point))[0])
+
+    @cached_property
+    def _has_mass(self) -> Mask:
+        return np.pad(self.logs > -np.inf, 1)
+
 
 def solve_on(solver: Solver, edges: tuple[Array, Array], parent: Level | None) -> Work[list[Level]]:
     """A level for each class of cells that mass leaves only by leaving the window."""
@@ -53,18 +68,18 @@ def solve_on(solver: Solver, edges: tuple[Array, Array], parent: Level | None) -
     # Cells on the rim, from which everything leaves, are classes too.
     holding = [members for members in classes if chain.leaks[members].min() < _FLEETING]
     levels = []
-    for members in holding or [max(classes, key=len)]:
+    for members in holding or [np.arange(len(chain.leaks))]:
         flows = restrict(chain, members)
         found = yield from stationary(flows, guess[mesh.cells][members], solver.precision)
         logs = np.full(len(chain.leaks), -np.inf)
         logs[members] = found.logs
         leak = float(np.exp(found.logs) @ flows.leaks)
-        cycle = 1 if solver.simple else period(chain, members)
+        cycle = 1 if solver.simple or not holding else period(chain, members)
         levels.append(Level(edges, mesh.on_grid(logs, -np.inf), leak, cycle, found.error))
     return [level for level in levels if level.leak < _FLEETING] or levels[:1]
 
 
-def _from_parent(parent: Level, edges: tuple[Array, Array], least: float) -> tuple[Array, Array]:
+def _from_parent(parent: Level, edges: tuple[Array, Array], least: float) -> tuple[Array, Mask]:
     """A guess at each cell's logarithm, and whether it is near one of the parent's that matters."""
     near = np.pad(parent.logs, 1, constant_values=-np.inf)
     near = np.maximum(np.maximum(near[:-2], near[2:]), near[1:-1])

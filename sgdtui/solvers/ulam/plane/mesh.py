@@ -7,13 +7,13 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from sgdtui_kernels import polygons
 
 from sgdtui.arrays import Array, Indices, Mask
 from sgdtui.problem.steps import Steps
 from sgdtui.solvers.ulam.chain import Chain
 from sgdtui.solvers.ulam.grid import whole
 from sgdtui.solvers.ulam.work import Work
-from sgdtui_kernels import polygons
 
 _TILES = 32  # along the longer side, at most
 

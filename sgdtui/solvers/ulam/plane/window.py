@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdtui.arrays import Array
+from sgdtui.arrays import Array, Mask
 from sgdtui.problem.model import Problem
 from sgdtui.result import Theory
 from sgdtui.solvers.ulam.plane.level import Level, Solver, solve_on
 from sgdtui.solvers.ulam.work import Work
 
 SEARCH_CELLS = 48
-_TAIL = 1e-8  # the mass, and the share of the variance, that a window may leave out
+_TAIL = 1e-9  # the mass, and the share of the variance, that a window may leave out
+_FARTHEST = 1e6  # interquartile ranges
 _MOST_MOVES = 24
 _EVEN = 16  # a window of up to this many interquartile ranges gets even cells
 
@@ -37,6 +38,20 @@ Window = tuple[Span, Span]
 
 def edges_on(window: Window, cells: tuple[int, int]) -> tuple[Array, Array]:
     return window[0].edges(cells[0]), window[1].edges(cells[1])
+
+
+def window_of(level: Level) -> Window:
+    x, y = (Span(float(ends[0]), float(ends[-1]), float(ends[0])) for ends in level.edges)
+    return x, y
+
+
+def widened(level: Level) -> Window:
+    """Thirty times as wide, with about half of the cells left on the level's own window."""
+    x, y = (
+        Span(low - 15 * (high - low), high + 15 * (high - low), (low + high) / 2, (high - low) / 12)
+        for low, high, *_ in window_of(level)
+    )
+    return x, y
 
 
 def first_window(problem: Problem, theory: Theory) -> Window:
@@ -74,8 +89,10 @@ def fitted(level: Level, wells: Array, index: float, grow: bool = False) -> Wind
             high = min(law.edges[-1], max(high, held[:, variable].max() + reach))
         if grow and level.leak > _TAIL / 100:
             factor = 7 if high - low > _EVEN * core else 1
-            low -= factor * (middle - low) * (first <= 1)
-            high += factor * (high - middle) * (last >= len(weights) - 1)
+            lost = level.leak > 0.01  # then mass may jump clean out of the window
+            low -= factor * (middle - low) * (lost or first <= 1)
+            high += factor * (high - middle) * (lost or last >= len(weights) - 1)
+            low, high = max(low, middle - _FARTHEST * core), min(high, middle + _FARTHEST * core)
         spans.append(Span(float(low), float(high), float(middle), float(core)))
     return spans[0], spans[1]
 
@@ -88,23 +105,23 @@ def locate(solver: Solver, window: Window, wells: Array, index: float) -> Work[l
         levels = yield from solve_on(solver, edges_on(window, (SEARCH_CELLS,) * 2), None)
         for level in levels:
             moved = fitted(level, wells, index, grow=True)
-            if len(levels) > 1 and any(_same_law(level, other) for other in found):
+            if len(levels) > 1 and any(level.overlaps(other) for other in found):
                 continue
             sizes = [
                 (new.high - new.low) / (old.high - old.low)
                 for new, old in zip(moved, window, strict=True)
             ]
             grows, shrinks = max(sizes) > 1.2, min(sizes) < 0.6 and not collapsed(moved).all()
-            hopeless = grows and moves > 3 and level.leak > 0.7 * leak
+            hopeless = grows and moves > 3 and level.leak > 0.7 * leak and math.isinf(index)
             leak = level.leak if grows else math.inf
             if moves < _MOST_MOVES and not hopeless and (grows or shrinks or len(levels) > 1):
                 waiting.append((_not_too_thin(moved), moves + 1))
-            elif not any(_same_law(level, other) for other in found):
+            elif not any(level.overlaps(other) for other in found):
                 found.append(level)
     return found
 
 
-def collapsed(window: Window) -> Array:
+def collapsed(window: Window) -> Mask:
     """For each variable, whether its span has shrunk to what must be a single value."""
     return np.array(
         [
@@ -127,12 +144,3 @@ def _not_too_thin(window: Window) -> Window:
         for span, least in zip(window, _least(window), strict=True)
     )
     return x, y
-
-
-def _same_law(level: Level, other: Level) -> bool:
-    """Closed classes are disjoint, so two that hold the same point are one."""
-    peak = np.unravel_index(other.logs.argmax(), other.logs.shape)
-    point = [other.planar.marginal(v).centres[peak[v]] for v in (0, 1)]
-    cell = [int(np.searchsorted(edges, x)) - 1 for edges, x in zip(level.edges, point, strict=True)]
-    on_grid = all(0 <= at < size for at, size in zip(cell, level.logs.shape, strict=True))
-    return on_grid and bool(level.logs[tuple(cell)] > -np.inf)
