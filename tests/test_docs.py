@@ -12,8 +12,10 @@ from sgdtui import cli, export, law, result
 from sgdtui.export import tables
 from sgdtui.problem import formula, spec
 from sgdtui.session import examples, files, schema
+from sgdtui.session.study_table import StudyTable
 from sgdtui.solvers.settings import COMMON, Settings
 from sgdtui.solvers.table import METHODS
+from sgdtui.study.columns import header
 
 ROOT = Path(__file__).parents[1]
 
@@ -102,6 +104,16 @@ def test_the_summarys_keys(tmp_path):
     assert names("export", "Solver") == solver.keys()
     assert names("export", "Law") == solver["laws"][0].keys()
     assert names("export", "Check") == summary["checks"][0].keys()
+
+
+def test_the_studies_page():
+    session = sgdtui.load(tomllib.loads(*blocks("docs/studies.md", "toml")))
+    columns = {name for name in header(session, 2)[2:] if not name.startswith("check.")}
+    assert names("studies", "Columns") == columns
+    assert names("studies", "The study table") == StudyTable.model_fields.keys()
+    scope = {}
+    exec(*blocks("docs/studies.md", "python"), scope)
+    assert scope["variance"][:, 0] == pytest.approx([4 / 75, 4 / 35, 4 / 15], rel=1e-3)
 
 
 def test_the_python_page():
