@@ -82,7 +82,7 @@ class Board:
         status = f"exporting: {live.working}" if shell.link.exporting else live.status
         if (studies := shell.studies).busy or (shell.studying and shell.scene):
             idle = not studies.busy
-            status = f"{'exporting' if studies.exporting else 'study'}: {studies.status}"
+            status = studies.headline
             status += ", Esc cancels" * (studies.busy and shell.studying)
         name = fit(shell.draft.name, width // 3).rstrip() + "*" * shell.draft.unsaved
         status = fit(status, width - len(name) - 11).rstrip()

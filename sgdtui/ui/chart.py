@@ -56,7 +56,7 @@ def chart(
     pens = [pen(each.style, ascii_only, is_stale(each.solver)) for each in figure.series]
     if figure.heat and colourful:  # curves are then black or white, to show on any ground
         pens = [each._replace(colour="default") for each in pens]
-    most = max(3, height // 4) if figure.heat else max(1, height // 4)
+    most = max(4, height // 4) if figure.heat else max(1, height // 4)
     legend = flow(_legend(figure, pens, colourful), width)[:most]
     rows = height - len(legend) - 2
     y_ticks = ticks(figure.y, min(rows // 2 + 1, 9))

@@ -36,6 +36,14 @@ class StudyLink:
     def busy(self) -> bool:
         return self._child is not None
 
+    @property
+    def headline(self) -> str:
+        if not self.exporting:
+            return f"study: {self.status}"
+        return (
+            f"exporting: {'writing the files' if self.study and self.study.final else self.status}"
+        )
+
     def holds(self, session: Session) -> bool:
         return self.study is not None and _same(self.study.session, session)
 

@@ -22,7 +22,7 @@ NO_STUDY = (
     "Press t to set one up, or o to open the example phase-diagram."
 )
 
-_SMALLEST = (26, 8)  # of a gallery's plot
+_SMALLEST = (24, 8)  # of a gallery's plot
 
 
 def study_sheet(shell: "Shell", width: int, height: int) -> Sheet:

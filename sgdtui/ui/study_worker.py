@@ -16,7 +16,7 @@ from sgdtui.ui.worker import Export, Exported, detach, fault, refusal
 
 _PERIOD = 0.25  # seconds between updates; more for so many points that a frame takes long
 _POINTS_A_SECOND = 40_000
-_NICENESS = 15  # the live problem comes first
+_NICENESS = 10  # the live problem comes first
 
 
 class Boundaries(NamedTuple):
