@@ -168,7 +168,8 @@ class Flowing(Engine):
     @property
     def _tableau(self) -> Array:
         """Where spans are short, one move of the cheaper pair covers each."""
-        short = self.task.problem.eta * self._curvature < 0.03 or self.longest < math.inf
+        span = min(self.longest / 3, self.task.problem.eta if self.jumps else math.inf)
+        short = span * self._curvature < 0.03
         return runge_kutta.BOGACKI_SHAMPINE if short else runge_kutta.DORMAND_PRINCE
 
     @property

@@ -141,7 +141,10 @@ def _pilot(
     """
     task, survey = engine.task, engine.task.survey
     pilot = engine.start(MAX_COUNT, PILOT)  # numbered past any particle of the answer
-    first = steps = engine.whole(max(survey.settling_steps // 3, sum(_STAGGER) if staggered else 4))
+    least = 1 if task.dynamics.kind == "flow" else 4  # a step of sde is only a unit of time
+    first = steps = engine.whole(
+        max(survey.settling_steps // 3, sum(_STAGGER) if staggered else least)
+    )
     views: list[Array] = []
     while len(views) < 3 or not _stationary(task, views, must_arrive):
         if len(views) >= 3 and steps > limit:

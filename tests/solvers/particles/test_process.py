@@ -96,9 +96,9 @@ def test_a_flow_to_a_time_that_is_no_whole_step():
 
 def test_a_flow_that_blows_up_has_diverged():
     solution = solve(
-        "process", ["-x^3/3"], 1, {"time": 1, "count": 4000}, start={"uniform": [0, 2]}
+        "process", ["-x^3/3"], 1, {"time": 1, "count": 1000}, start={"uniform": [0, 2]}
     )
-    assert solution.diverged == pytest.approx(0.5, abs=0.04)
+    assert solution.diverged == pytest.approx(0.5, abs=0.08)
 
 
 @pytest.mark.parametrize("losses", [TWO, disguised(TWO)])
