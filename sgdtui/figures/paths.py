@@ -39,8 +39,7 @@ def paths(result: Result, port: Viewport) -> Figure:
         title = f"{first}, run {chosen + 1}/{len(runs.x)}"
     guides = [run(label, label) for label in traced if not _is_random(result, label)]
     guides = [each for each in guides if each.solver not in solvers]
-    if len(solvers) == 1:
-        guides = [replace(x, style=_PLAIN - k % 2) for k, x in enumerate(guides)]
+    guides = [replace(x, style=_PLAIN - k % 2) for k, x in enumerate(guides)]
     if not guides and result.solvers[first].dynamics.kind == "process":
         flow = _flow(theory_of(result, first), float(runs.x[chosen, 0]), times[first])
         guides = [Series("gradient flow", times[first], flow, _PLAIN, solver=first)]
