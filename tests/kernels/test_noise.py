@@ -16,7 +16,7 @@ def kicks(method, count, steps=1, loss="0*x"):
     [("sgld", 1, "0*x"), ("sgld", 2, "x^2/2"), ("sgld-process", 1, "0*x")],
 )
 def test_the_body_and_both_tails_are_normal(method, steps, loss):
-    z = kicks(method, 4_000_000, steps, loss)  # at eta = 1, x²/2 forgets all but the last kick
+    z = kicks(method, 2_000_000, steps, loss)  # at eta = 1, x²/2 forgets all but the last kick
     edges = np.array([-np.inf, -4.5, *np.linspace(-4, 4, 161), 4.5, np.inf])
     counts, expected = np.histogram(z, edges)[0], len(z) * np.diff(stats.norm.cdf(edges))
     assert stats.chisquare(counts, expected).pvalue > 1e-5

@@ -1,4 +1,4 @@
-"""The orders of the two pairs, on dx/dt = −x³."""
+"""The orders of the two pairs, on dx/dt = −sin x."""
 
 import numpy as np
 import pytest
@@ -12,11 +12,12 @@ def errors(tableau, length):
     slopes = np.zeros((len(tableau) - 1, BLOCK))
     for stage in range(len(slopes)):
         combine(tableau[stage, :stage], slopes, h, x, trial)
-        slopes[stage] = trial**3
-    return np.abs([trial[0] - (1 + 2 * length) ** -0.5, length * tableau[-1] @ slopes[:, 0]])
+        slopes[stage] = np.sin(trial)
+    true = 2 * np.arctan(np.tan(0.5) * np.exp(-length))
+    return np.abs([trial[0] - true, length * tableau[-1] @ slopes[:, 0]])
 
 
 @pytest.mark.parametrize(("tableau", "order"), [(BOGACKI_SHAMPINE, 3), (DORMAND_PRINCE, 5)])
 def test_a_pair_has_its_order_and_an_estimate_of_one_less(tableau, order):
-    powers = np.log2(errors(tableau, 0.006) / errors(tableau, 0.003))
+    powers = np.log2(errors(tableau, 0.08) / errors(tableau, 0.04))
     assert powers == pytest.approx([order + 1, order], abs=0.3)

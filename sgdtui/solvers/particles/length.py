@@ -68,7 +68,8 @@ def plan(engine: Engine) -> Working[Plan]:
     needed_text = f"about {mixing:.2g}" if math.isfinite(mixing) else unknown
     shortfall = (
         f"The particles have not mixed between the wells: they would need {needed_text} steps, "
-        f"and took {steps:,}. Their shares of the wells still reflect the start. {_advice(task, mixing)}"
+        f"and took {steps:,}. Their shares of the wells still reflect the start. "
+        f"{_advice(task, mixing)}"
     )
     return Plan(steps, staggered, shortfall)
 
