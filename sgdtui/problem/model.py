@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sgdtui.arrays import Array, Curve, Indices
+from sgdtui.arrays import BLOCK, Array, Curve, Indices, blocks
+from sgdtui.problem.crowd import FEWEST, Crowd, Statistic
 from sgdtui.problem.evaluate import evaluate
 from sgdtui.problem.expr import Expr
 from sgdtui.problem.formula import parse
@@ -16,7 +17,6 @@ from sgdtui.problem.lowering import Shape, column_name, lower, lower_fit
 from sgdtui.problem.records import Records, records
 from sgdtui.problem.spec import ProblemSpec
 
-_BLOCK = 1 << 15  # values worked on at once, so that intermediate arrays stay in cache
 _MOST = 1 << 22  # values held at once
 
 
@@ -102,6 +102,22 @@ class Problem:
         sizes = np.diff(self.starts)
         return np.repeat(self.probabilities / sizes, sizes)
 
+    @cached_property
+    def distinct(self) -> tuple[Indices, Array]:
+        """One of each set of equal rows of data, and the chance of drawing any of that set."""
+        if self._data is None or self._data.equals is None:
+            return np.arange(self.size), self.probabilities
+        firsts, sets = self._data.equals
+        return firsts, np.bincount(sets, self.probabilities).astype(float)
+
+    @cached_property
+    def crowd(self) -> Crowd | None:
+        """Where one weight has many rows of data, the quick way to their statistics."""
+        if self._data is None or self.dimension > 1 or len(self.records) < FEWEST:
+            return None
+        self._data.crowd = self._data.crowd or Crowd(self)
+        return self._data.crowd
+
     def by_loss(self, by_record: Array) -> Array:
         """The mean over each loss's records, along the first axis."""
         if self.starts is None:
@@ -122,6 +138,10 @@ class Problem:
 
     def partials(self, x: Array, rows: Indices | None = None) -> Array:
         """∇f_i at points x of shape (d, m), in any dimension: an array (d, rows, m)."""
+        if (linear := self.linear) and rows is None:
+            with np.errstate(all="ignore"):
+                by_record = linear.design[:, :, None] * linear.link(x, 1)[:, None]
+                return (self.by_loss(by_record) + linear.penalty_gradient(x)).transpose(1, 0, 2)
         points = x[0] if self.dimension == 1 else x
         picks = (partial(_partial, variable) for variable in range(self.dimension))
         return np.stack([self._by_row(pick, points, rows) for pick in picks])
@@ -136,23 +156,29 @@ class Problem:
 
     def mean_loss(self, x: Array) -> Array:
         """F(x), for x of any shape, like the next four."""
-        return self._reduce(self.losses, self._mean, x)
+        return self._statistic("loss", x)
 
     def mean_gradient(self, x: Array) -> Array:
         """F′(x)."""
-        return self._reduce(self.gradients, self._mean, x)
+        return self._statistic("gradient", x)
 
     def mean_curvature(self, x: Array) -> Array:
         """F″(x)."""
-        return self._reduce(self.curvatures, self._mean, x)
+        return self._statistic("curvature", x)
 
     def noise(self, x: Array) -> Array:
         """D(x), the variance of the gradient of one batch."""
-        return self._reduce(self.gradients, self._variance, x)
+        return self._statistic("variance", x) / self.spec.batch
 
     def mean_square_gradient(self, x: Array) -> Array:
         """F′(x)² + D(x)."""
-        return self._reduce(self.gradients, lambda g: self._mean(g) ** 2 + self._variance(g), x)
+        with np.errstate(all="ignore"):
+            if self.crowd:
+                return self.mean_gradient(x) ** 2 + self.noise(x)
+        batch = self.spec.batch
+        return self._reduce(
+            self.gradients, lambda g: self._mean(g) ** 2 + self._variance(g) / batch, x
+        )
 
     def curve(self, formula: str) -> Curve:
         """A formula in the variables and the parameters, as a function on arrays of points."""
@@ -176,7 +202,7 @@ class Problem:
     @staticmethod
     def _width(values: int, cached: int) -> int:
         """Past `cached` values a point, long rows matter more than the cache, until memory does."""
-        return max(min(values, cached), values * _BLOCK // _MOST)
+        return max(min(values, cached), values * BLOCK // _MOST)
 
     def _linear_mean_partials(self, linear: Linear, x: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -220,7 +246,7 @@ class Problem:
         shared = x.ndim == 1 or self.dimension > 1  # the same points for every row
         if self._data:
             return self._by_record(pick(self.shapes[0]), x, rows, shared)
-        if rows is None and shared and self.size * x.shape[-1] <= _BLOCK:
+        if rows is None and shared and self.size * x.shape[-1] <= BLOCK:
             values = np.empty((self.size, x.shape[-1]))
             for shape, own, scope in zip(self.shapes, self._rows, self._scopes, strict=True):
                 values[own] = evaluate(pick(shape), scope | self._at(x))
@@ -262,7 +288,13 @@ class Problem:
 
     def _variance(self, values: Array) -> Array:
         relative = values - values[0]  # exactly zero where all the losses agree
-        return self._mean((relative - self._mean(relative)) ** 2) / self.spec.batch
+        return self._mean((relative - self._mean(relative)) ** 2)
+
+    def _statistic(self, which: Statistic, x: Array) -> Array:
+        if self.crowd:
+            return self.crowd.statistic(which, np.ravel(x).astype(float)).reshape(np.shape(x))
+        per_loss = {"loss": self.losses, "curvature": self.curvatures}.get(which, self.gradients)
+        return self._reduce(per_loss, self._variance if which == "variance" else self._mean, x)
 
     def _reduce(self, per_loss: Curve, combine: Curve, x: Array) -> Array:
         flat = np.ravel(x)
@@ -275,9 +307,3 @@ class Problem:
 
 def _partial(variable: int, shape: Shape) -> Expr:
     return shape.gradient[variable]
-
-
-def blocks(count: int, width: int) -> Iterator[slice]:
-    """Slices of range(count), such that a slice of items of `width` values stays in cache."""
-    length = max(1, _BLOCK // max(width, 1))
-    return (slice(first, first + length) for first in range(0, count, length))

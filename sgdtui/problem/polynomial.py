@@ -1,6 +1,7 @@
 """Recognising polynomial gradients, and expanding them about a point."""
 
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,17 +9,26 @@ from sgdtui.arrays import Array
 from sgdtui.problem.evaluate import program
 from sgdtui.problem.expr import Expr
 from sgdtui.problem.functions import FUNCTIONS
-from sgdtui.problem.model import Problem
+
+if TYPE_CHECKING:
+    from sgdtui.problem.model import Problem
 
 MAX_DEGREE = 16  # beyond this, an expansion loses more digits than it is worth
 
 
-def gradient_coefficients(problem: Problem, centre: float = 0.0) -> Array | None:
+def gradient_coefficients(problem: "Problem", centre: float = 0.0) -> Array | None:
     """c with g_i(x) = Σ_k c[i, k] (x − centre)^k, or None if some g_i is no such polynomial.
 
     The formulas are expanded about `centre` directly, so that (x − 1e6)^4 keeps its digits. The
     number of columns, at least two, depends on the formulas alone and not on the parameters.
     """
+    if problem.crowd:
+        return problem.crowd.coefficients(centre)
+    return expansion(problem, centre)
+
+
+def expansion(problem: "Problem", centre: float) -> Array | None:
+    """`gradient_coefficients`, worked out afresh."""
     variable = problem.spec.variables[0]
     degrees = [_degree(shape.gradient[0], variable) for shape in problem.shapes]
     if max(degrees) > MAX_DEGREE:

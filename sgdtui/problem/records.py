@@ -7,13 +7,14 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from sgdtui.arrays import Array, Indices
+from sgdtui.problem.crowd import Crowd
 from sgdtui.problem.evaluate import evaluate
 from sgdtui.problem.fit import Fit
 from sgdtui.problem.linear import Linear
 from sgdtui.problem.lowering import lower_fit
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Records:
     """It outlives a change of any parameter that the losses do not use, the step size above all."""
 
@@ -21,6 +22,7 @@ class Records:
     parameters: Mapping[str, float]
     order: Indices  # the row of the data that each record is
     starts: Indices | None  # loss i has the records from starts[i] to starts[i + 1]; None: just i
+    crowd: Crowd | None = None  # made by the first problem that needs it
 
     @cached_property
     def table(self) -> Array:
@@ -30,6 +32,18 @@ class Records:
         for place, cell in enumerate(cells):
             table[:, place] = evaluate(cell, scope)
         return table
+
+    @cached_property
+    def equals(self) -> tuple[Indices, Indices] | None:
+        """The first of each set of equal records, and each record's set; None if all differ."""
+        if self.starts is not None or not self.table.size:
+            return None
+        order = np.lexsort(self.table.T)
+        ordered = self.table[order]
+        is_new = np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1))
+        sets = np.empty_like(order)
+        sets[order] = np.cumsum(is_new) - 1
+        return None if is_new.all() else (order[is_new], sets)
 
     @cached_property
     def linear(self) -> Linear | None:

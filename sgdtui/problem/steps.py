@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, combinations_with_replacement
+from typing import Any
 
 import numpy as np
 
-from sgdtui.arrays import Array
+from sgdtui.arrays import Array, Indices
 from sgdtui.problem.model import Problem
 from sgdtui.problem.polynomial import gradient_coefficients
 
@@ -19,16 +20,18 @@ _FLAT = 1e-14  # 1 − η·a misses 0 or ±1 by rounding alone when η is typed 
 class Steps:
     """The maps φ_k, taken with probabilities `weights`. Calling it gives a row for each map.
 
-    Past MAX_BATCHES it holds a seeded sample of the batches, and is not `complete`.
+    Past MAX_BATCHES it holds a seeded sample of the batches, and is not `complete`. If `merged`,
+    equal rows of data are one map.
     """
 
     problem: Problem
     centre: float  # affine maps are expanded about this point
     batch: int
+    merged: bool = False
 
     @cached_property
     def count(self) -> int:
-        return math.comb(self.problem.size + self.batch - 1, self.batch)
+        return math.comb(len(self._losses[1]) + self.batch - 1, self.batch)
 
     @property
     def complete(self) -> bool:
@@ -36,7 +39,7 @@ class Steps:
 
     @property
     def weights(self) -> Array:
-        return self.problem.probabilities if self.batch == 1 else self._batches[1]
+        return self._losses[1] if self.batch == 1 else self._batches[1]
 
     @cached_property
     def affine(self) -> tuple[Array, Array] | None:
@@ -44,7 +47,8 @@ class Steps:
         coefficients = gradient_coefficients(self.problem, self.centre)
         if coefficients is None or coefficients[:, 2:].any():
             return None
-        shifts, rates = self._mixed(coefficients[:, :2]).T * self.problem.eta
+        rows = slice(None) if self._losses[0] is None else self._losses[0]
+        shifts, rates = self._mixed(coefficients[rows, :2]).T * self.problem.eta
         return _snapped(1 - rates), -shifts
 
     def __call__(self, x: Array) -> Array:
@@ -52,35 +56,55 @@ class Steps:
             if self.affine is None:
                 return x - self.problem.eta * self.gradients(x)
             slopes, shifts = self.affine
-            return np.outer(slopes, x - self.centre) + (shifts + self.centre)[:, None]
+            images = np.outer(slopes, x - self.centre)
+            images += (shifts + self.centre)[:, None]
+            return images
 
     def images(self, x: Array) -> Array:
         """The steps from points of shape (d, m), in any dimension: an array (d, maps, m)."""
         with np.errstate(all="ignore"):
-            return x[:, None] - self.problem.eta * self._mixed(self.problem.partials(x))
+            partials = self.problem.partials(x, self._losses[0])
+            return x[:, None] - self.problem.eta * self._mixed(partials)
 
     def gradients(self, x: Array) -> Array:
-        return self._mixed(self.problem.gradients(x))
+        return self._mixed(self.problem.gradients(x, self._losses[0]))
 
     def slopes(self, x: Array) -> Array:
         with np.errstate(all="ignore"):
-            return _snapped(1 - self.problem.eta * self._mixed(self.problem.curvatures(x)))
+            curvatures = self.problem.curvatures(x, self._losses[0])
+            return _snapped(1 - self.problem.eta * self._mixed(curvatures))
 
     def _mixed(self, by_loss: Array) -> Array:
         with np.errstate(all="ignore"):
-            return by_loss if self.batch == 1 else self._batches[0] @ by_loss
+            if self.batch == 1 or (mixing := self._batches[0]).dtype == float:
+                return by_loss if self.batch == 1 else mixing @ by_loss
+            return np.asarray(sum(by_loss[..., members, :] for members in mixing) / self.batch)
 
     @cached_property
-    def _batches(self) -> tuple[Array, Array]:
-        """Each loss's share in each batch, and each batch's probability."""
-        size, p = self.problem.size, self.problem.probabilities
+    def _losses(self) -> tuple[Indices | None, Array]:
+        """Those that count, unless all do, and their probabilities."""
+        if self.merged and len(self.problem.distinct[0]) < self.problem.size:
+            return self.problem.distinct
+        return None, self.problem.probabilities
+
+    @cached_property
+    def _batches(self) -> tuple[Any, Array]:
+        """Each loss's share in each batch, and each batch's probability.
+
+        Where a sampled batch has few of the losses, it is a column of its members instead.
+        """
+        size, p = len(self._losses[1]), self._losses[1]
+        if not self.complete and size > 16 * self.batch:
+            draws = min(MAX_BATCHES, (1 << 22) // (16 * self.batch))
+            members = np.random.default_rng(0).choice(size, (self.batch, draws), p=p)
+            return members, np.full(draws, 1 / draws)
         if not self.complete:
             draws = min(MAX_BATCHES, (1 << 22) // size)
             counts = np.random.default_rng(0).multinomial(self.batch, p, draws)
             return counts / self.batch, np.full(draws, 1 / draws)
         if size > self.batch:
-            members = combinations_with_replacement(range(size), self.batch)
-            counts = np.array([np.bincount(each, minlength=size) for each in members])
+            multisets = combinations_with_replacement(range(size), self.batch)
+            counts = np.array([np.bincount(each, minlength=size) for each in multisets])
         else:  # the same multisets, by the places of the bars between them, which are fewer
             slots = self.batch + size - 1
             bars = np.array(list(combinations(range(slots), size - 1)), dtype=np.int64)

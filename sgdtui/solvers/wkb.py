@@ -13,7 +13,7 @@ from sgdtui_kernels.tilting import tilt
 
 from sgdtui.arrays import Array
 from sgdtui.law import Law
-from sgdtui.problem.model import Problem, blocks
+from sgdtui.problem.model import Problem
 from sgdtui.result import Progress, Solution
 from sgdtui.solvers.density import answers
 from sgdtui.solvers.density.equation import interval_of
@@ -112,7 +112,7 @@ def _terms(problem: Problem, x: Array) -> tuple[Array, Array]:
     """
     a, b = np.empty((2, len(x)))
     p, batch = problem.probabilities, problem.spec.batch
-    for part in blocks(len(x), min(problem.size, 64)):
+    for part in problem.point_blocks(len(x)):
         g, bends = problem.gradients(x[part]), problem.curvatures(x[part])
         roots = np.empty((2, g.shape[1]))
         tilt(np.ascontiguousarray(g.T), p, roots)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from charset_normalizer import from_bytes
+import webencodings
 from pyarrow import csv
 
 from sgdtui.arrays import Indices
@@ -19,7 +19,6 @@ from sgdtui.problem.reader.numerals import columns
 
 MAX_BYTES = 1 << 30
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SUMMARY = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|mean|average):?", re.IGNORECASE)
 
 
@@ -28,9 +27,10 @@ def read(path: Path, written: str) -> Data:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"may be at most {MAX_BYTES >> 30} GB")
     content = path.read_bytes()
-    text = str(from_bytes(content, cp_isolation=_ENCODINGS, threshold=np.inf).best() or "\0")
+    # Stray bytes can only be in text, where spelling them out keeps different labels apart.
+    text, _ = webencodings.decode(content, "utf-8", errors="backslashreplace")
     if "\0" in text:
-        raise ValueError("is not a text file; save the table as CSV, in UTF-8")
+        raise ValueError("is not plain text; save the table as CSV, in UTF-8")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     found = layout(text)
     require_size(0, found.width)

@@ -25,7 +25,9 @@ def layout(text: str) -> Layout:
     widths = {delimiter: _width(head) for delimiter, head in heads.items()}
     choices = [delimiter for delimiter, width in widths.items() if width > 1]
     for delimiter in [*choices, "\t"]:  # the last stands for a single column
-        if found := _header(heads[delimiter], widths[delimiter]):
+        found = _header(heads[delimiter], widths[delimiter]) if widths[delimiter] else None
+        # A single column's header that holds a delimiter is really several.
+        if found and (widths[delimiter] > 1 or not re.search("[,;]", found[1][0])):
             return Layout(delimiter, found[1], found[0], widths[delimiter])
     head = heads[max(widths, key=widths.__getitem__)]
     numeric = [(line, cells) for line, cells in head if any(map(_NUMERAL.fullmatch, cells))]
@@ -55,9 +57,10 @@ def _width(head: list[tuple[int, list[str]]]) -> int:
 
 
 def _header(head: list[tuple[int, list[str]]], width: int) -> tuple[int, list[str]] | None:
-    """The last row of words before the numbers begin. Failing that, the first with any word."""
+    """The last of the fullest rows of words above the numbers; or else the first with a word."""
     header = fallback = None
     ends_bare = all(not cells[-1] for _, cells in head if len(cells) == width)
+    most = max(min(width - ends_bare, 2), 1)
     for line, cells in head:
         numerals = sum(bool(_NUMERAL.fullmatch(cell)) for cell in cells)
         words = sum(bool(cell) and cell.lower() not in _MISSING for cell in cells) - numerals
@@ -65,8 +68,8 @@ def _header(head: list[tuple[int, list[str]]], width: int) -> tuple[int, list[st
             return header
         if len(cells) < width - ends_bare or any(cells[width:]):
             continue
-        if not numerals and words >= min(width - ends_bare, 2):
-            header = line, cells[:width]
+        if not numerals and words >= most:
+            header, most = (line, cells[:width]), words
         elif words and words + numerals >= width - 1 and not fallback:
             fallback = line, cells[:width]
     return fallback if fallback and fallback != head[-1] else None
