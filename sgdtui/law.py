@@ -67,6 +67,12 @@ class Marginal:
         return Marginal(-self.edges[::-1], self.mass[::-1])
 
     @property
+    def hull(self) -> tuple[float, float]:
+        """The ends of the cells that hold mass."""
+        held = np.flatnonzero(self.mass)
+        return float(self.edges[held[0]]), float(self.edges[held[-1] + 1])
+
+    @property
     def tails(self) -> Array:
         """For each cell, the smaller of the masses up to it and from it on, itself included."""
         return np.minimum(self.cumulative[1:], self.mirrored.cumulative[:0:-1])
@@ -200,6 +206,19 @@ def cdf_gap(a: Marginal, b: Marginal) -> tuple[Array, Array, Array]:
         gap[upper] = mirrored[1] - mirrored[0]
         gaps.append(gap)
     return points, gaps[0][:-1], gaps[1][1:]
+
+
+def furthest(a: Sequence[Law], b: Sequence[Law]) -> Distances:
+    """Each distance between two solvers' mixed laws, at its largest over the variables.
+
+    Where both put a variable on one point, to rounding beside the others, they do not differ.
+    """
+    pairs = [(mixture(a, v), mixture(b, v)) for v in range(len(a[0].marginals))]
+    found = np.array([distances(*pair) for pair in pairs])
+    if len(pairs) > 1:
+        bulk = max(np.abs(ours.quantile(np.array([0.01, 0.99]))).max() for ours, _ in pairs)
+        found[found[:, 3] <= _SAME_POINT * bulk, :3] = 0.0
+    return Distances(*found.max(axis=0).tolist())
 
 
 def distances(a: Marginal, b: Marginal) -> Distances:

@@ -178,6 +178,7 @@ def _jobs(
         if solver.settings.enabled:
             own = base if solver.problem.parameters == base.problem.parameters else None
             surveyed = _under(own or _survey(solver.problem), solver.dynamics)
+            # With several variables, the checks work from each law's sample or grid.
             functions = (checks.statistics(surveyed) if isinstance(surveyed, Survey) else {}) | {
                 name: solver.problem.curve(text) for name, text in session.observables.items()
             }
@@ -193,7 +194,7 @@ def _result(base: AnySurvey, jobs: Mapping[str, _Job], final: bool) -> Result:
     return Result(
         theory=base.theory,
         solvers={label: solution for label, (_, solution) in answered.items()},
-        checks=checks.check_all(answered, reference, distances) if isinstance(base, Survey) else (),
+        checks=checks.check_all(answered, reference, distances),
         reference=reference,
         distances=distances,
         final=final,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from sgdtui.checks.verdict import Answer, Finding, approximates, judge
-from sgdtui.law import Distances, Marginal, distances, mixture
+from sgdtui.law import Distances, Marginal, furthest, mixture
 from sgdtui.result import Check, Solution
 
 _DRIFT = 1e-5  # in scales: how far apart two integrators may put the same atom
@@ -13,10 +13,10 @@ _DRIFT = 1e-5  # in scales: how far apart two integrators may put the same atom
 
 def compare(solutions: Mapping[str, Solution]) -> tuple[str | None, dict[str, Distances]]:
     """The first solver with a law, and each other solver's distances from it."""
-    laws = {label: mixture(solution.laws) for label, solution in solutions.items() if solution.laws}
+    laws = {label: solution.laws for label, solution in solutions.items() if solution.laws}
     reference = next(iter(laws), None)
     return reference, {
-        label: distances(laws[reference], law)
+        label: furthest(laws[reference], law)
         for label, law in laws.items()
         if reference is not None and label != reference
     }
@@ -34,12 +34,21 @@ def agreement(label: str, answers: Mapping[str, Answer], reference: str, apart: 
         if error >= 1:
             reason = solution.message or "One of the two laws has no useful bound on its CDF."
             return Check("agreement", label, None, "n/a", message=reason)
+    for _, solution in (ours, theirs):
+        known = sum(law.weight for law in solution.laws) + np.nan_to_num(solution.diverged)
+        if not known >= 0.998 and solution.message:
+            return Check("agreement", label, None, "n/a", message=solution.message)
     if other != reference:
-        apart = distances(mixture(theirs[1].laws), mixture(ours[1].laws))
+        apart = furthest(theirs[1].laws, ours[1].laws)
     ks = apart.ks
-    if ks > sum(errors) and ours[0].dynamics.continuous and theirs[0].dynamics.continuous:
-        laws = (mixture(solution.laws) for _, solution in (ours, theirs))
-        ks = min(ks, _ks_within(_DRIFT * ours[0].survey.scale, *laws))
+    integrated = ours[0].dynamics.continuous and theirs[0].dynamics.continuous
+    # With several variables, runs are stopped while those that come to rest are still arriving.
+    if ks > sum(errors) and (integrated or ours[0].problem.dimension > 1):
+        unexplained = (
+            _ks_within(_DRIFT * scale, mixture(ours[1].laws, v), mixture(theirs[1].laws, v))
+            for v, scale in enumerate(ours[0].survey.scales)
+        )
+        ks = min(ks, max(unexplained))
     found = Finding(ks, 0.0, sum(errors), f"largest CDF difference from {other}")
     check = judge("agreement", label, None, [ours, theirs], found)
     if ours[0].dynamics == theirs[0].dynamics:

@@ -1,38 +1,28 @@
 """One law held against the theory of the dynamics that its solver stands for."""
 
 import math
-from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from sgdtui.checks.identities import MOMENTS, Identity, identities, mean_line, rounding
 from sgdtui.checks.moments import exact_moments
 from sgdtui.checks.schedule import at_the_minimiser
-from sgdtui.checks.verdict import Finding, Inapplicable, approximates, judge
+from sgdtui.checks.verdict import Finding, Inapplicable, Test, approximates
 from sgdtui.law import Estimate, Law, Statistic
 from sgdtui.problem.dynamics import SGD
-from sgdtui.result import Check, Solution
+from sgdtui.result import Solution
 from sgdtui.solvers.table import METHODS
 from sgdtui.solvers.task import Task
+from sgdtui.theory.survey import Survey
 
 
-def check_laws(label: str, task: Task, solution: Solution) -> Iterator[Check]:
-    tests: dict[str, Callable[[Task, Solution, Law], Finding]] = {
+def tests(survey: Survey) -> dict[str, Test]:
+    always: dict[str, Test] = {
         "expected-value": _expected_value,
         "support-bound": _support_bound,
+        "second-identity": _second_identity,
     }
-    if not solution.laws:
-        reason = f"There is no law to check: the solver's status is {solution.status}."
-        yield from (Check(name, label, None, "n/a", message=reason) for name in tests)
-    tests["second-identity"] = _second_identity
-    if task.survey.steps.affine is not None:
-        tests["moments"] = _moments
-    for index, law in enumerate(solution.laws):
-        for name, test in tests.items():
-            try:
-                yield judge(name, label, index, [(task, solution)], test(task, solution, law))
-            except Inapplicable as reason:
-                yield Check(name, label, index, "n/a", message=str(reason))
+    return always | ({"moments": _moments} if survey.steps.affine is not None else {})
 
 
 def _stationary(task: Task, law: Law, statistic: Statistic, what: str) -> Estimate:
@@ -64,6 +54,8 @@ def _mean_of(identity: Identity, task: Task, law: Law, statistic: Statistic, wha
 def _expected_value(task: Task, solution: Solution, law: Law) -> Finding:
     if task.dynamics.schedule:
         return at_the_minimiser(task, solution, law, _allowance(task, law, Statistic.GRADIENT))
+    if law.tail_index <= 1 and task.moment is None:  # F′ may have a mean where the steps have none
+        raise Inapplicable(f"The mean does not exist: the tail index is {law.tail_index:.3g}.")
     identity, mean = identities(task.survey)[0], float(law.mean[0])
     what = "The mean" if identity.line else "E F′(X)"
     value, error = _mean_of(identity, task, law, Statistic.GRADIENT, what)

@@ -1,12 +1,15 @@
 """From what a check found to what it says."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
+from sgdtui.law import Law
 from sgdtui.result import Check, Solution, Verdict
 from sgdtui.solvers.table import METHODS
 from sgdtui.solvers.task import Task
 
-Answer = tuple[Task, Solution]
+Answer = tuple[Task[Any], Solution]
 
 
 class Inapplicable(Exception):
@@ -25,7 +28,10 @@ class Finding:
         return abs(self.value - self.expected) <= self.tolerance
 
 
-def approximates(task: Task) -> bool:
+Test = Callable[[Task[Any], Solution, Law], Finding]
+
+
+def approximates(task: Task[Any]) -> bool:
     return METHODS[task.settings.method].approximates
 
 

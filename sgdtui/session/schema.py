@@ -319,7 +319,7 @@ def _solver(outline: Outline, label: str, problem: Problem) -> Solver:
             raise InputError(f"{key}.parameters", f"with these, {error}") from None
     settings = checked(Settings, table, key, problem.parameters)
     require_fitting_settings(
-        settings, key, problem.dimension, problem.dimension == 2 and bool(method.plane)
+        settings, key, problem.dimension, problem.dimension == 2
     )
     if settings.time is not None and settings.steps is not None:
         raise InputError(f"{key}.time", "give steps or time, not both")

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -51,15 +52,21 @@ def normal_law(task: Task, mean: float, variance: float) -> Law:
     deviation = math.sqrt(variance)
     if deviation < max(1e-12 * abs(mean), 1e-14 * task.survey.scale):
         return answers.point_law(task, mean)
-    count = task.settings.cells or 2 * cells.DEFAULT_CELLS
+    unit, slack = standard_normal(task.settings.cells or 2 * cells.DEFAULT_CELLS)
+    marginal = Marginal(mean + deviation * unit.edges, unit.mass)
+    law = grid_law(task, marginal, slack, (-math.inf, math.inf))
+    return answers.with_moments(law, mean, variance)
+
+
+@lru_cache(maxsize=4)
+def standard_normal(count: int) -> tuple[Marginal, Array]:
+    """The law on `count` cells, and each cell's slack."""
     z = _SIGMAS * np.sinh(np.linspace(-2, 2, count + 1)) / math.sinh(2)
     thirds = np.interp(np.arange(3 * count + 1) / 3, np.arange(count + 1), z)
     beyond = _erfc(np.abs(thirds) / math.sqrt(2)) / 2  # each tail from its own end
     parts = np.diff(np.where(thirds < 0, beyond, 0.5)) - np.diff(np.where(thirds > 0, beyond, 0.5))
     parts = parts.reshape(-1, 3)
-    marginal = Marginal(mean + deviation * z, parts.sum(axis=1))
-    law = grid_law(task, marginal, cells.bowing(parts) + beyond[0], (-math.inf, math.inf))
-    return answers.with_moments(law, mean, variance)
+    return Marginal(z, parts.sum(axis=1)), cells.bowing(parts) + beyond[0]
 
 
 def _weights(survey: Survey, wells: Array) -> Array:

@@ -102,6 +102,7 @@ METHODS = {
             "sgdtui.solvers.gaussian",
             "The normal law of SGD linearised at each minimiser.",
             ("cells",),
+            space="sgdtui.solvers.space.gaussian",
             approximates=True,
         ),
         Method(
@@ -157,6 +158,7 @@ METHODS = {
             "The density exp(−F/temperature), which the Langevin methods aim at.",
             ("temperature", "cells"),
             dynamics="gibbs",
+            space="sgdtui.solvers.space.gibbs",
         ),
         Method(
             "gd",
@@ -164,6 +166,7 @@ METHODS = {
             "Gradient descent on F: the points or cycles that it reaches from the start.",
             ("steps", "time", "paths"),
             dynamics="gd",
+            space="sgdtui.solvers.space.descent",
         ),
         Method(
             "flow",
@@ -171,6 +174,7 @@ METHODS = {
             "The gradient flow of F: the points that it reaches from the start.",
             ("steps", "time", "paths"),
             dynamics="flow",
+            space="sgdtui.solvers.space.descent",
         ),
     )
 }

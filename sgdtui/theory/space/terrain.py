@@ -115,7 +115,7 @@ class Terrain:
         """An irregular bowl, with the curvature over the width of the law that `source` feeds."""
         reach = np.sqrt(np.diag(source))
         for _ in range(6 if not bowl.regular and reach.any() and self.cost < 1e5 else 0):
-            reach = np.maximum(reach, 1e-3 * reach.max())
+            reach = np.maximum(reach, 0.1 * reach.max())
             bowl = replace(bowl, modes=self._curved(bowl.centre, reach))
             reach = np.sqrt(reach * np.sqrt(np.abs(np.diag(bowl.covariance(source)))))
         return bowl

@@ -1,0 +1,1 @@
+"""The checks for laws of several variables."""

@@ -1,0 +1,1 @@
+"""The closed-form, grid and descent methods, for several variables."""

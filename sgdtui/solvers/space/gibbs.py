@@ -1,0 +1,144 @@
+"""The Gibbs law, ρ ∝ exp(−F/T): normal where F is quadratic, and otherwise on a planar grid."""
+
+import math
+from collections.abc import Generator
+
+import numpy as np
+
+from sgdtui.arrays import Array
+from sgdtui.law import Marginal, Planar
+from sgdtui.problem.model import blocks
+from sgdtui.result import Progress, Solution
+from sgdtui.solvers.density import cells, refinement
+from sgdtui.solvers.density.answers import ACCEPTED_ERROR
+from sgdtui.solvers.planar import planar_law
+from sgdtui.solvers.space.normal import normal_law
+from sgdtui.solvers.task import Solving, Task
+from sgdtui.theory.space.growth import HIGHEST
+from sgdtui.theory.space.survey import Space
+
+_MOST_WELLS = 8
+_REACH = 12.0  # the first grid spans sinh of this, in widths of each well
+_TAIL = 1e-10  # the share of the mass that is left off the grid
+_COSTLY = 2000  # in single losses for each point
+_GAUSS = 0.5 + np.array([-0.5, 0.5]) / math.sqrt(3)
+
+Edges = tuple[Array, Array]
+Weighing = Generator[Progress, None, Planar]
+
+
+def solve(task: Task[Space]) -> Solving:
+    space, theory = task.survey, task.survey.theory
+    if space.obstacle:
+        yield Solution("not-applicable", space.obstacle)
+    elif space.has_law is False:
+        advice = "Add a penalty that confines every variable."
+        yield Solution("no-law", f"exp(−F/T) is not integrable: {space.fate.why}. {advice}")
+    elif theory.mean is not None and theory.covariance is not None:
+        yield Solution(laws=(normal_law(task, theory.mean, theory.covariance),), detail="normal")
+    elif task.problem.dimension > 2:
+        message = "With more than two variables, gibbs needs quadratic losses. Use ula or sgld."
+        yield Solution("not-applicable", message)
+    else:
+        yield from _on_cells(task)
+
+
+def _on_cells(task: Task[Space]) -> Solving:
+    costly = task.survey.terrain.cost > _COSTLY
+    count = 48 if costly else 192
+    found = yield from _weighed(task, _first_edges(task.survey, count), False)
+    domain = task.problem.spec.domain_by_variable(2)
+    if not found.mass.sum() > 0:
+        yield Solution("not-applicable", "F is not finite near the start. Set problem.domain.")
+        return
+    outer = np.array([found.marginal(v).mass[[0, 1, -1, -2]] for v in (0, 1)]).reshape(4, 2)
+    beyond = 0.0 if domain is not None else float(outer[:, 0].max())
+    # The outer cells grow by a fixed factor, so a power law shows in the ratio of their masses.
+    reached = outer[(outer > 1e-200).all(axis=1) & (domain is None)]
+    index = float(np.log(reached[:, 1] / reached[:, 0]).min(initial=math.inf)) * count / _REACH / 2
+    index = round(index, 2) if index < HIGHEST else math.inf
+    if beyond > 1e-3 and (index <= 0 or not len(reached)):
+        advice = "Lower temperature, or add a term that confines every variable."
+        yield Solution("no-law", f"exp(−F/T) does not fall off fast enough to integrate. {advice}")
+        return
+    found = yield from _weighed(task, _fitted(found, (32, 32) if costly else (128, 128)), True)
+    chosen = task.settings.cells_by_variable(2)
+    sizes = [chosen] if chosen else [(64, 64)] if costly else [(256, 256), (512, 512), (1024, 1024)]
+    for size in sizes:
+        x, y = _fitted(found, size)
+        coarse = yield from _weighed(task, (_halved(x), _halved(y)), True)
+        fine = yield from _weighed(task, (x, y), True)
+        # The slack is second order in the cells' width, so a third of the change is left.
+        slack = [refinement.gap(fine.marginal(v), coarse.marginal(v)) for v in (0, 1)]
+        slack = [
+            gap / 2 + cells.faded(gap.max() / 4, fine.marginal(v)) + _TAIL + 10 * beyond
+            for v, gap in enumerate(slack)
+        ]
+        if (met := max(gap.max() for gap in slack) < ACCEPTED_ERROR) or beyond > _TAIL:
+            break
+    support = np.tile([-math.inf, math.inf], (2, 1)) if domain is None else domain
+    law = planar_law(task, fine, slack, support, index, coarse)
+    message = "The law is cut off at problem.domain." * (domain is not None)
+    if beyond > _TAIL:
+        message = "Some of the tail lies beyond the grid. Set problem.domain."
+    elif not (met or chosen):
+        message = f"The CDF may be off by {law.cdf_error:.1g}. Raise cells, or set problem.domain."
+    settled = beyond <= _TAIL and (met or chosen)
+    detail = f"{size[0]} × {size[1]} cells"
+    yield Solution("ok" if settled else "unconverged", message, (law,), detail)
+
+
+def _first_edges(space: Space, count: int) -> Edges:
+    """Cells that are narrow in each of the deepest wells, and grow without limit away from them."""
+    terrain, heat = space.terrain, 2 * space.dynamics.temperature * np.eye(2)
+    wells = [(space.centres, space.scales)]
+    for place in np.argsort(terrain.surface.loss(terrain.bottoms.T))[:_MOST_WELLS]:
+        bowl = terrain.felt(terrain.bowls[place], heat)
+        widths = np.sqrt(np.abs(np.diag(bowl.covariance(heat))))
+        wells.append((bowl.centre, np.maximum(widths, 1e-3 * widths.max())))
+    stretch = np.sinh(np.linspace(-_REACH, _REACH, count + 1))
+    domain = space.problem.spec.domain_by_variable(2)
+    edges = []
+    for v in (0, 1):
+        far = wells[0][0][v] + max(widths[v] for _, widths in wells) * stretch
+        near = [
+            centre[v] + widths[v] * stretch[np.abs(stretch) < 30] for centre, widths in wells[1:]
+        ]
+        points = np.concatenate([far, *near])
+        edges.append(np.unique(points if domain is None else points.clip(*domain[v])))
+    return edges[0], edges[1]
+
+
+def _fitted(planar: Planar, size: tuple[int, ...]) -> Edges:
+    return _spread(planar.marginal(0), size[0]), _spread(planar.marginal(1), size[1])
+
+
+def _spread(marginal: Marginal, count: int) -> Array:
+    """Cells whose width goes as density^(−1/3), over the stretch that holds the mass."""
+    held = np.flatnonzero(marginal.tails > _TAIL / 10)
+    first, last = max(held[0] - 1, 0), min(held[-1] + 2, len(marginal.mass))
+    mass, widths = marginal.mass[first:last], marginal.widths[first:last]
+    shares = np.cbrt(mass * widths**2)
+    shares = shares / shares.sum() + 0.1 / len(shares)
+    return cells.spread_evenly(marginal.edges[first : last + 1], shares, count)
+
+
+def _halved(edges: Array) -> Array:
+    return np.append(edges[:-1:2], edges[-1])
+
+
+def _weighed(task: Task[Space], edges: Edges, by_gauss: bool) -> Weighing:
+    """The mass of each cell, from its middle or from four Gauss points."""
+    terrain, shares = task.survey.terrain, _GAUSS if by_gauss else np.array([0.5])
+    x, y = ((each[:-1, None] + np.diff(each)[:, None] * shares).ravel() for each in edges)
+    losses = np.empty((len(x), len(y)))
+    for part in blocks(len(x), int(len(y) * terrain.cost) // 64):
+        points = np.stack(np.meshgrid(x[part], y, indexing="ij")).reshape(2, -1)
+        losses[part] = terrain.surface.loss(points).reshape(-1, len(y))
+        yield Progress(f"{len(edges[0]) - 1} × {len(edges[1]) - 1} cells", part.start / len(x))
+    with np.errstate(all="ignore"):
+        losses = np.nan_to_num(losses, nan=np.inf, posinf=np.inf)
+        density = np.nan_to_num(np.exp((losses.min() - losses) / task.dynamics.temperature))
+    mass = density.reshape(-1, len(shares), len(edges[1]) - 1, len(shares)).sum(axis=(1, 3))
+    mass *= np.outer(np.diff(edges[0]), np.diff(edges[1]))
+    return Planar(edges, mass / (mass.sum() or 1.0))
