@@ -151,5 +151,5 @@ def _decoded(number: int, text: bytes, arrays: bytes) -> Point:
     for count in cells:
         marginals.append(count and Marginal(numbers[: count + 1], numbers[count + 1 :][:count]))
         numbers = numbers[2 * count + 1 if count else 0 :]
-    rows = tuple(Row(*(tuple(x) if type(x) is list else x for x in row)) for row in rows)
+    rows = tuple(Row._make(tuple(x) if type(x) is list else x for x in row) for row in rows)
     return Point(number, rows, tuple(marginals), tuple(map(tuple, traps)), tuple(minimisers), *rest)

@@ -59,7 +59,7 @@ def _suffixes(name: str, variables: tuple[str, ...]) -> tuple[str, ...]:
 
 def _figures(row: Row, part: slice, others: int) -> Sequence[Any]:
     if not others:
-        return row[part]
+        return tuple(row)[part]
     figures = []
     for name in _SCALARS[part]:
         figures.append(getattr(row, name))
