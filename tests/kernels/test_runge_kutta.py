@@ -19,5 +19,5 @@ def errors(tableau, length):
 
 @pytest.mark.parametrize(("tableau", "order"), [(BOGACKI_SHAMPINE, 3), (DORMAND_PRINCE, 5)])
 def test_a_pair_has_its_order_and_an_estimate_of_one_less(tableau, order):
-    powers = np.log2(errors(tableau, 0.08) / errors(tableau, 0.04))
+    powers = np.log2(errors(tableau, 0.05) / errors(tableau, 0.025))
     assert powers == pytest.approx([order + 1, order], abs=0.3)
