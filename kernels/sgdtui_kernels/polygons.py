@@ -1,7 +1,7 @@
 """Ulam's matrix in the plane: the share of a cell's image that lies in each cell.
 
 The image of a cell is the quadrilateral through the images of its corners. By Green's theorem, its
-area to the lower left of a grid point is a sum over its four sides, so nothing needs clipping twice.
+area to the lower left of a grid point is a sum over its four sides.
 """
 
 import math

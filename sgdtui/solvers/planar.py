@@ -31,7 +31,7 @@ def planar_law(
     mean, covariance = moments(planar)
     errors = np.array([gap @ each.widths for gap, each in zip(slack, marginals, strict=True)])
     errors += _ROUNDING * (np.abs(mean) + np.sqrt(np.diag(covariance)))
-    points, before = _points(planar), coarser and _points(coarser)
+    points, before = _points(planar), _points(coarser) if coarser else None
     expectations = {
         key: _expectation(function, points, before, errors)
         if _growth(function, planar, tail_index) < tail_index

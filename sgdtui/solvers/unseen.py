@@ -25,7 +25,7 @@ def unseen(
 
 def _below(function: Curve, law: Marginal, end: float) -> float:
     """From the tail left of the grid, if it goes on thinning at least as fast as it did there."""
-    held = law.edges[np.flatnonzero(law.mass)[[0, -1]] + [0, 1]]
+    held = law.hull
     width = (held[1] - held[0]) / 32
     outer, inner = law.cdf(held[0] + width * np.array([1, 2]))
     if end >= held[0] or not 0 < outer < min(inner / 2, 1e-6):

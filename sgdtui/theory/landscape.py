@@ -67,7 +67,7 @@ def _landscape(gradients: _Gradients) -> Landscape:
     if len(hidden):
         x = np.union1d(x, hidden)
         values = signs(problem, x)
-    usable = without_underflow(values)
+    usable = without_underflow(x, values, points)
     x, values = x[usable], values[:, usable]
     usable = _without_overflow(x, values, kinks)
     x, values = x[usable], values[:, usable]

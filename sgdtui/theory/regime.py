@@ -35,7 +35,7 @@ def regime(survey: "Survey") -> tuple[Regime, str]:
 
 def _why_none(survey: "Survey") -> str:
     if survey.lyapunov == 0:
-        return "the Lyapunov exponent is 0, so runs wander and never draw together"
+        return "the Lyapunov exponent is 0, so runs never draw together"
     if not math.isnan(survey.lyapunov):
         return f"the Lyapunov exponent is {survey.lyapunov:+.4g}, so runs do not draw together"
     if np.isnan(survey.land.lowest).any():
@@ -49,6 +49,7 @@ def _kind(survey: "Survey", trap: Trap) -> tuple[Regime, str]:
     if trap.kind == "ring":
         return "unknown", "a cycle: runs jump between several intervals"
     x, p = survey.points_in(trap), survey.steps.weights
+    x = x if survey.steps.affine is None else x[[0, -1]]  # lines are known by their ends
     slopes = np.nan_to_num(survey.steps.slopes(x), nan=1.0)
     tail = f"heavy tail of index {trap.tail_index:.3g}"
     if (slopes == 0).all(axis=1).any():

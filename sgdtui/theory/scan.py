@@ -1,20 +1,20 @@
 """Finding points that resolve a problem's features, however far off or small they are."""
 
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from sgdtui.arrays import Array, Indices
+from sgdtui.arrays import Array, Indices, blocks
 from sgdtui.problem.expr import Expr
-from sgdtui.problem.model import Problem, blocks
+from sgdtui.problem.model import Problem
 from sgdtui.theory.roots import Rows, boundaries, touch_points
 
-_DECADES = np.logspace(-12, 12, 24 * 12 + 1)
-_EITHER_WAY = np.concatenate([-_DECADES[::-1], [0.0], _DECADES])
+_DEAR = 8192  # rows
 _EVEN_POINTS = 2048
 _MOST_POINTS = 1 << 16
+_MOST_KINKED = 1024
 _RIPPLES = 4  # that count on each side of the wells
 
 # The rows of `signs`. Each is ≥ 0 where its name holds.
@@ -25,9 +25,12 @@ def signs(problem: Problem, x: Array) -> Array:
     """min g, −max g, F′ and −F′, stacked, for x of any shape."""
     flat, result = np.ravel(x), np.empty((4, np.size(x)))
     with np.errstate(all="ignore"):
-        for part in problem.point_blocks(len(flat)):
-            g = problem.gradients(flat[part])
-            low, high, mean = g.min(axis=0), g.max(axis=0), problem.probabilities @ g
+        for part in [slice(None)] if problem.crowd else problem.point_blocks(len(flat)):
+            if problem.crowd:
+                low, high, mean = problem.crowd.extremes(flat)
+            else:
+                g = problem.gradients(flat[part])
+                low, high, mean = g.min(axis=0), g.max(axis=0), problem.probabilities @ g
             mean[np.abs(mean) < 4e-16 * np.minimum(high, -low)] = 0.0
             result[:, part] = low, -high, mean, -mean
     return result.reshape(4, *np.shape(x))
@@ -50,7 +53,7 @@ def scan(problem: Problem) -> Scan:
     start, domain = problem.spec.start, problem.spec.domain
     starts = [*(start.uniform or ()), *(point[0] for point in start.points)] if start else []
     hints = np.array([*(domain or ()), *starts])
-    x = np.union1d(_EITHER_WAY, np.add.outer(hints[:4], _EITHER_WAY))
+    x = np.union1d(_either_way(), np.add.outer(hints[:4], _either_way()))
     sides = np.sign(signs(problem, x)[:3])
     turns = [np.sort(np.abs(x[1:][row[1:] * row[:-1] < 0])) for row in sides]
     unending = [
@@ -62,12 +65,14 @@ def scan(problem: Problem) -> Scan:
         features, kinks = _features(problem, x, False)
         return Scan(x, *_extent(features, hints), kinks, endless=True)
     features, kinks = _features(problem, x, any(unending))
+    # Where each point costs a pass over very many rows, their mean is also the smoother.
+    stride = min(1 + problem.crowd.work // _DEAR, 6) if problem.crowd else 1
     for _ in range(5):
         centre, scale = _extent(features, hints)
         low, high = (features.min(), features.max()) if len(features) else (centre, centre)
-        count = min(max(_EVEN_POINTS, 16 * (len(features) - len(kinks))), _MOST_POINTS)
+        count = min(max(_EVEN_POINTS // stride, 16 * (len(features) - len(kinks))), _MOST_POINTS)
         spread = np.union1d(
-            centre + scale * _EITHER_WAY, np.linspace(low - scale, high + scale, count)
+            centre + scale * _either_way(stride), np.linspace(low - scale, high + scale, count)
         )
         # Very near the centre, rounding decides the signs. And no feature may be lost again.
         spread = spread[(np.abs(spread - centre) > 1e-7 * scale) | (spread == centre)]
@@ -79,15 +84,32 @@ def scan(problem: Problem) -> Scan:
     return Scan(x, *_extent(features, hints), kinks, endless=False)
 
 
-def without_underflow(values: Array) -> slice:
-    """The scan without any outer stretch where a gradient has dwindled to zero."""
-    first, stop = 0, values.shape[1]
+def without_underflow(x: Array, values: Array, kinks: Array) -> slice:
+    """The scan without any outer stretch where a gradient has dwindled into rounding.
+
+    One that really is zero from some point on has a kink there, or meets zero at a slope.
+    """
+    first, stop = 0, len(x)
     for sizes in np.abs(values[:2]):
-        seen = np.flatnonzero(sizes > 1e-290)
-        if len(seen) > 2:
-            first = max(first, seen[0]) if sizes[seen[0]] < 1e-100 else first
-            stop = min(stop, seen[-1] + 1) if sizes[seen[-1]] < 1e-100 else stop
+        seen = np.flatnonzero((sizes > 1e-140) & (sizes < np.inf))
+        if len(seen) <= 2:
+            continue
+        for inner, outer in ((seen[0], seen[0] - 1), (seen[-1], seen[-1] + 1)):
+            if 0 <= outer < len(x) and sizes[inner] < 1e-14 * np.quantile(sizes[seen], 0.75):
+                low, high = np.sort(
+                    x[np.clip([2 * inner - outer, 2 * outer - inner], 0, len(x) - 1)]
+                )
+                if sizes[outer] <= 1e-140 and not ((low <= kinks) & (kinks <= high)).any():
+                    first, stop = (
+                        (max(first, inner), stop) if outer < inner else (first, min(stop, outer))
+                    )
     return slice(first, stop) if stop - first > 2 else slice(None)
+
+
+@cache
+def _either_way(stride: int = 1) -> Array:
+    decades = np.logspace(-12, 12, 24 * 12 // stride + 1)
+    return np.concatenate([-decades[::-1], [0.0], decades])
 
 
 def _extent(features: Array, hints: Array) -> tuple[float, float]:
@@ -106,9 +128,13 @@ def _features(problem: Problem, x: Array, ripples: bool) -> tuple[Array, Array]:
     Where one loss `ripples` for ever, only its changes of sign around the wells count.
     """
     values, kinks = signs(problem, x)[:3], _kinks(problem, x)
-    usable = without_underflow(values)
+    usable = without_underflow(x, values, kinks)
     rows, _, changes = boundaries(partial(sign_rows, problem), x[usable], values[:, usable])
     features = np.unique(np.concatenate([changes, kinks]))
+    if 0 < (width := np.ptp(features) if len(features) else 0.0) < 1e-9:
+        # Features that only rounding sets apart are one: the gradients do not change across them.
+        sides = signs(problem, features[0] + 1e3 * width * np.array([-1.0, 1.0]))[:2]
+        features = features[[len(features) // 2]] if np.allclose(*sides.T, 1e-6, 0) else features
     if ripples:
         core = changes[rows == RISING] if RISING in rows else np.zeros(1)
         first, last = np.searchsorted(features, [core.min(), core.max()])
@@ -119,7 +145,7 @@ def _features(problem: Problem, x: Array, ripples: bool) -> tuple[Array, Array]:
 def _kinks(problem: Problem, x: Array) -> Array:
     found = [np.empty(0)]
     for index, shape in enumerate(problem.shapes):
-        members = np.arange(len(problem.tables[index]))
+        members = _kinked(problem, index, x) if shape.kinks else np.empty(0, np.intp)
         for kink, part in product(shape.kinks, blocks(len(members), len(x) // 16)):
             f = partial(_on_rows, problem, index, kink, members[part])
             values = f(x, np.arange(len(members[part])))
@@ -128,6 +154,23 @@ def _kinks(problem: Problem, x: Array) -> Array:
                 one = partial(_on_one_row, f, int(row))
                 found.append(touch_points(one, x, values[row], 1.0))
     return np.unique(np.concatenate(found))
+
+
+def _kinked(problem: Problem, index: int, x: Array) -> Indices:
+    """The rows of a shape's table whose kinks are looked for.
+
+    Among very many, one row's kink hardly shows in a mean. Those that can bound a trap or a
+    domain are kept: the rows with an extreme gradient somewhere, or an extreme in some column.
+    """
+    table, starts = problem.tables[index], problem.starts
+    rows = problem.distinct[0] if problem.crowd and starts is None else np.arange(len(table))
+    if len(rows) <= _MOST_KINKED or not problem.crowd:
+        return rows
+    outer = np.unique(problem.crowd.outer(x))
+    if starts is not None:
+        outer = np.concatenate([np.arange(starts[row], starts[row + 1]) for row in outer])
+    ends = np.append(table.argmin(axis=0), table.argmax(axis=0))
+    return np.union1d(outer[:: 1 + len(outer) // _MOST_KINKED], ends)
 
 
 def _on_rows(

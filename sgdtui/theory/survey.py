@@ -14,8 +14,10 @@ from sgdtui.theory import affine
 from sgdtui.theory.landscape import Landscape, landscape
 from sgdtui.theory.regime import regime
 from sgdtui.theory.rings import find_ring
-from sgdtui.theory.tails import far_slopes, tail_index
+from sgdtui.theory.tails import far_slopes, tail_index, walk_reach
 from sgdtui.theory.traps import Ends, Images, Trap, smallest_traps
+
+_MOST_VALUES = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +54,11 @@ class Survey:
 
     @cached_property
     def steps(self) -> Steps:
-        return Steps(self.problem, self.origin, self.problem.spec.batch)
+        return Steps(self.problem, self.origin, self.problem.spec.batch, merged=True)
 
     @cached_property
     def images(self) -> Images:
-        single = self.steps if self.steps.batch == 1 else Steps(self.problem, self.origin, 1)
+        single = self.steps if self.steps.batch == 1 else Steps(self.problem, self.origin, 1, True)
         return Images(self.land, single)
 
     @cached_property
@@ -71,6 +73,10 @@ class Survey:
         """Why the stationary laws cannot be listed, if they cannot."""
         if self.land.endless and not self.problem.spec.domain:
             return "The wells go on for ever. Set problem.domain to the stretch that you want."
+        if not self.traps and all(self.land.open_ends):
+            slopes = [far_slopes(self.steps, self.land, self.land.x[-side]) for side in (0, 1)]
+            if ((slopes[0] == 0) & (slopes[1] == 0)).any():
+                return "A step resets every run, so there is a law, but its tail outruns floats."
         return ""
 
     @cached_property
@@ -80,7 +86,9 @@ class Survey:
         points = np.concatenate(
             [land.leftward.ravel(), land.rightward.ravel(), land.minimisers, land.fixed_points]
         )
+        low, high = self.problem.spec.domain or (-math.inf, math.inf)
         near = np.abs(points - self.centre) <= (1 + 1e-6) * self.scale
+        near &= (points >= low) & (points <= high)
         points = points[near & ~np.isin(points, land.x[[0, -1]])]
         undefined = np.isnan(land.lowest)
         points = points[~np.isin(points, land.x[np.roll(undefined, 1) | np.roll(undefined, -1)])]
@@ -89,31 +97,34 @@ class Survey:
     @cached_property
     def runaway(self) -> Ends:
         """Outside this interval, which may be unbounded, every run is sure to blow up."""
-        land = self.land
-        if self.steps.affine is not None:
-            return -math.inf, math.inf
+        return (-math.inf, math.inf) if self.steps.affine else self.no_return(math.inf)
+
+    def no_return(self, least_slope: float) -> Ends:
+        """Outside this interval every step leads further out, in the end at least so steeply."""
+        land, steps = self.land, self.images.steps
+        slopes = [np.abs(far_slopes(steps, land, land.x[-side])).min() for side in (0, 1)]
+        fatal = [land.open_ends[side] and slopes[side] >= least_slope for side in (0, 1)]
+        gain = (
+            min((min(slopes[side] for side in (0, 1) if fatal[side]) - 1) / 2, 0.5)
+            if any(fatal)
+            else 0
+        )
         with np.errstate(invalid="ignore"):
-            rates = (
-                self.problem.eta
-                * np.stack([land.lowest, land.highest])
-                / np.where(land.x == self.centre, np.nan, land.x - self.centre)
-            )
-        outward, across = rates.max(axis=0) <= -0.5, rates.min(axis=0) >= 2.5
-        explosive = [
-            land.open_ends[side]
-            and np.isinf(far_slopes(self.images.steps, land, land.x[-side])).all()
-            for side in (0, 1)
-        ]
+            distance = np.where(land.x == self.centre, np.nan, land.x - self.centre)
+            rates = self.problem.eta * np.stack([land.lowest, land.highest]) / distance
         # A step that throws a run across is only fatal if the other side is fatal too.
-        tame = np.flatnonzero(~(outward | across & all(explosive)))
-        low = min(land.x[max(tame[0] - 1, 0)], self.features[0])
-        high = max(land.x[min(tame[-1] + 1, len(land.x) - 1)], self.features[1])
-        if all(explosive):
+        outward, across = rates.max(axis=0) <= -gain, rates.min(axis=0) >= 2 + gain
+        tame = np.flatnonzero(~(outward | across & all(fatal)))
+        if not len(tame):
+            return self.features
+        low = min(float(land.x[max(tame[0] - 1, 0)]), self.features[0])
+        high = max(float(land.x[min(tame[-1] + 1, len(land.x) - 1)]), self.features[1])
+        if all(fatal):
             radius = max(high - self.centre, self.centre - low)
-            return float(self.centre - radius), float(self.centre + radius)
+            low, high = self.centre - radius, self.centre + radius
         return (
-            float(low) if explosive[0] and tame[0] > 0 else -math.inf,
-            float(high) if explosive[1] and tame[-1] < len(land.x) - 1 else math.inf,
+            low if fatal[0] and tame[0] > 0 else -math.inf,
+            high if fatal[1] and tame[-1] < len(land.x) - 1 else math.inf,
         )
 
     @cached_property
@@ -220,6 +231,19 @@ class Survey:
         lengths = np.sort(lengths[np.isfinite(lengths)])
         return float(lengths[len(lengths) // 2]) if len(lengths) else 0.0
 
+    def bulk(self, trap: Trap) -> Ends:
+        """The trap, with each end at which runs walk brought in to where the mass ends."""
+        ends, wells = [trap.low, trap.high], self.wells_in(trap)
+        for side, way in enumerate((-1, 1)):
+            far = self.land.x[-side]
+            if (
+                math.isinf(ends[side])
+                and len(wells)
+                and (far_slopes(self.steps, self.land, far) == 1).all()
+            ):
+                ends[side] = walk_reach(self.steps, self.land, float(wells[-side]), way)
+        return ends[0], ends[1]
+
     def wells_in(self, trap: Trap) -> Array:
         wells = self.land.minimisers
         return wells[(wells >= trap.low) & (wells <= trap.high)]
@@ -231,7 +255,10 @@ class Survey:
             x = np.union1d(x[::8], np.linspace(trap.low, trap.high, 129))
         else:
             x = np.union1d(x[::8], [end for end in (trap.low, trap.high) if math.isfinite(end)])
-        return x[~self.land.on_a_kink(x)]
+        x = x[~self.land.on_a_kink(x)]
+        # Callers take a value for every step at each, so very many steps get some dozens.
+        count = max(_MOST_VALUES // len(self.steps.weights), 33)
+        return x if len(x) <= count else x[np.linspace(0, len(x) - 1, count).astype(int)]
 
 
 def survey(problem: Problem) -> Survey:

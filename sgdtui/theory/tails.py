@@ -9,6 +9,8 @@ from sgdtui.problem.steps import Steps
 from sgdtui.theory.landscape import Landscape
 from sgdtui.theory.roots import crossings
 
+_NEGLIGIBLE = 40.0  # e-folds of mass
+_MOST_STEPS = 8000  # the longest tail that cells narrower than a step can cover
 _ORDERS = np.logspace(-6, 9, 76)
 
 
@@ -93,11 +95,38 @@ def _index_of_a_walk(steps: Steps, land: Landscape, far: float) -> float:
     x = land.centre + distance
     with np.errstate(all="ignore"):
         size = np.sqrt(problem.mean_square_gradient(x))
-        drift = problem.mean_gradient(x) / size
+        inward = (np.sign(distance) * problem.mean_gradient(x) / size)[size > 0]
         # A drift that rounding, or a ripple that averages out, could explain is none.
-        if not np.abs(drift.mean()) > 1e-14 + 0.2 * drift.std():
+        if len(inward) < 8 or not inward.mean() > 1e-14 + 0.2 * inward.std():
             return 0.0
-        index = float(np.mean(2 * distance * drift / size)) / problem.eta - 1
-    # A drift that keeps its strength gives an exponential tail, however short the scan is.
-    fading = np.abs(drift[-64:].mean()) < 0.9 * np.abs(drift[:64].mean())
-    return max(index, 0.0) if fading else math.inf if drift.mean() * distance[0] > 0 else 0.0
+        powers = 2 * inward * np.abs(distance / size)[size > 0] / problem.eta
+    # A power that is still growing this far out is no power law's.
+    near, further = (float(half.mean()) for half in np.array_split(powers, 2))
+    return math.inf if further > 1.02 * near else max(further - 1, 0.0)
+
+
+def walk_reach(steps: Steps, land: Landscape, origin: float, way: int) -> float:
+    """How far a law goes from `origin`, where runs walk: where steps stay short beside x.
+
+    Cells that are wider than the steps would carry mass far beyond this. By Bennett's inequality,
+    the tail thins at a rate of at least log(1 + F′M/E g²)/(ηM); ηM is the longest outward step.
+    """
+    problem, beyond = steps.problem, way * (land.x - origin) > 0
+    x, outward = land.x[beyond][::way], (-land.lowest if way > 0 else land.highest)[beyond][::way]
+    if len(x) < 2:
+        return float(land.x[-1 if way > 0 else 0])
+    with np.errstate(all="ignore"):
+        square, longest = problem.mean_square_gradient(x), np.maximum(outward, 1e-300)
+        pull = np.nan_to_num(np.maximum(way * problem.mean_gradient(x), 0) / square, posinf=1e300)
+        rate = np.log1p(pull * longest) / longest / problem.eta
+        lengths, step = np.abs(np.diff(x)), problem.eta * np.sqrt(square)
+        thinning = np.cumsum(np.minimum(rate[1:], rate[:-1]) * lengths)
+        # Runs linger where steps are short, and far mass counts for more in the moments.
+        against = np.log(np.nanmax(square) / square[1:]) + 5 * np.log1p(
+            abs(x[1:] - origin) / land.scale
+        )
+        crossed = np.cumsum(lengths / step[1:])
+    ends = np.flatnonzero((thinning > _NEGLIGIBLE + against) | (crossed > _MOST_STEPS))
+    last = ends[0] + 1 if len(ends) else len(x) - 1
+    leap = float(np.nanmax(way * x[: last + 1] + problem.eta * np.maximum(outward[: last + 1], 0)))
+    return way * max(way * float(x[last]), leap)

@@ -9,12 +9,15 @@ from typing import Literal
 import numpy as np
 
 from sgdtui.arrays import Array, Mask
+from sgdtui.problem.envelope import envelope
 from sgdtui.problem.steps import Steps
 from sgdtui.theory.landscape import Landscape
 from sgdtui.theory.roots import dips, lowest_points
 from sgdtui.theory.tails import moment_limit, tail_index
 
 Ends = tuple[float, float]
+
+_FEW_LINES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +61,10 @@ class Images:
 
     def extremes(self, x: Array) -> Array:
         """The leftmost image of each x, and minus the rightmost: both are to be minimised."""
-        images = self.steps(np.ravel(x))
+        flat, problem = np.ravel(x), self.steps.problem
+        crowd = problem.crowd if self.steps.affine is None and len(self.steps.weights) > 1 else None
+        with np.errstate(all="ignore"):
+            images = flat - problem.eta * crowd.extremes(flat)[:2] if crowd else self.steps(flat)
         return np.stack([images.min(axis=0), -images.max(axis=0)]).reshape(2, *np.shape(x))
 
     @cached_property
@@ -102,12 +108,25 @@ class Images:
 
     def _widened_by_lines(self, low: float, high: float) -> Ends:
         centre = self.steps.centre
+        if len(self.steps.weights) > _FEW_LINES:
+            slopes, shifts = self._outer_lines
+            with np.errstate(all="ignore"):
+                moved = np.where(slopes == 0, 0.0, np.outer([low - centre, high - centre], slopes))
+                ends = centre + shifts + moved
+            return self._beyond_rounding(low, high, float(ends.min()), float(ends.max()))
         images = [
             centre + shift + (slope * (end - centre) if slope else 0.0)
             for slope, shift in self._lines
             for end in (low, high)
         ]
         return self._beyond_rounding(low, high, min(images), max(images))
+
+    @cached_property
+    def _outer_lines(self) -> Array:
+        """The slopes and shifts of the maps whose image is ever the leftmost or the rightmost."""
+        lines = np.array(self.steps.affine)
+        outer = [envelope(*(sign * lines[::-1])).lines for sign in (-1, 1)]
+        return lines[:, np.union1d(*outer)]
 
     @cached_property
     def _lines(self) -> list[list[float]]:
@@ -176,7 +195,11 @@ def smallest_traps(images: Images, steps: Steps) -> list[Trap]:
         if resolved and not any(_overlap(trap, low, high, land) for trap in found):
             found.append(Trap(low, high, tail_index=tail_index(steps, land, low, high)))
     domain = steps.problem.spec.domain or (-math.inf, math.inf)
-    wanted = (trap for trap in found if trap.high >= domain[0] and trap.low <= domain[1])
+    wanted = (
+        trap
+        for trap in found
+        if (trap.high > domain[0] and trap.low < domain[1]) or trap.low == trap.high in domain
+    )
     return sorted((trap for trap in wanted if trap.tail_index > 0), key=lambda trap: trap.low)
 
 

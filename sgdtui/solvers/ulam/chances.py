@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sgdtui.arrays import Array
+from sgdtui.arrays import Array, Mask
 from sgdtui.result import Basins
 from sgdtui.solvers.ulam.chain import assemble
 from sgdtui.solvers.ulam.elimination import QUICK_WORK, affordable_chain, factorise, restrict
@@ -25,13 +25,22 @@ def trap_chances(survey: Survey) -> Array:
     return finished(chances(survey, targets))[0] if known is None else known
 
 
+def stuck(survey: Survey) -> Mask:
+    """Which parts of the start sit exactly on a fixed point that repels, and so reach no law."""
+    low, high = survey.start.T
+    at_rest = (low == high) & (survey.step_length(low) == 0)
+    resting = [trap.holds(low) for trap in survey.traps if trap.kind in ("point", "plateau")]
+    return np.asarray(at_rest & ~np.any(resting, axis=0))
+
+
 def chances_within(survey: Survey, targets: list[Array]) -> Array | None:
     """The chances, where every run starts in one of the targets or there is nowhere else to go."""
+    moving = ~stuck(survey)
     if survey.steps.affine is not None and len(targets) == 1:
-        return np.ones(1)
+        return np.full(1, moving.mean())
     low, high = survey.start.T[:, :, None]
     inside = np.array([((low >= to[:, 0]) & (high <= to[:, 1])).any(axis=1) for to in targets])
-    return inside.mean(axis=1) if (inside.sum(axis=0) == 1).all() else None
+    return (inside & moving).mean(axis=1) if (inside.sum(axis=0) == 1)[moving].all() else None
 
 
 def chances(survey: Survey, targets: list[Array]) -> Work[tuple[Array, Basins]]:
@@ -104,12 +113,13 @@ def _spread_start(survey: Survey, grid: Grid, closed: bool) -> Work[Array]:
     size = len(grid.active)
     parts = max(1, _FINE_IMAGES // (size * len(survey.steps.weights)))
     fine = regrid(survey, whole(grid.edges), np.full(size, float(parts)), np.ones(size + 1, bool))
-    run = Run(survey, assemble(survey, fine, closed))
+    moving = ~stuck(survey)
+    run = Run(survey, assemble(survey, fine, closed), survey.start[moving])
     yield from run.advance(_FINE_STEPS if parts > 1 else 8)
     law = run.marginal()
     if law.is_atom.any():
-        return start_on(grid, np.stack([law.left, law.left], axis=1), law.mass)
-    return law.mass_between(grid.edges)
+        return start_on(grid, np.stack([law.left, law.left], axis=1), law.mass * moving.mean())
+    return law.mass_between(grid.edges) * float(moving.mean())
 
 
 def _outside(survey: Survey, targets: list[Array]) -> tuple[Grid, bool]:

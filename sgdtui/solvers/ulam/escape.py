@@ -27,11 +27,14 @@ def no_law(task: Task, goal: Goal) -> Solving:
     yield solution
     margin = 1e-3 * survey.scale
     fatal = survey.range_from((survey.features[0] - margin, survey.features[1] + margin))[0]
+    gone = survey.no_return(1 + 1e-9)
+    fatal = max(fatal[0], gone[0] - margin), min(fatal[1], gone[1] + margin)
     far = _WINDOW * survey.scale
     window = (max(fatal[0], survey.centre - far), min(fatal[1], survey.centre + far))
     if np.isfinite(fatal).all():
         window = fatal
-    region = Region(survey, Trap(*(settings.domain or task.problem.spec.domain or window)), True)
+    chosen = settings.domain or (None if window == fatal else task.problem.spec.domain)
+    region = Region(survey, Trap(*(chosen or window)), leaky=True)
     estimate = yield from reported(_shape(region, fatal, settings.cells, goal), "solving")
     level = estimate.level
     is_true_rate = _share_lost_for_good(level, fatal) > _MOSTLY

@@ -25,7 +25,8 @@ class Estimate:
     coarser: Level | None = None
     change: accuracy.Change | None = None
     settled: bool = False  # nothing finer is needed or can be afforded
-    missed: float = 0.0  # the Wasserstein distance owed to mass that lies off the grid
+    cut: float = 0.0  # the mass that lies off the grid
+    missed: float = 0.0  # and the Wasserstein distance that is owed to it
 
     @cached_property
     def slack(self) -> Array:
@@ -51,6 +52,15 @@ class Estimate:
         grid = self.level.grid
         narrow = ~is_divisible(self.level.region.survey, grid) & (grid.widths > 0)
         return float(self.level.marginal.mass[narrow].max(initial=0.0))
+
+    @property
+    def variance_error(self) -> float:
+        """Under a heavy tail, the share of the variance that the slack leaves in doubt."""
+        level = self.level
+        if not 2 < level.region.trap.tail_index < math.inf or not level.variance:
+            return 0.0
+        distance = np.abs(level.grid.centres - level.marginal.mass @ level.grid.centres)
+        return float(self.slack @ (2 * distance * level.grid.widths)) / level.variance
 
     def shortfall(self, tolerance: float, strict: bool = False) -> float:
         """The worst of the errors, each as a multiple of what it may be.

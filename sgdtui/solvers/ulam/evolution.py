@@ -93,7 +93,7 @@ def solve_at(task: Task, moment: int) -> Solving:
                 return
         coarser = law
         if not settings.cells:  # a coarse grid spreads mass too far, so it shows where mass can go
-            held = law.edges[np.flatnonzero(law.mass)[[0, -1]] + [0, 1]]
+            held = law.hull
             low, high = min(run.visited[0], held[0]), max(run.visited[1], held[1])
             margin = (high - low) / 16
             base = Grid(
@@ -108,9 +108,7 @@ def _progress(run: Run, moment: int) -> Generator[Progress, None, Marginal]:
 
 
 def _solution(task: Task, marginal: Marginal, slack: Array, alive: float, detail: str) -> Solution:
-    held = np.flatnonzero(marginal.mass)
-    support = (float(marginal.edges[held[0]]), float(marginal.edges[held[-1] + 1]))
-    law = grid_law(task, marginal, slack, support)
+    law = grid_law(task, marginal, slack, marginal.hull)
     diverged = 1 - alive if alive < 1 - 1e-9 else 0.0
     law = replace(law, weight=1 - diverged)
     return Solution(laws=(law,), detail=detail, steps=task.moment, diverged=diverged)
@@ -122,7 +120,7 @@ def _run_on(task: Task, base: Grid, closed: bool, wanted: Array, implicit_steps:
     if not task.settings.cells:
         atoms = respawn_atoms(survey, Trap(float(grid.edges[0]), float(grid.edges[-1])))
         grid = with_edges(with_edges(grid, survey.start.ravel()), atoms, atoms=True)
-    return Run(survey, assemble(survey, grid, closed), implicit_steps)
+    return Run(survey, assemble(survey, grid, closed), survey.start, implicit_steps)
 
 
 def _reachable(task: Task, steps: int) -> tuple[Grid, bool]:
@@ -134,6 +132,9 @@ def _reachable(task: Task, steps: int) -> tuple[Grid, bool]:
     limits, closed = survey.range_from(start)
     if steps <= _FEW_STEPS or math.isinf(limits[1] - limits[0]):
         ends = _hull_after(survey, start, steps)
+        closed = closed or (
+            limits[0] <= ends[0] and ends[1] <= limits[1] and math.isfinite(ends[1] - ends[0])
+        )
         limits = max(limits[0], ends[0]), min(limits[1], ends[1])
     if limits[1] - limits[0] < 1e-9 * survey.scale:
         limits = limits[0] - 1e-9 * survey.scale, limits[1] + 1e-9 * survey.scale

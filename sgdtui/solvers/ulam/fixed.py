@@ -17,6 +17,7 @@ from sgdtui.solvers.ulam.work import Work
 from sgdtui.theory.traps import Ends
 
 _FEWEST_CELLS = 64
+_TAIL_RESOLUTION = 16
 _PLENTY = -60.0  # the logarithm of a mass that is not worth leaving out
 _FEW_STEPS = 32  # a law fills a trap that is no wider than this
 _ROUGH = 0.01  # the tolerance for a law that only has to judge a poor grid
@@ -59,10 +60,13 @@ def on_window(region: Region, cells: int) -> Work[list[Estimate]]:
         low, high = trap.low, trap.high
     if trap.bounded or math.isinf(trap.tail_index):
         return (yield from on_even_grid(region, (low, high), cells))
-    rough = levels[0].grid
-    rough = Grid(rough.edges, rough.meets(np.array([[low, high]])))
-    steps = steps_across(region.survey, rough) * rough.active
-    shares = (steps / steps.sum() + levels[0].marginal.mass * rough.active) / 2
+    grid, mass = levels[0].grid, levels[0].marginal.mass
+    steps = steps_across(survey, grid) * grid.meets(np.array([[low, high]]))
+    # Coarse cells fatten a tail, until its moments mean nothing. Better to cut it short.
+    middle = int(mass.argmax())
+    out = np.concatenate([np.cumsum(steps[:middle][::-1])[::-1], np.cumsum(steps[middle:])])
+    rough = Grid(grid.edges, (steps > 0) & (out - steps <= max(cells / _TAIL_RESOLUTION / 4, 8)))
+    shares = (steps / steps[rough.active].sum() + mass) * rough.active
 
     def stretched(count: int) -> Array:
         return regrid(region.survey, rough, count * shares / shares.sum()).edges
@@ -108,7 +112,9 @@ def _judged_by(estimate: Estimate, reference: Estimate) -> Estimate:
     np.maximum.at(slack, cell, gap)
     off_ours = (middles < ours.edges[0]) | (middles > ours.edges[-1])
     missed = float((gap * np.diff(points))[off_ours].sum())
-    return replace(estimate, coarser=None, change=accuracy.Change(0.0, 0.0, slack), missed=missed)
+    cut = float(theirs.cdf(ours.edges[0], "left") + theirs.survival(ours.edges[-1]))
+    change = accuracy.Change(0.0, 0.0, slack)
+    return replace(estimate, coarser=None, change=change, cut=cut, missed=missed)
 
 
 def _through_coarser(

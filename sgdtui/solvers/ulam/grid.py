@@ -92,7 +92,8 @@ def outline(survey: Survey, ends: Ends) -> Grid:
 
 def steps_across(survey: Survey, grid: Grid) -> Array:
     """The width of each cell, in root-mean-square steps."""
-    x, steps = grid.centres, survey.images.steps
+    # Not at the centres: in a symmetric problem one of them is where nothing moves.
+    x, steps = grid.edges[:-1] + 0.45 * grid.widths, survey.images.steps
     stride = 1 + len(x) * len(steps.weights) // 8192  # the length of a step is smooth, so sample it
     known = np.append(x[:-1:stride], x[-1]) if stride > 1 else x
     length = survey.step_length(known)
@@ -104,7 +105,8 @@ def steps_across(survey: Survey, grid: Grid) -> Array:
     # Where all the losses level off, following the steps down would take cells without end.
     least = 1e-2 * survey.typical_step
     if len(rests := survey.land.fixed_points):
-        least = least * np.minimum(np.abs(known[:, None] - rests).min(axis=1) / survey.scale, 1.0)
+        to_rest = np.abs(known[:, None] - rests).min(axis=1) + np.interp(known, x, grid.widths)
+        least = least * np.minimum(to_rest / survey.scale, 1.0)
     length = np.maximum(np.where(np.isnan(length), 1e300, length), least + 1e-300)
     return np.asarray(grid.widths / (np.interp(x, known, length) if stride > 1 else length))
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sgdtui.arrays import Array
+from sgdtui.arrays import Array, Mask
 from sgdtui.solvers.ulam import accuracy
 from sgdtui.solvers.ulam.atoms import respawn_atoms
 from sgdtui.solvers.ulam.chain import assemble
@@ -31,6 +31,7 @@ _MOST_ENTRIES = 1 << 25
 _FINEST = 1e7
 _SEARCH_CELLS = 2048
 _MOST_ZOOMS = 12
+_LUMP = 8 / CELLS_BY_MASS  # the most mass that a cell may hold, times the resolution
 
 
 class Goal(NamedTuple):
@@ -46,7 +47,7 @@ class Goal(NamedTuple):
 def locate(region: Region) -> Work[list[Level]]:
     """Coarse levels, on windows that have closed in on the mass."""
     survey, trap = region.survey, region.trap
-    grid = outline(survey, (trap.low, trap.high))
+    grid = outline(survey, (trap.low, trap.high) if region.leaky else survey.bulk(trap))
     if trap.kind == "ring":
         grid = with_edges(grid, trap.pieces.ravel())
         grid = Grid(grid.edges, grid.meets(trap.pieces))
@@ -110,7 +111,11 @@ def refine(estimate: Estimate, goal: Goal) -> Work[list[Estimate]]:
     if ratio < 1.5 or estimate.resolution > _FINEST:
         return [replace(estimate, settled=True)]
     resolution = ratio * estimate.resolution
-    pending = yield from solve_on(region, regrid(survey, grid, ratio * wanted), level, precision)
+    # A spike at the edge of a heavy cell must not be merged with the wide cell beside it.
+    finer = regrid(
+        survey, grid, ratio * wanted, _beside(level.marginal.mass > 4 * _LUMP / resolution)
+    )
+    pending = yield from solve_on(region, finer, level, precision)
     levels = []
     for _ in range(_MOST_ZOOMS):
         # Mass that crowds into a few cells is followed down, perhaps to an atom.
@@ -119,7 +124,9 @@ def refine(estimate: Estimate, goal: Goal) -> Work[list[Estimate]]:
         pending = []
         for each in lumpy:
             grid = Grid(each.grid.edges, each.held())
-            finer = regrid(survey, grid, _wanted(each, grid, resolution, goal.focus))
+            # Cells are only split here: merging any would make new lumps elsewhere.
+            wanted = np.maximum(_wanted(each, grid, resolution, goal.focus) - 1, 0.5)
+            finer = regrid(survey, grid, wanted, _beside(grid.active))
             pending += yield from solve_on(region, finer, each, precision)
 
     def judged(found: Level) -> Estimate:
@@ -169,9 +176,15 @@ def _bearing_on(level: Level, focus: Ends) -> Array:
     return np.asarray(best / max(inside, mass @ best / 8))
 
 
+def _beside(cells: Mask) -> Mask:
+    """The edges of these cells."""
+    padded = np.pad(cells, 1)
+    return np.asarray(padded[1:] | padded[:-1])
+
+
 def _is_lumpy(level: Level, resolution: float, focus: Ends | None) -> bool:
     divisible = is_divisible(level.region.survey, level.grid)
-    mass, most = level.marginal.mass, 8 / (CELLS_BY_MASS * resolution)
+    mass, most = level.marginal.mass, _LUMP / resolution
     if focus is not None:
         inside = level.grid.meets(np.array([focus]))
         if (mass[inside & divisible] > 8 * most * mass[inside].sum() + 1e-14).any():

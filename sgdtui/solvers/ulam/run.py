@@ -44,6 +44,7 @@ class Run:
 
     survey: Survey
     chain: Chain
+    start: Array
     implicit_steps: int = 256  # for a long stretch in which only slow modes are left
     steps: int = 0
     work: float = 0.0  # entries visited
@@ -52,7 +53,7 @@ class Run:
     mass: Array = field(init=False)
 
     def __post_init__(self) -> None:
-        start = self.survey.start
+        start = self.start
         self.points, self.mass = np.empty(0), start_on(self.chain.grid, start)
         if (start[:, 0] == start[:, 1]).all():
             self.points, self.mass = merged(start[:, 0], np.full(len(start), 1 / len(start)), 0.0)

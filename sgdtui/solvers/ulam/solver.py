@@ -20,7 +20,7 @@ from sgdtui.solvers.measure import grid_law
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.solvers.ulam import accuracy
 from sgdtui.solvers.ulam.chain import assemble
-from sgdtui.solvers.ulam.chances import chances, chances_within
+from sgdtui.solvers.ulam.chances import chances, chances_within, stuck
 from sgdtui.solvers.ulam.escape import no_law
 from sgdtui.solvers.ulam.estimate import Estimate, exact, exact_atoms
 from sgdtui.solvers.ulam.evolution import solve_at
@@ -35,6 +35,7 @@ from sgdtui.theory.survey import Survey
 from sgdtui.theory.traps import Trap
 
 _KEPT_EIGENPAIRS = 6
+_USELESS = 0.1  # a relative error
 
 
 def solve(task: Task) -> Solving:
@@ -118,10 +119,22 @@ def _judged(
 ) -> Solution:
     """With the status and message that its accuracy calls for."""
     asked = task.settings.tolerance is not None
+    if domain := task.settings.domain:
+        cut = max(each.cut for each in estimates)
+        if cut > goal.tolerance:
+            message = f"{cut:.2g} of the mass lies outside the domain {list(domain)}. Widen it."
+            return replace(solution, status="unconverged", message=message)
     if not asked and task.settings.cells:
+        if any(each.variance_error > _USELESS for each in estimates):
+            message = "The tail is too heavy for this grid to give a variance. Remove cells."
+            return replace(solution, status="unconverged", message=message)
         return solution
     if any(estimate.shortfall(goal.tolerance, strict=asked) > 1 for estimate in estimates):
-        return accuracy.unconverged(solution, goal.tolerance)
+        solution = accuracy.unconverged(solution, goal.tolerance)
+        if (maps := len(task.survey.steps.weights)) > MAX_BATCHES:
+            cause = f"Every cell costs {maps:,} distinct steps, which limits the grid"
+            return replace(solution, message=f"{solution.message} {cause}; particles do not mind.")
+        return solution
     if lattices:
         message = (
             f"Every step is a multiple of {lattices[0].spacing:.6g}, so each phase of that lattice "
@@ -153,15 +166,21 @@ def _targets(estimates: list[Estimate]) -> list[Array]:
 
 
 def _with_chances(survey: Survey, solution: Solution, estimates: list[Estimate]) -> Work[Solution]:
-    laws = solution.laws
+    laws, unmoved = solution.laws, float(stuck(survey).mean())
+    if unmoved:
+        note = f"{unmoved:.3g} of the runs start where every gradient vanishes, and never move."
+        solution = replace(solution, message=f"{solution.message} {note}".strip())
     if len(laws) == 1 and not math.isnan(laws[0].weight) and survey.enclosure:
         return solution
     solved = [estimate.level.region.trap for estimate in estimates]
     others = [trap.pieces for trap in survey.traps if trap not in solved]
     weights, basins = yield from chances(survey, _targets(estimates) + others)
     laws = tuple(replace(law, weight=float(w)) for law, w in zip(laws, weights, strict=False))
-    lost = 1 - float(weights.sum())
+    lost = 1 - unmoved - float(weights.sum())
     basins = replace(basins, chances=basins.chances[: len(laws)])
+    if (elsewhere := float(weights[len(laws) :].sum())) > 1e-9:
+        note = f"{elsewhere:.3g} of the runs end elsewhere: on a plateau, or outside the domain."
+        solution = replace(solution, message=f"{solution.message} {note}".strip())
     return replace(solution, laws=laws, basins=basins, diverged=lost if lost > 1e-9 else 0.0)
 
 

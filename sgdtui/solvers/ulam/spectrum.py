@@ -104,7 +104,7 @@ def _gap_by_iteration(survey: Survey, base: Grid) -> Work[float]:
 
 def _window(survey: Survey, trap: Trap) -> Work[Grid]:
     """The part of the trap around its wells and its mass."""
-    grid, wells = outline(survey, (trap.low, trap.high)), survey.wells_in(trap)
+    grid, wells = outline(survey, survey.bulk(trap)), survey.wells_in(trap)
     if steps_across(survey, grid).sum() < 256:
         return grid
     low, high = (yield from locate(Region(survey, trap)))[0].window()

@@ -19,6 +19,7 @@ _COARSE_BAND = 24  # groups to the longest step, so that the groups' chain is a 
 _WORK_PER_ENTRY = 3  # multiply-adds of elimination that cost no more than gathering the groups
 _ATTEMPTS = 16
 _CYCLES = 12  # in one attempt
+_PATIENCE = 4
 _DEEP = -500.0  # below this logarithm, each group needs a unit of its own
 
 
@@ -68,7 +69,7 @@ def _cycles(
     law = mass * spread(groups) if deep else mass.copy()
     law /= law.sum()
     inflow, weights = np.empty((2, flows.size)), np.empty(0) if importance is None else importance
-    leaky, changes = flows.leaks.any(), [math.inf]
+    leaky, changes, calm = flows.leaks.any(), [math.inf], 0
     # Where steps are long, sweeps alone do most of the work, and they cost less than the groups.
     count = 4 if flows.size > 4 * (flows.lower + flows.upper) else 6
     for _ in range(_CYCLES):
@@ -88,13 +89,16 @@ def _cycles(
         # A barrier, or a well, must settle too, though it holds no mass to speak of.
         inner = slice(len(levels) // 8, len(levels) - len(levels) // 8)
         drift = np.abs(levels - previous)[inner][logs[inner] > -np.inf]
-        changes.append(change + (1e-5 * float(np.minimum(drift, 1).mean()) if len(drift) else 0))
+        # But transient states dwindle for ever, so that is waited for only a few cycles.
+        calm = calm + 1 if change < tolerance else 0
+        is_waiting = len(drift) and calm < _PATIENCE
+        changes.append(change + (1e-5 * float(np.minimum(drift, 1).mean()) if is_waiting else 0))
         ratio = min(changes[-1] / changes[-2], 0.99) if len(changes) > 2 else 0.5
         error = changes[-1] * max(ratio, 1e-3) / (1 - ratio)
         if error <= tolerance or changes[-1] < 1e-14:
             error = min(error, tolerance)
             break
-        if len(changes) > 5 and ratio > 0.3 and not damp:
+        if len(changes) > 5 and ratio > 0.3 and not damp and not calm:
             break
         yield
     with np.errstate(divide="ignore"):

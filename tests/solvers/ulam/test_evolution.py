@@ -70,8 +70,10 @@ def test_frames_close_in_on_the_stationary_law():
     assert (np.diff([frame.distance for frame in frames]) < 0).all()
 
 
-@pytest.mark.parametrize(("steps", "start"), [(1000, 0.0), (3000, {"uniform": [-0.1, 0.1]})])
+@pytest.mark.parametrize(("steps", "start"), [(1000, 0.0), (400, {"uniform": [-0.1, 0.1]})])
 def test_a_random_walk_spreads_like_the_root_of_time(steps, start):
     ulam = solve("ulam", ["x", "-x"], 0.1, {"steps": steps}, start=start)
     assert ulam.status == "ok"
-    assert ulam.laws[0].covariance[0, 0] == pytest.approx(steps / 100, rel=1e-3)
+    assert ulam.laws[0].covariance[0, 0] == pytest.approx(
+        steps / 100 + isinstance(start, dict) / 300, rel=1e-3
+    )

@@ -222,3 +222,44 @@ def test_runs_reach_a_minimiser_that_attracts_only_slowly():
 def test_slopes_that_cancel_give_no_gap():
     ulam = solve("ulam", ["x^2/4", "5*(x - 1)^2/2"], 0.6, probabilities=[0.8, 0.2])
     assert math.isnan(ulam.gap)
+
+
+@pytest.mark.parametrize(
+    ("losses", "eta"),
+    [
+        (["sigmoid(x)^2", "(sigmoid(x) - 1)^2"], 0.5),  # far out, the steps are lost in rounding
+        (["(tanh(x) - 0.5)^2", "(tanh(x) - 1.2)^2"], 0.3),  # and here one never turns back
+        (["(1 + x^2)^0.4 + x", "(1 + x^2)^0.4 - x"], 0.3),  # the drift fades, and the noise stays
+    ],
+)
+def test_losses_that_level_off_agree_with_simulation(losses, eta):
+    law, _ = only(solve("ulam", losses, eta))
+    problem, random, x = session(losses, eta).problem, np.random.default_rng(0), np.ones(20_000)
+    for _ in range(200):
+        x -= eta * np.where(random.random(len(x)) < 0.5, *problem.gradients(x))
+    assert law.tail_index == math.inf
+    assert abs(law.mean[0] - x.mean()) < 5 * x.std() / len(x) ** 0.5
+    assert law.covariance[0, 0] == pytest.approx(x.var(), rel=0.05)
+
+
+def test_runs_that_stop_on_a_plateau_are_accounted_for():
+    dead = ["(relu(x) - 1)^2", "(relu(x) - 2)^2"]
+    ulam = solve("ulam", dead, 0.1, start={"uniform": [-1, 3]})
+    assert ulam.laws[0].weight == pytest.approx(0.75, abs=1e-3)
+    assert "0.25 of the runs" in ulam.message
+
+
+def test_a_map_with_a_hole_has_an_escape_rate():
+    ulam = solve("ulam", ["min(3*x, 3 - 3*x)"], 1, kind="maps", domain=[0, 1])
+    assert (ulam.status, ulam.escape_rate) == ("no-law", pytest.approx(1 / 3, rel=0.01))
+
+
+def test_slopes_that_differ_by_side_have_the_same_tail():
+    law, _ = only(solve("ulam", ["max(2*x, 0.3*x) + 1", "min(0.3*x, 2*x) - 1"], 1, kind="maps"))
+    assert (2**law.tail_index + 0.3**law.tail_index) / 2 == pytest.approx(1)
+
+
+def test_a_start_on_a_repelling_fixed_point_reaches_no_law():
+    ulam = solve("ulam", ["x^4/4 - x^2/2", "x^4/4 - x^2"], 0.1, start={"points": [0, 0.5]})
+    assert [law.weight for law in ulam.laws] == pytest.approx([0, 0.5])
+    assert ulam.diverged == 0

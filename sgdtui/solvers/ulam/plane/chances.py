@@ -23,7 +23,8 @@ def chances(steps: Steps, levels: list[Level], start: Array) -> Work[Array]:
     random = np.random.default_rng(0)
     count = int(np.clip(_IMAGES_PER_STEP // len(steps.weights), 1024, _MOST_RUNS))
     boxes = start[np.arange(count) % len(start)].transpose(2, 1, 0)
-    x, arrived = random.uniform(*boxes), np.zeros(len(levels))
+    x: Array = random.uniform(boxes[0], boxes[1], boxes[0].shape)
+    arrived = np.zeros(len(levels))
     for _ in range(_MOST_STEPS // _STEPS_AT_ONCE):
         for index, level in enumerate(levels):
             inside = level.holds(x)
@@ -31,7 +32,7 @@ def chances(steps: Steps, levels: list[Level], start: Array) -> Work[Array]:
             x = x[:, ~inside]
         x = x[:, np.isfinite(x).all(axis=0)]
         if x.shape[1] <= _UNDECIDED * count:
-            return arrived / (count - x.shape[1])
+            return np.asarray(arrived / (count - x.shape[1]))
         for drawn in random.choice(
             len(steps.weights), (_STEPS_AT_ONCE, x.shape[1]), p=steps.weights
         ):

@@ -75,7 +75,7 @@ class Estimate:
             return math.inf
         if self.leaks:
             return abs(1 - coarser.leak / level.leak) / _RATE_TOLERANCE
-        spread = np.flatnonzero(~self.single)
+        spread = np.flatnonzero(~self.single).tolist()
         errors = [
             accuracy.shortfall(level.planar.marginal(v), self.slack[v], tolerance, index > 1)
             for v in (spread if with_cdf or index <= 2 else [])
@@ -92,15 +92,14 @@ class Estimate:
 
     def law(self, weight: float) -> Law:
         level, planar = self.level, self.level.planar
-        for variable in np.flatnonzero(self.single):
+        for variable in np.flatnonzero(self.single).tolist():
             edges = list(planar.edges)
             edges[variable] = np.full(2, moments(planar)[0][variable])
             planar = Planar((edges[0], edges[1]), planar.mass.sum(axis=variable, keepdims=True))
         support = np.tile([-math.inf, math.inf], (2, 1))
         if level.leak == 0 and (level.logs[[0, -1]] == -np.inf).all():
             for variable in (0, 1):  # the cells hold their own images, with room to spare
-                held = np.flatnonzero(planar.marginal(variable).mass)
-                support[variable] = planar.edges[variable][[held[0], held[-1] + 1]]
+                support[variable] = planar.marginal(variable).hull
         coarser = self.coarser.planar if self.coarser else None
         law = planar_law(self.task, planar, self.slack, support, tail_index(self.task), coarser)
         return replace(law, weight=weight, period=level.period)
@@ -108,7 +107,7 @@ class Estimate:
     def _variance_beyond(self, index: float) -> float:
         """As a share of the variance, from what the window's outer decade holds."""
         shares = []
-        for variable in np.flatnonzero(~self.single):
+        for variable in np.flatnonzero(~self.single).tolist():
             law = self.level.planar.marginal(variable)
             squares = (law.centres - law.quantile(np.array(0.5))) ** 2
             outer = (law.mass * squares)[squares > squares.max() / 100].sum()

@@ -46,7 +46,7 @@ class Level:
         return np.asarray(self._has_mass[columns, rows])
 
     def overlaps(self, other: "Level") -> bool:
-        """Whether it has mass where the other has most. Classes are disjoint, so then they are one."""
+        """Whether it has mass where the other has most. Classes are disjoint: they are one."""
         peak = np.unravel_index(other.logs.argmax(), other.logs.shape)
         point = [[other.planar.marginal(v).centres[peak[v]]] for v in (0, 1)]
         return bool(self.holds(np.array(point))[0])

@@ -29,7 +29,7 @@ class Mesh:
 
     @property
     def tile(self) -> int:
-        return 1 << ((max(self.active.shape) - 1) // _TILES).bit_length()
+        return 1 << ((int(max(self.active.shape)) - 1) // _TILES).bit_length()
 
     @cached_property
     def cells(self) -> tuple[Indices, Indices]:
@@ -64,7 +64,7 @@ def assemble(steps: Steps, mesh: Mesh, threads: int) -> Work[Chain]:
         columns // mesh.tile, np.arange(0, _TILES + 1, 1 if len(columns) > 1 << 14 else _TILES)
     )
     strips = [slice(*pair) for pair in pairwise(bounds.tolist()) if pair[1] > pair[0]]
-    parts = []
+    parts: list[tuple[Any, ...]] = []
     with ThreadPoolExecutor(threads) as pool:
         for first in range(0, len(strips), threads):
             parts += pool.map(partial(_strip, steps, mesh, states), strips[first : first + threads])
@@ -75,7 +75,7 @@ def assemble(steps: Steps, mesh: Mesh, threads: int) -> Work[Chain]:
 
 
 def _strip(steps: Steps, mesh: Mesh, states: Any, part: slice) -> tuple[Any, ...]:
-    """For some states: the number of entries in each row, their targets and shares, and the leaks."""
+    """For some states: each row's number of entries, their targets and shares, and the leaks."""
     columns, rows = (each[part] for each in mesh.cells)
     low, high = int(columns.min()), int(columns.max()) + 2
     corners = np.stack(np.meshgrid(mesh.edges[0][low:high], mesh.edges[1], indexing="ij"))

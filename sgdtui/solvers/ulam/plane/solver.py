@@ -1,7 +1,7 @@
 """The outline of Ulam's method in the plane.
 
 Coarse grids find each law and a window that fits it (`window`). The cells are then halved until the
-marginals and the covariance stop changing (`estimate`). The chain (`mesh`) is solved as on the line.
+marginals and the covariance stop changing (`estimate`). The chain (`mesh`) is solved as in 1-D.
 """
 
 import math
@@ -101,8 +101,8 @@ def _laws(task: Task[Space], solver: Solver) -> Solving:
     solution = _judged(task, _solution(laws), laws, tolerance)
     yield solution
     if not solver.simple:
-        work = chances(solver.steps, [each.level for each in laws], task.survey.theory.start)
-        weights = yield from reported(work, "finding the chances")
+        runs = chances(solver.steps, [each.level for each in laws], task.survey.theory.start)
+        weights = yield from reported(runs, "finding the chances")
         weighted = zip(solution.laws, weights.tolist(), strict=True)
         lost = 1 - float(weights.sum())
         solution = replace(solution, laws=tuple(replace(law, weight=w) for law, w in weighted))

@@ -19,7 +19,7 @@ _EVEN = 16  # a window of up to this many interquartile ranges gets even cells
 
 
 class Span(NamedTuple):
-    """One variable's side of a window. Cells widen with the distance from a `core` around `middle`."""
+    """One side of a window. Cells widen with the distance from a `core` around `middle`."""
 
     low: float
     high: float
@@ -29,8 +29,8 @@ class Span(NamedTuple):
     def edges(self, cells: int) -> Array:
         if self.high - self.low <= _EVEN * self.core:
             return np.linspace(self.low, self.high, cells + 1)
-        ends = np.arcsinh((np.array([self.low, self.high]) - self.middle) / (2 * self.core))
-        return np.asarray(self.middle + 2 * self.core * np.sinh(np.linspace(*ends, cells + 1)))
+        low, high = (math.asinh((end - self.middle) / (2 * self.core)) for end in self[:2])
+        return np.asarray(self.middle + 2 * self.core * np.sinh(np.linspace(low, high, cells + 1)))
 
 
 Window = tuple[Span, Span]
@@ -99,7 +99,8 @@ def fitted(level: Level, wells: Array, index: float, grow: bool = False) -> Wind
 
 def locate(solver: Solver, window: Window, wells: Array, index: float) -> Work[list[Level]]:
     """Coarse levels, each on a window that fits it. One that still leaks does so on any window."""
-    found, waiting, leak = [], [(window, 0)], math.inf
+    found: list[Level] = []
+    waiting, leak = [(window, 0)], math.inf
     while waiting:
         window, moves = waiting.pop()
         levels = yield from solve_on(solver, edges_on(window, (SEARCH_CELLS,) * 2), None)
