@@ -11,7 +11,7 @@ import sgdtui
 from sgdtui import cli, export, law, result
 from sgdtui.export import tables
 from sgdtui.problem import formula, spec
-from sgdtui.session import examples, files, schema
+from sgdtui.session import dimensions, examples, files, schema
 from sgdtui.session.study_table import StudyTable
 from sgdtui.solvers.settings import COMMON, Settings
 from sgdtui.solvers.table import METHODS
@@ -75,6 +75,7 @@ def test_limits():
         "Nesting in a formula": formula.MAX_DEPTH,
         "Order of `hermite`": formula.MAX_HERMITE,
         "Losses": spec.MAX_LOSSES,
+        "Variables": dimensions.MAX_VARIABLES,
         "Start points": spec.MAX_POINTS,
         "Parameters": schema.MAX_PARAMETERS,
         "Observables": schema.MAX_OBSERVABLES,

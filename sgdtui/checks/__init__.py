@@ -18,7 +18,7 @@ HELP = {
     "expected-value": "E F′(X) = 0. Where F is quadratic, that puts the mean on the minimiser.",
     "support-bound": "The law lies in a smallest trap: its mean distance from the traps is 0.",
     "second-identity": "E X² does not change. For SGD, E[X F′(X)] = (η/2) E[F′(X)² + D(X)].",
-    "moments": "With quadratic losses, the covariance is known exactly; on a line, moments to order 4.",
+    "moments": "With quadratic losses, the covariance (on a line, moments to order 4) is exact.",
     "agreement": "The CDF is that of a solver of the same dynamics, within their two errors.",
 }
 

@@ -146,7 +146,7 @@ def _refuse(folder: Path, names: list[str]) -> None:
 
 def _write_tables(result: Result, draft: Path, formats: Sequence[str]) -> None:
     for label, solution in result.solvers.items():
-        found = tables.of(solution)
+        found = tables.of(solution, result.theory.problem.spec.variables)
         if "csv" in formats:
             for kind, table in found.items():
                 with replacing(draft / _csv_name(label, kind)) as stream:

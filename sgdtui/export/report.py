@@ -8,15 +8,28 @@ from collections.abc import Iterator, Sequence
 
 from sgdtui.errors import printable
 from sgdtui.law import Law
-from sgdtui.result import Result, Solution
+from sgdtui.result import Result, Solution, Theory
 from sgdtui.session import Session
 
 _WIDTH = 100
 _MAX_LISTED = 12  # laws, wells or passages of one solver; the files hold them all
+_MAX_VARIABLES = 12  # with more, each law shows the first few
+_FIRST_VARIABLES = 6
 ABSENT = "-"
 _ASCII = str.maketrans(
     {"η": "eta", "′": "'", "″": "''", "²": "^2", "−": "-", "–": "-", "—": "-", "×": "x", "·": "*"}
-    | {"±": "+/-", "≤": "<=", "≥": ">=", "≠": "!=", "≈": "~", "→": "->", "∞": "inf", "√": "sqrt"}
+    | {
+        "∇": "grad ",
+        "…": "...",
+        "±": "+/-",
+        "≤": "<=",
+        "≥": ">=",
+        "≠": "!=",
+        "≈": "~",
+        "→": "->",
+        "∞": "inf",
+        "√": "sqrt",
+    }
 )
 
 Row = Sequence[str]
@@ -29,12 +42,9 @@ def report(session: Session, result: Result) -> str:
         (label, *(number(value, 3) for value in apart)) for label, apart in result.distances.items()
     ]
     sections = [
-        f"{wrapped(heading)}\n{wrapped(result.theory.summary)}",
+        "\n".join(map(wrapped, [heading, result.theory.summary, *_facts(result.theory)])),
         table(("solver", "status", "seconds", "work"), list(_solvers(result))),
-        table(
-            ("law", "weight", "mean", "variance", "support", "error", "cdf_error"),
-            [_law(name, law) for name, law in _laws(result)],
-        ),
+        *_law_tables(result),
         table(("law", "observable", "value", "error"), list(_observables(result))),
         table((f"distance from {result.reference}", "l1", "linf", "ks", "w1"), distances),
         _checks(result),
@@ -84,11 +94,57 @@ def _solvers(result: Result) -> Iterator[Row]:
         yield name, solution.status, f"{solution.seconds:.3f}", solution.detail
 
 
-def _law(name: str, law: Law) -> Row:
-    variance = float(law.covariance[0, 0])
-    mean, low, high = (_place(x, math.sqrt(abs(variance))) for x in (law.mean[0], *law.support[0]))
-    errors = number(law.error, 2), number(law.cdf_error, 2)
-    return name, number(law.weight, 4), mean, number(variance), f"[{low}, {high}]", *errors
+def _facts(theory: Theory) -> Iterator[str]:
+    """With several variables, what theory knows beyond the regime."""
+    if theory.problem.dimension == 1:
+        return
+    if 0 < len(theory.minimisers) * theory.problem.dimension <= 2 * _MAX_LISTED:
+        points = (f"({', '.join(map(number, point))})" for point in theory.minimisers)
+        yield f"Minimisers of F: {', '.join(points)}."
+    if math.isfinite(theory.largest_eta):
+        yield f"SGD has a finite variance for eta below {number(theory.largest_eta)}."
+    if math.isfinite(theory.lyapunov) and theory.lyapunov < 0:
+        yield f"The top Lyapunov exponent is {number(theory.lyapunov, 4)}."
+
+
+def _law_tables(result: Result) -> Iterator[str]:
+    laws, theory = list(_laws(result)), result.theory
+    errors = [(number(law.error, 2), number(law.cdf_error, 2)) for _, law in laws]
+    heads = [(name, number(law.weight, 4)) for name, law in laws]
+    names = theory.problem.spec.variables
+    if len(names) == 1:
+        rows = [(*heads[k], *_variable(law, 0), *errors[k]) for k, (_, law) in enumerate(laws)]
+        yield table(("law", "weight", "mean", "variance", "support", "error", "cdf_error"), rows)
+        return
+    pair = f"covariance({names[0]}, {names[1]})"
+    rows = [
+        (*heads[k], number(law.covariance[0, 1]), *errors[k]) for k, (_, law) in enumerate(laws)
+    ]
+    yield table(("law", "weight", pair, "error", "cdf_error"), rows)
+    shown = names if len(names) <= _MAX_VARIABLES else names[:_FIRST_VARIABLES]
+    header = ("variable", "law", "mean", "variance", "support", "s.e. of mean", "of variance")
+    yield table(header, [row for v in range(len(shown)) for row in _by_variable(result, v)])
+    if len(shown) < len(names):
+        yield f"{len(names) - len(shown)} more variables are in summary.json."
+
+
+def _by_variable(result: Result, v: int) -> Iterator[Row]:
+    theory = result.theory
+    name = theory.problem.spec.variables[v]
+    if theory.mean is not None:
+        variance = math.nan if theory.covariance is None else float(theory.covariance[v, v])
+        mean = _place(theory.mean[v], math.sqrt(abs(variance)))
+        yield name, "SGD, in theory", mean, number(variance), "", "", ""
+    for label, law in _laws(result):
+        mean_error = math.nan if law.mean_error is None else law.mean_error[v]
+        error = math.nan if law.covariance_error is None else law.covariance_error[v, v]
+        yield name, label, *_variable(law, v), number(mean_error, 2), number(error, 2)
+
+
+def _variable(law: Law, v: int) -> Row:
+    variance = float(law.covariance[v, v])
+    mean, low, high = (_place(x, math.sqrt(abs(variance))) for x in (law.mean[v], *law.support[v]))
+    return mean, number(variance), f"[{low}, {high}]"
 
 
 def _observables(result: Result) -> Iterator[Row]:

@@ -28,6 +28,7 @@ def summary(session: Session, result: Result) -> dict[str, Any]:
         "version": __version__,
         "title": session.title,
         "parameters": session.problem.parameters,
+        "variables": session.problem.spec.variables,
         "theory": _theory(result.theory),
         "reference": result.reference,
         "solvers": solvers,
@@ -69,7 +70,10 @@ def _counts(tally: SolverTally) -> dict[str, Any]:
 
 
 def _theory(theory: Theory) -> dict[str, Any]:
-    return _fields(theory, "regime summary minimisers barriers traps start lyapunov tail_index")
+    return {
+        **_fields(theory, "regime summary minimisers barriers traps start lyapunov tail_index"),
+        **_fields(theory, "flat ball mean covariance largest_eta"),
+    }
 
 
 def _solver(solution: Solution) -> dict[str, Any]:
@@ -86,9 +90,10 @@ def _solver(solution: Solution) -> dict[str, Any]:
 
 
 def _law(law: Law) -> dict[str, Any]:
-    return _fields(
-        law, "mean covariance support weight error cdf_error tail_index period wells observables"
-    )
+    return {
+        **_fields(law, "mean covariance mean_error covariance_error support weight"),
+        **_fields(law, "error cdf_error tail_index period wells observables"),
+    }
 
 
 def _fields(source: object, names: str) -> dict[str, Any]:

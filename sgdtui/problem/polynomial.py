@@ -30,7 +30,7 @@ def gradient_coefficients(problem: "Problem", centre: float = 0.0) -> Array | No
 def expansion(problem: "Problem", centre: float) -> Array | None:
     """`gradient_coefficients`, worked out afresh."""
     variable = problem.spec.variables[0]
-    degrees = [_degree(shape.gradient[0], variable) for shape in problem.shapes]
+    degrees = [degree(shape.gradient[0], (variable,)) for shape in problem.shapes]
     if max(degrees) > MAX_DEGREE:
         return None
     result = np.zeros((problem.size, int(max(*degrees, 1)) + 1))
@@ -43,13 +43,13 @@ def expansion(problem: "Problem", centre: float) -> Array | None:
 
 
 @lru_cache(maxsize=1024)
-def _degree(tree: Expr, variable: str) -> float:
+def degree(tree: Expr, variables: tuple[str, ...]) -> float:
     """The degree that `tree` has as written; infinite if it is no polynomial."""
     degrees: list[float] = []
     for node, args in program(tree):
         inner = [degrees[arg] for arg in args]
         if not any(inner):
-            degrees.append(float(node.name == variable))
+            degrees.append(float(node.name in variables))
         elif node.op in ("add", "sub", "neg") or (node.op == "div" and not inner[1]):
             degrees.append(max(inner))
         else:

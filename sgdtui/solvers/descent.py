@@ -84,7 +84,7 @@ def _at_moment(task: Task, moment: float) -> Generator[Progress, None, Solution]
     start, scale = task.survey.start, task.survey.scale
     is_point = start[:, 0] == start[:, 1]
     points, boxes = start[is_point, 0], start[~is_point]
-    nodes = np.linspace(*boxes.T, 2 * max(_NODES // len(start), 32) + 1, axis=1)
+    nodes = np.linspace(boxes[:, 0], boxes[:, 1], 2 * max(_NODES // len(start), 32) + 1, axis=1)
     # A twin, one rounding away, shows how much of an orbit is lost to chaos.
     x = np.concatenate([points, points + np.spacing(points), nodes.ravel()])
     x = yield from orbits.advance(task, x, moment)

@@ -52,7 +52,7 @@ def of_mean(task: Task[Space], law: Law) -> Array:
     bars = misplacement(task, law)
     if law.mean_error is None:
         return bars
-    return bars + sigmas(len(bars), _runs(task)) * law.mean_error
+    return bars + sigmas(len(bars), task.settings.count) * law.mean_error
 
 
 def of_covariance(task: Task[Space], law: Law) -> Array:
@@ -61,7 +61,8 @@ def of_covariance(task: Task[Space], law: Law) -> Array:
     bars = np.asarray(cross + cross.T)
     if law.covariance_error is None:
         return bars
-    return bars + sigmas(math.comb(len(moved) + 1, 2), _runs(task)) * law.covariance_error
+    allowed = sigmas(math.comb(len(moved) + 1, 2), task.settings.count)
+    return np.asarray(bars + allowed * law.covariance_error)
 
 
 def points(law: Law) -> Array:
@@ -106,7 +107,3 @@ def worst(values: Array, expected: Array, bars: Array, name: Callable[..., str])
     with np.errstate(over="ignore"):
         place = np.unravel_index(np.argmax(np.abs(values - expected) / bars), values.shape)
     return Finding(float(values[place]), float(expected[place]), float(bars[place]), name(*place))
-
-
-def _runs(task: Task[Space]) -> int:
-    return task.settings.count

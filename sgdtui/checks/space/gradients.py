@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from sgdtui.arrays import Array, Indices
-from sgdtui.problem.model import Problem, blocks
+from sgdtui.arrays import Array, Indices, blocks
+from sgdtui.problem.model import Problem
 from sgdtui.theory.space.survey import Space
 
 _EXACT = 2e7  # partial derivatives of single losses that are worth evaluating
@@ -14,7 +14,7 @@ _EXACT = 2e7  # partial derivatives of single losses that are worth evaluating
 
 @dataclass(frozen=True, eq=False)
 class Gradients:
-    """Exact if that is cheap for `count` points; otherwise unbiased, and independent point to point."""
+    """Exact if that is cheap for `count` points; otherwise unbiased, and independent by point."""
 
     space: Space
     anchor: Array  # a point in the middle of the law

@@ -150,7 +150,8 @@ def _support_bound(task: Task[Space], solution: Solution, law: Law) -> Finding:
 def _distances(space: Space, x: Array) -> Array:
     """From each point to the nearest trap."""
     if ball := space.theory.ball:
-        return np.maximum(np.linalg.norm(x - ball.centre[:, None], axis=0) - ball.radius, 0.0)
+        radii = np.linalg.norm(x - ball.centre[:, None], axis=0)
+        return np.asarray(np.maximum(radii - ball.radius, 0.0))
     nearest = np.full(x.shape[1], np.inf)
     for box in space.theory.traps:
         nearest = np.minimum(nearest, np.linalg.norm(x - x.clip(box[:, :1], box[:, 1:]), axis=0))

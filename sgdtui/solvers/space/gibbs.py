@@ -5,9 +5,8 @@ from collections.abc import Generator
 
 import numpy as np
 
-from sgdtui.arrays import Array
+from sgdtui.arrays import Array, blocks
 from sgdtui.law import Marginal, Planar
-from sgdtui.problem.model import blocks
 from sgdtui.result import Progress, Solution
 from sgdtui.solvers.density import cells, refinement
 from sgdtui.solvers.density.answers import ACCEPTED_ERROR
@@ -51,13 +50,8 @@ def _on_cells(task: Task[Space]) -> Solving:
     if not found.mass.sum() > 0:
         yield Solution("not-applicable", "F is not finite near the start. Set problem.domain.")
         return
-    outer = np.array([found.marginal(v).mass[[0, 1, -1, -2]] for v in (0, 1)]).reshape(4, 2)
-    beyond = 0.0 if domain is not None else float(outer[:, 0].max())
-    # The outer cells grow by a fixed factor, so a power law shows in the ratio of their masses.
-    reached = outer[(outer > 1e-200).all(axis=1) & (domain is None)]
-    index = float(np.log(reached[:, 1] / reached[:, 0]).min(initial=math.inf)) * count / _REACH / 2
-    index = round(index, 2) if index < HIGHEST else math.inf
-    if beyond > 1e-3 and (index <= 0 or not len(reached)):
+    beyond, index = _tail(found, count) if domain is None else (0.0, math.inf)
+    if beyond > 1e-3 and not 0 < index < math.inf:
         advice = "Lower temperature, or add a term that confines every variable."
         yield Solution("no-law", f"exp(−F/T) does not fall off fast enough to integrate. {advice}")
         return
@@ -79,11 +73,12 @@ def _on_cells(task: Task[Space]) -> Solving:
     support = np.tile([-math.inf, math.inf], (2, 1)) if domain is None else domain
     law = planar_law(task, fine, slack, support, index, coarse)
     message = "The law is cut off at problem.domain." * (domain is not None)
-    if beyond > _TAIL:
+    # Near an index of 2, the variance comes from further out than any grid reaches.
+    if cut := beyond > _TAIL or 2 < index < 2.7:
         message = "Some of the tail lies beyond the grid. Set problem.domain."
     elif not (met or chosen):
         message = f"The CDF may be off by {law.cdf_error:.1g}. Raise cells, or set problem.domain."
-    settled = beyond <= _TAIL and (met or chosen)
+    settled = not cut and (met or chosen)
     detail = f"{size[0]} × {size[1]} cells"
     yield Solution("ok" if settled else "unconverged", message, (law,), detail)
 
@@ -107,6 +102,19 @@ def _first_edges(space: Space, count: int) -> Edges:
         points = np.concatenate([far, *near])
         edges.append(np.unique(points if domain is None else points.clip(*domain[v])))
     return edges[0], edges[1]
+
+
+def _tail(first: Planar, count: int) -> tuple[float, float]:
+    """The mass at the first grid's rim, and the tail index.
+
+    Its outer cells grow by a fixed factor, so a power law shows in the ratio of their masses. That
+    is read well inside the rim, which cuts the other variable short.
+    """
+    sides = [first.marginal(v).mass[::way] for v in (0, 1) for way in (1, -1)]
+    pairs = np.array([side[count // 5 :][:2] for side in sides])
+    pairs = pairs[(pairs > 1e-200).all(axis=1)]
+    index = float(np.log(pairs[:, 1] / pairs[:, 0]).min(initial=math.inf)) * count / _REACH / 2
+    return float(max(side[0] for side in sides)), round(index, 1) if index < HIGHEST else math.inf
 
 
 def _fitted(planar: Planar, size: tuple[int, ...]) -> Edges:

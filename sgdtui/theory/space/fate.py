@@ -117,7 +117,7 @@ def _never_expands(own: Quadratic, eta: float) -> bool:
 
 
 def _streak_limit(own: Quadratic, eta: float) -> float:
-    """The tail that repeating one loss gives, which a population would miss if that loss is rare."""
+    """The tail that repeating one loss gives, which a population misses if that loss is rare."""
     if own.batch > 1 or own.hessians.shared.any():
         return math.inf
     gains = np.abs(1 - eta * own.hessians.spectra).max(axis=1)

@@ -88,7 +88,7 @@ class Hessians:
         return np.asarray(self.shared + scaled.transpose(0, 2, 1) @ self.axes)
 
     def times(self, rows: Indices, v: Array) -> Array:
-        """For v of shape (m, d) and batches `rows` of shape (m, k), each batch's Hessian times v."""
+        """Each batch's Hessian times v, for v of shape (m, d) and batches `rows` of (m, k)."""
         axes = self.axes[rows].reshape(len(v), -1, self.dimension)
         along = np.einsum("mrd,md->mr", axes, v) * self.sizes[rows].reshape(len(v), -1)
         own = np.einsum("mr,mrd->md", along / rows.shape[1], axes)

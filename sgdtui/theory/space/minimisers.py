@@ -57,7 +57,7 @@ def search(surface: Surface, starts: Array, rounds: int, thorough: bool) -> Well
 
 
 def _descend(surface: Surface, starts: Array, rounds: int) -> tuple[Array, Mask]:
-    """BFGS with a weak Wolfe line search, which also copes with kinks. A round is one trial each."""
+    """BFGS with a weak Wolfe line search, which also copes with kinks. A round is one trial."""
     x, (count, d) = starts.copy(), starts.shape
     value, slope = surface.loss(x.T), surface.gradient(x.T).T
     sound = np.isfinite(value) & np.isfinite(slope).all(axis=1)

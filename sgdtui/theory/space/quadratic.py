@@ -1,17 +1,15 @@
 """Problems in which every loss is quadratic: recognising them, and what needs no step size."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from sgdtui.arrays import Array
-from sgdtui.problem.evaluate import program
-from sgdtui.problem.expr import Expr
 from sgdtui.problem.fit import MODEL
 from sgdtui.problem.linear import Linear
 from sgdtui.problem.model import Problem
+from sgdtui.problem.polynomial import degree
 from sgdtui.theory.space.hessians import Hessians, Modes, modes
 
 _MOST_ENTRIES = 2e7  # in the Hessians of all the losses
@@ -103,7 +101,7 @@ def quadratic(problem: Problem) -> Quadratic | None:
     trees = (tree for shape in problem.shapes for tree in shape.gradient)
     if linear:
         fit = linear.fit
-        is_affine = degree(fit.link, [MODEL]) <= 2 and degree(fit.penalty, fit.variables) <= 2
+        is_affine = degree(fit.link, (MODEL,)) <= 2 and degree(fit.penalty, fit.variables) <= 2
     else:
         is_affine = all(degree(tree, problem.spec.variables) <= 1 for tree in trees)
     if not is_affine:
@@ -117,20 +115,6 @@ def quadratic(problem: Problem) -> Quadratic | None:
     return Quadratic(
         problem, Hessians.of_matrices(problem.probabilities, matrices, np.zeros((d, d)))
     )
-
-
-def degree(tree: Expr, variables: Iterable[str]) -> float:
-    """The degree that `tree` has as written; infinite if it is no polynomial."""
-    names, degrees = frozenset(variables), list[float]()
-    for node, args in program(tree):
-        inner = [degrees[arg] for arg in args]
-        if not any(inner):
-            degrees.append(float(node.name in names))
-        elif node.op in ("add", "sub", "neg") or (node.op == "div" and not inner[1]):
-            degrees.append(max(inner))
-        else:
-            degrees.append(sum(inner) if node.op == "mul" else np.inf)
-    return degrees[-1]
 
 
 def _of_design(problem: Problem, linear: Linear) -> Hessians:

@@ -132,7 +132,7 @@ class Space:
             spread = bowl.covariance(self._source(bowl)) if exact is None else exact
             reach = 4 * np.sqrt(np.abs(np.diag(spread)))
             ends += [bowl.centre - reach, bowl.centre + reach]
-        points = np.array(ends) if ends else np.vstack(self.start.transpose(2, 0, 1))
+        points = np.array(ends) if ends else np.vstack([self.start[..., 0], self.start[..., 1]])
         low, high = points.min(axis=0), points.max(axis=0)
         size = np.maximum(np.abs(low), np.abs(high))
         margin = np.where(high - low > 1e-9 * size, 0.0, (size.max() or 1.0) / 2)
@@ -159,7 +159,7 @@ class Space:
         rates = rates[rates > 1e-14]
         steps = 8 / (rates.min() if len(rates) else min(eta, 1 / 8))
         least = 6 if self.dynamics.continuous else 16 / (1 - momentum)
-        return math.ceil(np.clip(steps, least, 1e9))
+        return math.ceil(float(np.clip(steps, least, 1e9)))
 
     def _of_parts(self, found: Fate) -> Fate:
         """Theory on the line is exact, where that of `found` was measured."""

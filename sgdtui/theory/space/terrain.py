@@ -6,8 +6,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from sgdtui.arrays import Array
-from sgdtui.problem.model import Problem, blocks
+from sgdtui.arrays import Array, blocks
+from sgdtui.problem.model import Problem
 from sgdtui.problem.spec import ProblemSpec
 from sgdtui.theory.space import moments
 from sgdtui.theory.space.envelope import Envelope, envelopes
@@ -49,7 +49,7 @@ class Terrain:
 
     @cached_property
     def largest_eta(self) -> float:
-        """Below it SGD has a finite variance. NaN unless the losses are quadratic, with a minimum."""
+        """Below it SGD has a finite variance. NaN unless losses are quadratic, with a minimum."""
         own = self.quadratic
         if not own or not own.has_minimum:
             return math.nan
@@ -63,7 +63,7 @@ class Terrain:
 
     @property
     def cost(self) -> float:
-        """Of ∇F at one point, in partial derivatives of single losses. Matrix products are cheap."""
+        """Of ∇F at one point, in partial derivatives of single losses. A design is cheaper."""
         problem = self.problem
         each = 2 + problem.dimension / 16 if problem.linear else problem.dimension
         return len(problem.shares) * each
@@ -143,7 +143,7 @@ class Terrain:
         points = random.normal(size=(count, d)) * np.resize([0.3, 1, 3, 1, 10, 1], (count, 1))
         points[1::8] = np.abs(points[1::8])
         if (domain := spec.domain_by_variable(d)) is not None:
-            points = random.uniform(*domain.T, size=(count, d))
+            points = random.uniform(domain[:, 0], domain[:, 1], (count, d))
         if spec.start:
             boxes = np.resize(spec.start.boxes(d), (-(-count // 4), d, 2))
             points[: len(boxes)] = random.uniform(boxes[..., 0], boxes[..., 1])
