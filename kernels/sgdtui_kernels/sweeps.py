@@ -9,10 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from sgdtui_kernels.jit import kernel
+from sgdtui_kernels.jit import helper, kernel
 
 u: Any = np.uint32  # an unsigned index is not checked for counting from the end
 _UNDERFLOW = 1e-290  # subnormal numbers are a hundred times slower
+
+
+@helper
+def _fill_from_nearest(place: Any) -> None:
+    last = -1
+    for cell in range(len(place) + 1):
+        if cell == len(place) or place[cell] >= 0:
+            for between in range(last + 1, cell):
+                is_left = cell == len(place) or (last >= 0 and between - last < cell - between)
+                place[between] = place[last if is_left else cell]
+            last = cell
 
 
 @kernel(
@@ -22,7 +33,8 @@ _UNDERFLOW = 1e-290  # subnormal numbers are a hundred times slower
 def restrict(
     rows: Any, columns: Any, entries: Any, leaks: Any, members: Any, absorb: bool
 ) -> tuple[Any, ...]:
-    """The chain on `members`, in their order. A move elsewhere leaks if `absorb`, or else stays.
+    """The chain on `members`, in their order. A move elsewhere leaks if `absorb`, or else goes to
+    the nearest of them.
 
     Returns starts, turns, targets, chances, leaks, the chances of leaving, and the two bandwidths.
     """
@@ -30,6 +42,8 @@ def restrict(
     place = np.full(len(leaks), -1, np.int32)
     for state in range(size):
         place[members[state]] = state
+    if not absorb and size < len(place):
+        _fill_from_nearest(place)
     starts, turns = np.zeros(size + 1, np.uint32), np.empty(size, np.uint32)
     targets, chances = np.empty(rows[-1] + 1, np.uint32), np.empty(rows[-1] + 1)
     lost, leaving = np.empty(size), np.empty(size)
@@ -43,7 +57,7 @@ def restrict(
             targets[u(filled)], chances[u(filled)] = target, entries[entry]
             filled, upper = filled + (target > state), max(upper, target - state)
             moving += entries[entry] if target >= 0 and target != state else 0.0
-            leak += entries[entry] if target < 0 and absorb else 0.0
+            leak += entries[entry] if target < 0 else 0.0
         turns[state] = filled
         for entry in row:
             target = place[u(columns[entry])]

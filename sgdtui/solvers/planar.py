@@ -102,6 +102,10 @@ def _expectation(
         values = function(x.reshape(2, -1)).reshape(5, -1)
         means = values[1:].mean(axis=0)
         value, error = float(mass @ means), float(mass @ np.abs(means - values[0]))
+        # A jump that falls between the points of two blocks shows when they are moved by a block.
+        for shift in (0.5 * (x[:, 1] - x[:, 4]), 0.5 * (x[:, 2] - x[:, 3])):
+            ahead, behind = function(x[:, 0] + 2 * shift), function(x[:, 0] - 2 * shift)
+            error += float(mass @ np.abs(ahead - 2 * values[0] + behind)) / 8
         for shift in np.diag(errors):  # what moving the law by its Wasserstein error could do
             error += float(mass @ np.abs(function(x[:, 0] + shift[:, None]) - values[0]))
         if before is not None:

@@ -50,7 +50,7 @@ def beyond_reach(marginal: Marginal, residual: float, tail_index: float, centre:
         # Each further two decades add a constant share of what the last two did to a moment.
         order = min(math.ceil(tail_index) - 1, 4)
         distance = np.abs(marginal.centres - centre)
-        outer = (distance > distance.max() / 100) & (tails < 1e-2)
+        outer = (distance > max(abs(end - centre) for end in marginal.hull) / 100) & (tails < 1e-2)
         outer &= (tails < 1e-7) | (tail_index < 4)
         slack += outer * tails * 2 / (1 - 100.0 ** (order - tail_index))
     return np.asarray(slack)

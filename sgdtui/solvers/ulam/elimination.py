@@ -50,7 +50,7 @@ class Flows(NamedTuple):
 
 
 def restrict(chain: Chain, members: Indices, absorb: bool = False) -> Flows:
-    """The chain on `members`, in their order. A move to another cell stays put, unless `absorb`."""
+    """The chain on `members`, in their order. Other cells `absorb`, or stand for the nearest."""
     members = np.ascontiguousarray(members)
     return Flows(
         *sweeps.restrict(chain.starts, chain.targets, chain.entries, chain.leaks, members, absorb)

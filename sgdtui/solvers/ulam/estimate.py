@@ -13,6 +13,7 @@ from sgdtui.solvers.ulam.level import Level, Region
 
 _WELL_TOLERANCE = 0.05  # in the logarithm of a well's mass, however small
 _RATE_TOLERANCE = 0.01
+_PESSIMISM = 4  # of the slack, as a bound on a moment
 _CANCELLATION = 0.15  # how much of a barrier's error is taken to reach the wells' masses
 
 
@@ -25,6 +26,7 @@ class Estimate:
     coarser: Level | None = None
     change: accuracy.Change | None = None
     settled: bool = False  # nothing finer is needed or can be afforded
+    judge: "Estimate | None" = None  # a better law, if the error was measured from one
     cut: float = 0.0  # the mass that lies off the grid
     missed: float = 0.0  # and the Wasserstein distance that is owed to it
 
@@ -55,12 +57,14 @@ class Estimate:
 
     @property
     def variance_error(self) -> float:
-        """Under a heavy tail, the share of the variance that the slack leaves in doubt."""
+        """Under a heavy tail, about the share by which the variance is off."""
         level = self.level
         if not 2 < level.region.trap.tail_index < math.inf or not level.variance:
             return 0.0
+        if self.judge:
+            return abs(1 - level.variance / self.judge.level.variance) + self.judge.variance_error
         distance = np.abs(level.grid.centres - level.marginal.mass @ level.grid.centres)
-        return float(self.slack @ (2 * distance * level.grid.widths)) / level.variance
+        return float(self.slack @ (2 * distance * level.grid.widths)) / level.variance / _PESSIMISM
 
     def shortfall(self, tolerance: float, strict: bool = False) -> float:
         """The worst of the errors, each as a multiple of what it may be.

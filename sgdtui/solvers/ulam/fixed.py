@@ -18,6 +18,7 @@ from sgdtui.theory.traps import Ends
 
 _FEWEST_CELLS = 64
 _TAIL_RESOLUTION = 16
+_EVEN = 32  # interquartile ranges: an unbounded law with a wider window gets stretched cells
 _PLENTY = -60.0  # the logarithm of a mass that is not worth leaving out
 _FEW_STEPS = 32  # a law fills a trap that is no wider than this
 _ROUGH = 0.01  # the tolerance for a law that only has to judge a poor grid
@@ -34,11 +35,14 @@ def on_chosen_grid(
         )
         if cells or all(estimate.shortfall(goal.tolerance) <= 1 for estimate in estimates):
             break
-    if all(_is_resolved(each) and not (domain and _is_cut(each)) for each in estimates):
+    if all(
+        _is_resolved(each) and not _is_cut(each, 1e-14 if domain else 1e-6) for each in estimates
+    ):
         return estimates
-    references = yield from to_goal(
-        region, goal._replace(tolerance=max(goal.tolerance, _ROUGH * bool(cells)))
+    rough = (
+        Goal(max(goal.tolerance, _ROUGH), most_cells=max(16 * cells, 1 << 15)) if cells else goal
     )
+    references = yield from to_goal(region, rough)
     medians = np.array([_median(reference) for reference in references])
     nearest = (int(np.abs(medians - _median(estimate)).argmin()) for estimate in estimates)
     return [_judged_by(each, references[at]) for each, at in zip(estimates, nearest, strict=True)]
@@ -49,7 +53,7 @@ def on_even_grid(region: Region, domain: Ends, cells: int) -> Work[list[Estimate
 
 
 def on_window(region: Region, cells: int) -> Work[list[Estimate]]:
-    """On the window that holds the mass: even cells, or stretched ones under a heavy tail."""
+    """On the window that holds the mass: even cells, or stretched ones under a long tail."""
     survey, trap = region.survey, region.trap
     if trap.high - trap.low < _FEW_STEPS * survey.typical_step:
         return (yield from on_even_grid(region, (trap.low, trap.high), cells))
@@ -58,7 +62,8 @@ def on_window(region: Region, cells: int) -> Work[list[Estimate]]:
     low, high = float(windows.min()), float(windows.max())
     if high - low > (trap.high - trap.low) / 2:
         low, high = trap.low, trap.high
-    if trap.bounded or math.isinf(trap.tail_index):
+    quartiles = levels[0].marginal.quantile(np.array([0.25, 0.75]))
+    if trap.bounded or len(levels) > 1 or high - low < _EVEN * (quartiles[1] - quartiles[0]):
         return (yield from on_even_grid(region, (low, high), cells))
     grid, mass = levels[0].grid, levels[0].marginal.mass
     steps = steps_across(survey, grid) * grid.meets(np.array([[low, high]]))
@@ -78,12 +83,12 @@ def _median(estimate: Estimate) -> float:
     return float(estimate.level.marginal.quantile(np.array(0.5)))
 
 
-def _is_cut(estimate: Estimate) -> bool:
-    """Whether the grid ends where there is mass, or leaves out a well."""
+def _is_cut(estimate: Estimate, most: float) -> bool:
+    """Whether the grid ends with more than `most` in a cell, or leaves out a well."""
     level = estimate.level
     mass, trap, (low, high) = level.marginal.mass, level.region.trap, level.grid.edges[[0, -1]]
     wells = level.region.survey.wells_in(trap)
-    at_ends = (low > trap.low and mass[0] > 1e-14) or (high < trap.high and mass[-1] > 1e-14)
+    at_ends = (low > trap.low and mass[0] > most) or (high < trap.high and mass[-1] > most)
     return bool(at_ends or ((wells < low) | (wells > high)).any())
 
 
@@ -114,7 +119,7 @@ def _judged_by(estimate: Estimate, reference: Estimate) -> Estimate:
     missed = float((gap * np.diff(points))[off_ours].sum())
     cut = float(theirs.cdf(ours.edges[0], "left") + theirs.survival(ours.edges[-1]))
     change = accuracy.Change(0.0, 0.0, slack)
-    return replace(estimate, coarser=None, change=change, cut=cut, missed=missed)
+    return replace(estimate, coarser=None, change=change, judge=reference, cut=cut, missed=missed)
 
 
 def _through_coarser(

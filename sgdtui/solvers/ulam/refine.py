@@ -37,6 +37,7 @@ _LUMP = 8 / CELLS_BY_MASS  # the most mass that a cell may hold, times the resol
 class Goal(NamedTuple):
     tolerance: float
     focus: Ends | None = None
+    most_cells: int = MOST_CELLS
 
     def wants_more(self, estimate: Estimate) -> bool:
         # The order of convergence takes two changes to measure, so one is never believed.
@@ -107,7 +108,8 @@ def refine(estimate: Estimate, goal: Goal) -> Work[list[Estimate]]:
     survey, precision = region.survey, goal.tolerance * 1e-5
     grid = Grid(level.grid.edges, level.held(resolved=estimate.resolution >= FIRST_RESOLUTION))
     wanted = _wanted(level, grid, estimate.resolution, goal.focus)
-    ratio = min(4.0, _affordable(region, 4 * estimate.resolution) / wanted.sum())
+    most = goal.most_cells if estimate.change else MOST_CELLS  # one change is always needed
+    ratio = min(4.0, min(_affordable(region, 4 * estimate.resolution), most) / wanted.sum())
     if ratio < 1.5 or estimate.resolution > _FINEST:
         return [replace(estimate, settled=True)]
     resolution = ratio * estimate.resolution

@@ -111,6 +111,15 @@ def _law(task: Task, estimate: Estimate, weight: float) -> Law:
     level = estimate.level
     index = level.region.trap.tail_index
     law = grid_law(task, level.marginal, estimate.slack, level.support, index, estimate.missed)
+    if estimate.judge:  # it also knows what the mass off this grid would add to an expectation
+        better = _law(task, estimate.judge, weight).expectations
+        judged = {
+            key: own._replace(
+                error=max(own.error, abs(own.value - better[key].value) + better[key].error)
+            )
+            for key, own in law.expectations.items()
+        }
+        law = replace(law, expectations=judged)
     return replace(law, weight=weight, period=level.period)
 
 

@@ -263,3 +263,14 @@ def test_a_start_on_a_repelling_fixed_point_reaches_no_law():
     ulam = solve("ulam", ["x^4/4 - x^2/2", "x^4/4 - x^2"], 0.1, start={"points": [0, 0.5]})
     assert [law.weight for law in ulam.laws] == pytest.approx([0, 0.5])
     assert ulam.diverged == 0
+
+
+@pytest.mark.parametrize(("b", "eta"), [(1, 0.63), (1.2, 0.53), (1.1, 0.9), (0.9, 1.1), (2, 0.178)])
+@pytest.mark.parametrize("cells", [256, 2048])
+def test_few_cells_under_a_long_tail_give_the_variance_or_say_that_they_cannot(b, eta, cells):
+    result = sgdtui.run(session(quadratic(b), eta, {"ulam": {"cells": cells}}))
+    ulam, exact = result.solvers["ulam"], eta / (2 - eta * (1 + b * b))
+    assert not [check for check in result.checks if check.status == "fail"]
+    assert ulam.laws[0].covariance[0, 0] == pytest.approx(
+        exact, rel=0.1 if ulam.status == "ok" else 1
+    )

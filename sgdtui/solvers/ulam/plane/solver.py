@@ -7,8 +7,6 @@ marginals and the covariance stop changing (`estimate`). The chain (`mesh`) is s
 import math
 from dataclasses import replace
 
-import numpy as np
-
 from sgdtui.problem.steps import Steps
 from sgdtui.result import Solution
 from sgdtui.solvers.planar import moments
@@ -39,7 +37,7 @@ Size = tuple[int, int]
 
 def solve(task: Task[Space]) -> Solving:
     problem, survey = task.problem, task.survey
-    steps = Steps(problem, 0.0, problem.spec.batch)
+    steps = Steps(problem, 0.0, problem.spec.batch, merged=True)
     if task.moment is not None:
         yield Solution("not-applicable", "In the plane, ulam gives stationary laws. Use particles.")
     elif not steps.complete or len(steps.weights) > _MOST_MAPS:
@@ -54,16 +52,7 @@ def solve(task: Task[Space]) -> Solving:
 
 
 def _is_affine(task: Task[Space]) -> bool:
-    """Whether every gradient is affine, judged at points in no special position."""
-    problem, survey = task.problem, task.survey
-    if any(shape.kinks for shape in problem.shapes):
-        return False
-    offsets = np.random.default_rng(0).normal(size=(2, 2, 8)) * np.logspace(-2, 3, 8)
-    a, b = survey.centres[:, None] + survey.scales[:, None] * offsets
-    with np.errstate(all="ignore"):
-        at_a, at_b, between = (problem.partials(x) for x in (a, b, (a + b) / 2))
-        bend, size = np.abs(at_a + at_b - 2 * between), np.abs(at_a) + np.abs(at_b)
-    return bool((bend <= 1e-7 * size.max(axis=(0, 1))).all())
+    return task.survey.terrain.quadratic is not None
 
 
 def _sizes(task: Task[Space], maps: int) -> list[Size]:
