@@ -116,22 +116,36 @@ def _are_lowest(surface: Surface, ends: Array, starts: Array, lengths: Array) ->
 
 
 def _sorted_out(surface: Surface, ends: Array, lengths: Array, rounds: int) -> Wells:
-    """Where F has no curvature in some direction, see whether a descent comes back from there."""
-    flats, nudges = np.zeros(len(ends), int), np.zeros_like(ends)
+    """Where F barely curves in some direction, descend again from either side of the point.
+
+    Both descents come back to an isolated minimiser, and one goes on down from an inflection.
+    """
+    curvatures, nudges = np.empty_like(ends), np.empty_like(ends)
     for index, x in enumerate(ends):
         hessian = surface.hessian(x, CLOSE * lengths)
-        polished = x - modes(hessian).inverse() @ surface.gradient(x[:, None])[:, 0]
-        before, after = np.linalg.norm(surface.gradient(np.stack([x, polished], axis=1)), axis=0)
-        if after < before / 10 and np.abs((polished - x) / lengths).max() < _SAME:
-            ends[index] = polished
-        values, vectors = np.linalg.eigh(hessian * np.outer(lengths, lengths))
-        flats[index] = np.count_nonzero(values <= 1e-7 * values[-1])
+        ends[index] = _polished(surface, x, hessian, lengths)
+        curvatures[index], vectors = np.linalg.eigh(hessian * np.outer(lengths, lengths))
         nudges[index] = _NUDGE * lengths * vectors[:, 0]
-    doubtful = np.flatnonzero(flats)
+    steepest = curvatures[:, -1]
+    doubtful = np.tile(np.flatnonzero(curvatures[:, 0] <= 1e-4 * steepest), 2)
+    isolated, lowest = np.ones((2, len(ends)), bool)
     if len(doubtful):
-        again, _ = _descend(surface, (ends + nudges)[doubtful], rounds)
-        flats[doubtful] *= np.linalg.norm((again - ends[doubtful]) / lengths, axis=1) > _NUDGE / 4
-    points = ends[flats == 0]
+        sides = np.repeat([[-1], [1]], len(doubtful) // 2, axis=0)
+        again, _ = _descend(surface, ends[doubtful] + sides * nudges[doubtful], rounds)
+        before, after = surface.loss(ends[doubtful].T), surface.loss(again.T)
+        isolated[
+            doubtful[np.linalg.norm((again - ends[doubtful]) / lengths, axis=1) > _NUDGE / 4]
+        ] = False
+        lowest[doubtful[before - after > 1e-10 * (np.abs(before) + steepest[doubtful])]] = False
+    points, floor = ends[isolated & lowest], np.flatnonzero(~isolated & lowest)[:1]
     points[np.abs(points) < 1e-14 * lengths] = 0.0
     order = np.lexsort(np.round(points / lengths, 6).T[::-1])
-    return Wells(points[order], ends[flats > 0][:1], int(flats[flats > 0][:1].sum()), lengths)
+    flat = np.count_nonzero(curvatures[floor] <= 1e-7 * steepest[floor])
+    return Wells(points[order], ends[floor], max(int(flat), len(floor)), lengths)
+
+
+def _polished(surface: Surface, x: Array, hessian: Array, lengths: Array) -> Array:
+    """A descent judges by F, which shows only half the digits. A Newton step finds the rest."""
+    moved = x - modes(hessian).inverse() @ surface.gradient(x[:, None])[:, 0]
+    before, after = np.linalg.norm(surface.gradient(np.stack([x, moved], axis=1)), axis=0)
+    return moved if after < before / 10 and np.abs((moved - x) / lengths).max() < _SAME else x

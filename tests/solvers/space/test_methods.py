@@ -1,0 +1,113 @@
+import math
+
+import numpy as np
+import pytest
+from scipy.linalg import expm, solve_continuous_lyapunov
+from scipy.special import ndtr
+from space_support import LEAST_SQUARES, TWO_WELLS, load, regression
+
+import sgdtui
+
+
+def solve(method, problem, eta, settings=None, **more):
+    result = sgdtui.run(load(problem, eta, {method: settings or {}}, **more))
+    assert "fail" not in {check.status for check in result.checks}
+    return result.solvers[method]
+
+
+def test_gaussian_solves_the_lyapunov_equation():
+    problem, design, targets = regression(50, 6)
+    centre = np.linalg.lstsq(design, targets)[0]
+    noise = np.cov((2 * design * (design @ centre - targets)[:, None]).T, bias=True) / 4
+    (law,) = solve("gaussian", problem, 0.01, batch=4).laws
+    expected = solve_continuous_lyapunov(2 * design.T @ design / 50, 0.01 * noise)
+    assert law.covariance == pytest.approx(expected, rel=1e-9)
+    x = centre[3] + math.sqrt(expected[3, 3]) * np.linspace(-4, 4, 99)
+    assert law.marginals[3].cdf(x) == pytest.approx(ndtr(np.linspace(-4, 4, 99)), abs=law.cdf_error)
+
+
+def test_a_singular_normal_law_lies_on_its_line():
+    (law,) = solve("gaussian", ["(x - 1)^2 + (y + 1)^2", "(x + 1)^2 + (y - 1)^2"], 0.1).laws
+    assert np.trace(law.planar.mass[::-1]) == pytest.approx(1)
+    assert law.sample.sum(axis=0) == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    "losses", [["abs(x + y)", "abs(x - y)"], ["(x*y - 1)^2"], ["(x + y)^4", "(x - y)^4"], ["x*y"]]
+)
+def test_gaussian_needs_a_paraboloid(losses):
+    assert solve("gaussian", losses, 0.01).status == "not-applicable"
+
+
+def test_the_bayesian_posterior():
+    t = np.linspace(-2, 2, 10)
+    y = 1 - t + np.random.default_rng(0).normal(size=10)
+    design, prior = np.polynomial.hermite_e.hermevander(t, 6), 2.0 ** -np.arange(1, 8)
+    problem = {
+        "data": {"t": t, "y": y},
+        "features": [f"hermite({k}, t)" for k in range(7)],
+        "target": "y",
+        "penalty": " + ".join(f"w{k}^2*2^{k + 1}/10" for k in range(7)),
+    }
+    (law,) = solve("gibbs", problem, 8e-5, {"temperature": "2/10"}).laws
+    covariance = np.linalg.inv(design.T @ design + np.diag(1 / prior))
+    assert law.covariance == pytest.approx(covariance, rel=1e-9, abs=1e-15)
+    assert law.mean == pytest.approx(covariance @ design.T @ y, rel=1e-9)
+
+
+def test_gibbs_on_a_grid_has_the_moments_of_a_banana():
+    solution = solve("gibbs", ["(x - 1)^2/2 + 2*(y - x^2)^2"], 0.1, {"temperature": 0.25})
+    (law,) = solution.laws  # x is normal, and so is y − x²
+    assert solution.status == "ok"
+    assert law.mean == pytest.approx([1, 1.25], abs=law.error)
+    assert law.covariance == pytest.approx(np.array([[0.25, 0.5], [0.5, 1.1875]]), rel=2e-3)
+    z = np.linspace(-4, 4, 999)
+    assert np.abs(law.marginals[0].cdf(1 + z / 2) - ndtr(z)).max() < law.cdf_error < 1e-3
+
+
+def test_gibbs_weighs_narrow_wells():
+    (law,) = solve("gibbs", ["(x^2 - 1)^2 + (y - x)^2 + 1e-4*x"], 0.1, {"temperature": 2e-4}).laws
+    assert law.marginals[0].cdf(np.zeros(1)) == pytest.approx(1 / (1 + math.exp(-1)), abs=1e-3)
+
+
+@pytest.mark.parametrize(("power", "status", "index"), [(1, "no-law", None), (2, "ok", 2)])
+def test_gibbs_finds_heavy_tails(power, status, index):
+    solution = solve("gibbs", [f"{power}*log(1 + x^2 + y^2)"], 0.1)
+    assert solution.status == status
+    assert [(law.tail_index, np.isnan(law.covariance).all()) for law in solution.laws] == (
+        [(index, True)] if index else []
+    )
+
+
+@pytest.mark.parametrize("method", ["gd", "flow"])
+def test_descent_overfits_with_the_least_change(method):
+    problem, design, targets = regression(4, 9)
+    (law,) = solve(method, problem, 0.05, start=[0] * 9).laws
+    assert law.mean == pytest.approx(np.linalg.pinv(design) @ targets, abs=1e-12)
+
+
+@pytest.mark.parametrize("disguise", ["", " + 1e-30*cos(x*y)"])
+def test_descent_at_a_moment(disguise):
+    losses, start = [loss + disguise for loss in LEAST_SQUARES], np.array([2.0, -1.0])
+    h, centre = np.array([[12, -8], [-8, 26]]) / 3, np.array([35 / 62, 3 / 31])
+    for method, power in (
+        ("gd", np.linalg.matrix_power(np.eye(2) - 0.05 * h, 7)),
+        ("flow", expm(-0.35 * h)),
+    ):
+        (law,) = solve(method, losses, 0.05, {"steps": 7}, start=start.tolist()).laws
+        assert law.mean == pytest.approx(centre + power @ (start - centre), abs=law.error)
+
+
+def test_descent_shares_a_spread_start_among_the_wells():
+    left, right = solve("gd", TWO_WELLS, 0.1, start={"uniform": [[-1, 2], [0, 0.1]]}).laws
+    assert left.weight == pytest.approx(1 / 3, abs=left.cdf_error)
+    assert right.mean == pytest.approx([1, -0.005], abs=1e-4)
+
+
+def test_cycles_and_divergence():
+    starts = {"points": [[0.5, 0], [9, 0]]}
+    solution = solve("gd", ["x^4/4 - x^2/2 + (y - x/9)^2/4"], 1.15, start=starts)
+    assert [(law.period, law.weight) for law in solution.laws] == [(2, 0.5)]
+    assert solution.diverged == 0.5
+    assert solve("gd", LEAST_SQUARES, 0.21).status == "no-law"
+    assert solve("flow", ["(y - x)^2 - x^4"], 0.1, start=[1, 0]).status == "no-law"
