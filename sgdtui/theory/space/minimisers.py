@@ -140,7 +140,7 @@ def _sorted_out(surface: Surface, ends: Array, lengths: Array, rounds: int) -> W
     points, floor = ends[isolated & lowest], np.flatnonzero(~isolated & lowest)[:1]
     points[np.abs(points) < 1e-14 * lengths] = 0.0
     order = np.lexsort(np.round(points / lengths, 6).T[::-1])
-    flat = np.count_nonzero(curvatures[floor] <= 1e-7 * steepest[floor])
+    flat = np.count_nonzero(curvatures[floor] <= 1e-7 * steepest[floor, None])
     return Wells(points[order], ends[floor], max(int(flat), len(floor)), lengths)
 
 
