@@ -172,10 +172,15 @@ class Distances(NamedTuple):
 
 def mixture(laws: Sequence[Law], variable: int = 0) -> Marginal:
     """The laws mixed by weight: where a run from the start ends, if it does not diverge."""
+    return mix([law.marginals[variable] for law in laws], mixing_weights(laws))
+
+
+def mixing_weights(laws: Sequence[Law]) -> Array:
+    """They sum to 1, and are equal where the laws' own are not known."""
     weights = np.array([law.weight for law in laws])
     if not weights.sum() > 0:
         weights = np.ones(len(laws))
-    return mix([law.marginals[variable] for law in laws], weights / weights.sum())
+    return np.asarray(weights / weights.sum())
 
 
 def mix(marginals: Sequence[Marginal], weights: Array) -> Marginal:

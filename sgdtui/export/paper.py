@@ -23,6 +23,7 @@ from sgdtui.errors import printable
 from sgdtui.figures.axes import shares, ticks, values_at
 from sgdtui.figures.colours import classes_shown, palette
 from sgdtui.figures.figure import Axis, Figure, Heat, Series
+from sgdtui.figures.pixels import coarsened
 
 _WIDTH = 6.5  # inches: the text width of a page
 _LEGEND_WIDTH = 105  # in characters
@@ -121,12 +122,13 @@ def _typeset(label: str) -> str:
 
 
 def _heat(axes: Axes, heat: Heat) -> Legend:
+    heat = coarsened(heat, heat.x, heat.y) if heat.is_mass else heat
     scale, colours = heat.scale, palette(heat)
     mesh = axes.pcolormesh(
         heat.x,
         heat.y,
         heat.values.clip(scale.low, scale.high),
-        cmap="Blues" if heat.fades else ListedColormap(colours),
+        cmap="Blues" if heat.fades and not heat.is_mass else ListedColormap(colours),
         norm=(LogNorm if scale.log else Normalize)(scale.low, scale.high),
         rasterized=True,
     )
@@ -141,11 +143,17 @@ def _heat(axes: Axes, heat: Heat) -> Legend:
 
 def _series(axes: Axes, figure: Figure, series: Series, layer: float) -> Artist:
     style, heat, x, y = series.style, figure.heat, series.x, series.y
+    if style is None and series.kind == "rings":
+        return axes.plot(x, y, "o", color="black", ms=3, zorder=4)[0]
+    if style is None and series.kind == "dots":
+        return axes.plot(x, y, ".", color=_GREY, ms=1.5, zorder=1)[0]
     if style is None:
         return axes.plot(x, y, color=_GREY, lw=0.7, ls=_DASHES[1], zorder=2)[0]
     colours = _COLOURS if heat is None else _OVER_BLUE if heat.fades else ("black",)
     look: dict[str, Any] = {"color": colours[style % len(colours)], "zorder": layer}
     marker = _MARKERS[style % len(_MARKERS)]
+    if series.band:
+        axes.fill_between(x, *series.band, color=look["color"], alpha=0.2, lw=0, zorder=1.2)
     if series.kind == "dots":
         return axes.plot(x, y, ".", ms=1.5, **look)[0]
     if series.kind == "rings":
@@ -170,11 +178,13 @@ def _series(axes: Axes, figure: Figure, series: Series, layer: float) -> Artist:
 
 def _marks(axes: Axes, figure: Figure) -> Legend:
     legend: Legend = {}
-    for kind, x, label in figure.marks:
+    for kind, x, label, y in figure.marks:
         if kind == "now" or not figure.x.low <= x <= figure.x.high:
             continue
         if kind in ("trap", "threshold"):
             legend[label or kind] = axes.axvline(x, color=_GREY, lw=0.7, ls=":", zorder=1.5)
+        elif not math.isnan(y):
+            legend[kind] = axes.plot(x, y, "^", color="black", mec="white", mew=0.6, ms=5)[0]
         else:
             legend[kind] = axes.plot(
                 x, 0, "^" if kind == "minimiser" else "d", color="black", ms=4, zorder=4,

@@ -1,5 +1,6 @@
 """Every view and diagram that applies, as picture files. Needs the `plot` extra."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,14 +11,14 @@ import numpy as np
 
 from sgdtui import pipeline
 from sgdtui.export.paper import save
-from sgdtui.figures import motion
+from sgdtui.figures import motion, plane
 from sgdtui.figures.boundaries import boundaries
 from sgdtui.figures.diagrams import DIAGRAMS, GALLERY, Scene, offered
 from sgdtui.figures.figure import Figure, NothingToDraw, Viewport
 from sgdtui.figures.gallery import exhibit, spread_out
 from sgdtui.figures.lattice import Lattice
 from sgdtui.figures.quantities import Quantity, quantities
-from sgdtui.figures.views import VIEWS, extras
+from sgdtui.figures.views import FIT, VIEWS, extras
 from sgdtui.result import Result
 from sgdtui.session import Session
 from sgdtui.study import MEASURES, Study
@@ -29,6 +30,7 @@ _SMALL = Viewport(pixels=250)
 _MOMENTS = (0.05, 0.15, 0.25, 0.4, 0.6, 1.0)
 _PICTURED = ("regime", "variance", "tail_index", "gap", "bias", "observables", *MEASURES)
 _FINE_CELLS = 1024
+_MOST_PANELS = 9
 
 Picture = tuple[str, Callable[[], list[Figure]]]  # a file's stem, and what it shows
 
@@ -54,14 +56,43 @@ def _views(session: Session, result: Result | None) -> Iterator[Picture]:
         shown = moving if view.needs else result or moving
         for place, plot in enumerate(view.plots):
             name = view.name.lower() + f"-{plot.name.lower().replace(' ', '-')}" * bool(place)
+            name = plot.name if plot.fewest > 1 else name
+            if plot.fewest > session.problem.dimension or (view is FIT and place):
+                continue  # the Plane view has the weights too
             if plot.draw is motion.laws:
                 yield name, partial(_film, shown, replace(_SMALL, styles=styles))
+            elif plot.draw is plane.plane:
+                yield from _planes(shown, port)
+            elif view.refines and not place and session.problem.dimension > 1:
+                yield name, partial(_marginals, plot.draw, shown, replace(_SMALL, styles=styles))
             else:
                 yield name, partial(_one, plot.draw, shown, port)
 
 
 def _one(draw: Callable[..., Figure], source: Result | Scene, port: Viewport) -> list[Figure]:
     return [draw(source, port)]
+
+
+def _marginals(
+    draw: Callable[[Result, Viewport], Figure], result: Result, port: Viewport
+) -> list[Figure]:
+    """Of every variable or, of many, of some spread over them."""
+    count = result.theory.problem.dimension
+    chosen = np.linspace(0, count - 1, min(count, _MOST_PANELS)).round().astype(int).tolist()
+    return [draw(result, replace(port, variable=variable)) for variable in chosen]
+
+
+def _planes(result: Result, port: Viewport) -> Iterator[Picture]:
+    """The first two variables, under each solver."""
+    solvers = plane.solvers(result) if result.theory.problem.dimension > 1 else []
+    for place, solver in enumerate(solvers):
+        own = replace(port, moment=place / max(len(solvers) - 1, 1))
+        yield f"plane-{solver}", partial(_plane, result, own)
+
+
+def _plane(result: Result, port: Viewport) -> list[Figure]:
+    figure = plane.plane(result, port)
+    return [replace(figure, title=re.sub(r", \d+/\d+$", "", figure.title))]
 
 
 def _film(result: Result, port: Viewport) -> list[Figure]:

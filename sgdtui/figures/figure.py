@@ -38,12 +38,14 @@ class Series:
     kind: Literal["line", "path", "dots", "rings", "stems"] = "line"
     solver: str = ""  # whose answer it shows
     solid: bool = False  # too jagged or broken for dashes
+    band: tuple[Array, Array] | None = None  # the lower and upper edge of a band about a line
 
 
 class Mark(NamedTuple):
     kind: MarkKind
     x: float
     label: str = ""
+    y: float = math.nan  # of a mark that is not on the horizontal axis
 
 
 class Spot(NamedTuple):
@@ -67,6 +69,8 @@ class Heat:
     scale: Axis
     classes: tuple[str, ...] = ()  # if there are any, each value is the index of one
     fades: bool = False  # whether the low end of the scale means that nothing is there
+    is_mass: bool = False  # on even cells, as shares of the most; coarser cells must add them up
+    solver: str = ""  # whose answer it shows
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,3 +98,9 @@ class Viewport:
     moment: float = 0.0  # how far through the frames, from 0 to 1
     styles: Mapping[str, int] = field(default_factory=dict)  # by solver; by default, their order
     rows: int = 300  # how many cells of a heat map fit one above another
+    variable: int = 0  # whose marginal is shown
+    partner: int = 1  # the variable that is drawn against it in a plane
+
+    @property
+    def pair(self) -> tuple[int, int]:
+        return self.variable, self.partner

@@ -89,6 +89,7 @@ def moves(result: Result, port: Viewport) -> Figure:
 
 
 def basins(result: Result, port: Viewport) -> Figure:
+    _require_a_line(result)
     found = [(label, each.basins) for label, each in result.solvers.items() if each.basins]
     if not found:
         single = len(result.theory.traps) == 1
@@ -111,11 +112,18 @@ def basins(result: Result, port: Viewport) -> Figure:
     )
 
 
+def _require_a_line(result: Result) -> None:
+    if (count := result.theory.problem.dimension) > 1:
+        raise NothingToDraw(
+            f"This view draws functions of one variable, and the problem has {count}. "
+            "The Plane view marks the minimisers."
+        )
+
+
 def _points(result: Result, port: Viewport) -> Array:
-    theory = result.theory
-    span: Span = port.span or hull(
-        [padded(*theory.window, 0.1), mass_span(result, shown_laws(result, port))]
-    )
+    _require_a_line(result)
+    laws = mass_span(result, shown_laws(result, port), replace(port, log=False))
+    span: Span = port.span or hull([padded(*result.theory.window, 0.1), laws])
     return np.linspace(*span, port.pixels)
 
 
@@ -140,7 +148,7 @@ def _some_rows(problem: Problem) -> Indices:
 
 
 def _share(problem: Problem, rows: Indices) -> str:
-    return f"{len(rows)} of {problem.size} drawn" if len(rows) < problem.size else ""
+    return f"{len(rows)} of {problem.size:,} drawn" if len(rows) < problem.size else ""
 
 
 def _each(problem: Problem, letter: str, x: Array, values: Array) -> Iterator[Series]:

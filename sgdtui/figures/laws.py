@@ -29,8 +29,10 @@ _MOST_PARTS = 6
 
 def density(result: Result, port: Viewport) -> Figure:
     shown = required_laws(result, port)
-    span = port.span or mass_span(result, shown, port.log)
-    figure = density_of(shown, x_axis(result.theory, span), landmarks(result), port)
+    span = port.span or mass_span(result, shown, port)
+    figure = density_of(
+        shown, x_axis(result.theory, span, port.variable), landmarks(result, port.variable), port
+    )
     return replace(figure, note=figure.note or _mixing_note(shown))
 
 
@@ -76,16 +78,16 @@ def by_loss(result: Result, port: Viewport) -> Figure:
         for row, mass in enumerate(() if law.by_loss is None else law.by_loss[:_MOST_PARTS]):
             part = Marginal(law.marginals[0].edges, mass)
             parts += [Shown(solver, f"f{row + 1} active", row + 1, part)] if mass.any() else []
-    span = port.span or mass_span(result, whole, port.log)
+    span = port.span or mass_span(result, whole, port)
     marks = marks_of([theory_of(result, solver)])
-    figure = density_of(whole + parts, x_axis(result.theory, span), marks, port)
+    figure = density_of(whole + parts, x_axis(result.theory, span, port.variable), marks, port)
     many = problem.size > _MOST_PARTS
     return replace(figure, note=f"{_MOST_PARTS} of {problem.size} drawn") if many else figure
 
 
 def cdf(result: Result, port: Viewport) -> Figure:
     shown = required_laws(result, port)
-    span = port.span or mass_span(result, shown, port.log)
+    span = port.span or mass_span(result, shown, port)
     x = np.linspace(*span, 2 * port.pixels)
     series = tuple(
         Series(each.label, x, each.marginal.cdf(x), each.style, solver=each.solver)
@@ -94,8 +96,8 @@ def cdf(result: Result, port: Viewport) -> Figure:
     y = fitted("CDF", series, port.log) if port.span or port.log else Axis("CDF", 0.0, 1.0)
     if y.log:
         y = y._replace(low=max(y.low, min(y.high, 1.0) * _FAINTEST_TAIL))
-    marks = landmarks(result)
-    return Figure(x_axis(result.theory, span), y, series, marks, _mixing_note(shown))
+    marks = landmarks(result, port.variable)
+    return Figure(x_axis(result.theory, span, port.variable), y, series, marks, _mixing_note(shown))
 
 
 def cdf_error(result: Result, port: Viewport) -> Figure:
@@ -132,14 +134,17 @@ def tail(result: Result, port: Viewport) -> Figure:
     """P(|X − m| > r) about the median m, with the slope that the tail index predicts."""
     shown = required_laws(result, port)
     theories = [theory_of(result, each.solver) for each in shown]
-    unbounded = [x for x in theories if not (len(x.traps) and np.isfinite(x.traps).all())]
+    ends = [x.traps[:, port.variable] for x in theories]
+    unbounded = [
+        x for x, at in zip(theories, ends, strict=True) if not at.size or np.isinf(at).any()
+    ]
     if not unbounded:
         raise NothingToDraw("Every trap is bounded, so the law has no tail.")
     theory = unbounded[0]
     shown.insert(0, shown.pop(theories.index(theory)))
     first = shown[0].marginal
     lower, middle, upper = first.quantile(np.array([0.25, 0.5, 0.75])).tolist()
-    spread = upper - lower or theory.window[1] - theory.window[0]
+    spread = upper - lower or float(np.ptp(theory.windows[port.variable]))
     far = np.geomspace(spread, spread * 1e12, 241)
     reach = far[_beyond(first, middle, far) > _FAINTEST_TAIL].max(initial=2 * spread)
     span = port.span or (spread / 10, 2 * float(reach))
@@ -150,7 +155,9 @@ def tail(result: Result, port: Viewport) -> Figure:
         series.append(
             Series(each.label, r, np.where(y > 0, y, np.nan), each.style, solver=each.solver)
         )
-    axis = fitted(f"P(|X − {number(middle)}| > r)", series, log=True)
+    names = theory.problem.spec.variables
+    name = names[port.variable] if len(names) > 1 else "X"
+    axis = fitted(f"P(|{name} − {number(middle)}| > r)", series, log=True)
     axis = axis._replace(low=max(axis.low, min(axis.high, 1.0) * _FAINTEST_TAIL))
     index, drawn = theory.tail_index, np.flatnonzero(series[0].y > axis.low)
     note = "" if math.isfinite(index) else "theory predicts no power law"
@@ -201,10 +208,14 @@ def _density_axis(curves: list[Series], log: bool) -> Axis:
 
 def _compared(result: Result, port: Viewport) -> tuple[Marginal, dict[str, Marginal], Span]:
     shown = required_laws(result, port)
-    laws = {label: mixture(each.laws) for label, each in result.solvers.items() if each.laws}
+    laws = {x: mixture(each.laws, port.variable) for x, each in result.solvers.items() if each.laws}
     if result.reference is None or result.reference not in laws or len(laws) < 2:
         raise NothingToDraw("An error needs two solvers that each give a law. Turn on another.")
-    return laws.pop(result.reference), laws, port.span or mass_span(result, shown)
+    return (
+        laws.pop(result.reference),
+        laws,
+        port.span or mass_span(result, shown, replace(port, log=False)),
+    )
 
 
 def _differences(
@@ -220,4 +231,9 @@ def _differences(
     if axis.log:
         axis = axis._replace(low=max(axis.low, axis.high * 1e-8))
     series.append(Series("", np.array(span), np.zeros(2), None))
-    return Figure(x_axis(result.theory, span), axis, tuple(series), landmarks(result))
+    return Figure(
+        x_axis(result.theory, span, port.variable),
+        axis,
+        tuple(series),
+        landmarks(result, port.variable),
+    )

@@ -11,6 +11,7 @@ from sgdtui.figures.laws import density_of
 from sgdtui.figures.shown import (
     Shown,
     clock,
+    first_only,
     landmarks,
     mass_span,
     missing,
@@ -26,7 +27,8 @@ from sgdtui.result import Frame, Result
 
 def laws(result: Result, port: Viewport) -> Figure:
     """The laws at one moment, on axes that suit the whole film."""
-    films = _films(result)
+    films, note = _films(result), first_only(result, port)
+    port = replace(port, variable=0)
     solver, film = next(iter(films.items()))
     now, (unit, ticks) = _now(result, port), clock(result, films)
     theory = theory_of(result, solver)
@@ -49,10 +51,14 @@ def laws(result: Result, port: Viewport) -> Figure:
     # With no limit the law may spread without bound, and the axes must follow it.
     some: Sequence[Frame | Shown] = film[:: max(1, len(film) // 6)] if limits else [shown[0]]
     passed = [replace(shown[0], marginal=each.marginal, heavy=True) for each in some]
-    span = port.span or hull([mass_span(result, each) for each in (passed, limits or passed)])
+    plain = replace(port, log=False)
+    span = port.span or hull(
+        [mass_span(result, each, plain) for each in (passed, limits or passed)]
+    )
     figure = density_of(shown, x_axis(theory, span), landmarks(result), port)
     steps = "" if solution.dynamics.continuous else f"step {now:,.0f} of {film[-1].steps:,.0f}, "
     figure = replace(figure, title=f"{steps}t = {number(now * theory.problem.eta)}")
+    figure = replace(figure, note=note or figure.note)
     final = density_of(limits, figure.x, (), port)
     if final.y.label != "density" or figure.y.label != "density" or final.stems:
         return figure
@@ -119,5 +125,7 @@ def _history(
     if not series:
         raise NothingToDraw(why)
     span = port.span or (0.0, max(float(each.x[-1]) for each in series) or 1.0)
+    names = result.theory.problem.spec.variables
+    label += f", in {names[0]}" * (len(names) > 1)
     now = Mark("now", _now(result, port) * ticks[next(iter(films))])
     return Figure(Axis(unit, *span), fitted(label, series, log), tuple(series), (now,))

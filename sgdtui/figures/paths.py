@@ -8,7 +8,7 @@ import numpy as np
 from sgdtui.arrays import Array
 from sgdtui.figures.axes import fitted
 from sgdtui.figures.figure import Axis, Figure, NothingToDraw, Series, Span, Viewport
-from sgdtui.figures.shown import clock, missing, style, theory_of
+from sgdtui.figures.shown import clock, first_only, missing, style, theory_of
 from sgdtui.result import Paths, Result, Theory
 from sgdtui.solvers.table import METHODS
 
@@ -40,12 +40,15 @@ def paths(result: Result, port: Viewport) -> Figure:
     guides = [run(label, label) for label in traced if not _is_random(result, label)]
     guides = [each for each in guides if each.solver not in solvers]
     guides = [replace(x, style=_PLAIN - k % 2) for k, x in enumerate(guides)]
-    if not guides and result.solvers[first].dynamics.kind == "process":
+    on_a_line = result.theory.problem.dimension == 1
+    if on_a_line and not guides and result.solvers[first].dynamics.kind == "process":
         flow = _flow(theory_of(result, first), float(runs.x[chosen, 0]), times[first])
         guides = [Series("gradient flow", times[first], flow, _PLAIN, solver=first)]
     series = [_within(each, span, port) for each in (*guides, *series)]
     axis = fitted(result.theory.problem.spec.variables[0], series)
-    return Figure(Axis(unit, *span), axis, tuple(series), title=title)
+    return Figure(
+        Axis(unit, *span), axis, tuple(series), note=first_only(result, port), title=title
+    )
 
 
 def stops(result: Result) -> list[tuple[list[str], int]]:
@@ -93,8 +96,6 @@ def _within(series: Series, span: Span, port: Viewport) -> Series:
 def _flow(theory: Theory, start: float, times: Array) -> Array:
     """On a line the flow only goes downhill, so its time is ∫ dx/|F′| towards the next well."""
     problem = theory.problem
-    if len(problem.spec.variables) > 1:
-        return np.full_like(times, np.nan)
     way = -float(np.sign(problem.mean_gradient(np.array([start]))[0]))
     ahead = (theory.minimisers[:, 0] - start) * way
     reach = ahead[ahead > 0].min(initial=1e9 * (theory.window[1] - theory.window[0]))

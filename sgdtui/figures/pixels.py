@@ -1,15 +1,17 @@
 """A law of any number of cells, reduced to what a screen can show. No mass is skipped."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from sgdtui.arrays import Array
-from sgdtui.figures.figure import Span
+from sgdtui.figures.figure import Heat, Span
 from sgdtui.law import Marginal
 
 _QUIET_COUNT = 500  # draws in a typical bin, for a histogram that looks like its density
 _FEWEST_BINS = 16
+_FAINTEST = 2e-3  # of the peak, on a plain scale
 
 
 def bin_edges(marginal: Marginal, span: Span, pixels: int, samples: float = math.inf) -> Array:
@@ -27,6 +29,22 @@ def bin_density(marginal: Marginal, edges: Array, small: bool = False) -> Array:
     """The mean density in each bin. With `small`, right however tiny it is, which takes longer."""
     mass = marginal.mass_between(edges) if small else np.diff(marginal.cdf(edges))
     return np.asarray(np.maximum(mass, 0.0) * (len(mass) / (edges[-1] - edges[0])))
+
+
+def overlaps(cells: Array, edges: Array) -> Array:
+    """The share of each cell that lies in each bin, as (bins, cells). An atom lies in one."""
+    offsets, widths = edges[:, None] - cells[:-1], np.diff(cells)
+    with np.errstate(over="ignore"):
+        below = np.divide(offsets, widths, out=(offsets >= 0) * 1.0, where=widths > 0)
+    return np.diff(below.clip(0.0, 1.0), axis=0)
+
+
+def coarsened(heat: Heat, x: Array, y: Array) -> Heat:
+    """A heat map of masses on other even cells, blank where there is next to nothing."""
+    mass = overlaps(heat.y, y) @ heat.values @ overlaps(heat.x, x).T
+    values = mass / max(mass.max(), 1e-300)
+    faintest = heat.scale.low or _FAINTEST
+    return replace(heat, x=x, y=y, values=np.where(values < faintest, np.nan, values))
 
 
 def centres(edges: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -10,6 +11,7 @@ from sgdtui.arrays import Array, Indices
 from sgdtui.result import Regime
 from sgdtui.session import Session
 from sgdtui.study import MEASURES, Row, Study
+from sgdtui.study.records import BY_VARIABLE
 
 DISTANCES = {"w1": "W1", "ks": "KS", "l1": "L1", "linf": "Linf"}
 _REGIMES = (*get_args(Regime), "failed")
@@ -33,10 +35,10 @@ _COLUMNS = {
 
 
 class Quantity(NamedTuple):
-    column: str  # a field of a row, or "observables"
+    column: str  # a field of a row, "observables" or "others"
     name: str
     solver: str
-    place: int = 0  # of an observable, among the session's
+    place: int = 0  # of an observable, among the session's, or of a figure in `others`
 
     @property
     def label(self) -> str:
@@ -48,6 +50,8 @@ class Quantity(NamedTuple):
         if self.column == "regime":
             failed = row.status == "failed" and row.regime == "unknown"
             return _REGIMES.index("failed" if failed else row.regime)
+        if self.column == "others":
+            return row.others[self.place] if row.others else math.nan
         if self.column == "observables":
             return row.observables[self.place] if row.observables else math.nan
         return math.nan if row.status == "failed" else float(getattr(row, self.column))
@@ -60,11 +64,16 @@ class Quantity(NamedTuple):
 
 def quantities(session: Session) -> Iterator[Quantity]:
     solvers = [label for label, each in session.solvers.items() if each.settings.enabled]
+    first, *others = session.problem.spec.variables
     for solver in solvers:
         for column, name in _COLUMNS.items():
             if column != "regime" or solver == solvers[0]:
-                yield Quantity(column, name, solver)
+                which = f" in {first}" * bool(others and column in BY_VARIABLE)
+                yield Quantity(column, name + which, solver)
         for measure in MEASURES:
             yield Quantity(measure, f"{DISTANCES[measure]} distance", solver)
         for place, name in enumerate(session.observables):
             yield Quantity("observables", f"E {name}", solver, place)
+        for place, (variable, column) in enumerate(product(others, BY_VARIABLE)):
+            if column in _COLUMNS:
+                yield Quantity("others", f"{_COLUMNS[column]} in {variable}", solver, place)

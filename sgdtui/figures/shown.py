@@ -44,16 +44,14 @@ def shown_laws(result: Result, port: Viewport) -> list[Shown]:
     shown = []
     for solver, solution in result.solvers.items():
         look, approximate = style(result, port, solver), METHODS[solution.method].approximates
-        label, size = _label(solver, solution), samples(solution)
+        label, size = label_of(solver, solution), samples(solution)
         settled = math.isfinite(size) and solution.moment is None
         regime = solution.theory.regime if solution.theory and settled else "unknown"
-        shown += [
-            Shown(
-                solver, label, look, law.marginals[0], approximate, law.tail_index < 8, size, regime
-            )
-            for law in solution.laws
-        ]
-        if not solution.laws and solution.quasi_stationary is not None:
+        regime = regime if result.theory.problem.dimension == 1 else "unknown"  # not a marginal's
+        for law in solution.laws:
+            marginal, heavy = law.marginals[port.variable], law.tail_index < 8
+            shown.append(Shown(solver, label, look, marginal, approximate, heavy, size, regime))
+        if not (solution.laws or port.variable) and solution.quasi_stationary is not None:
             label = f"{solver} (quasi-stationary)"
             shown.append(Shown(solver, label, look, solution.quasi_stationary, approximate, True))
     return shown
@@ -71,13 +69,14 @@ def required_laws(result: Result, port: Viewport) -> list[Shown]:
     raise NothingToDraw("\n".join([summary, *(f"{x}: {why}" for x, why in reasons.items() if why)]))
 
 
-def x_axis(theory: Theory, span: Span) -> Axis:
-    return Axis(theory.problem.spec.variables[0], *span)
+def x_axis(theory: Theory, span: Span, variable: int = 0) -> Axis:
+    return Axis(theory.problem.spec.variables[variable], *span)
 
 
-def mass_span(result: Result, shown: list[Shown], log: bool = False) -> Span:
+def mass_span(result: Result, shown: list[Shown], port: Viewport) -> Span:
     """Where the mass is, with the traps and minimisers if they are not far off."""
-    return span_around(shown, landmarks(result), result.theory.window, log)
+    low, high = result.theory.windows[port.variable].tolist()
+    return span_around(shown, landmarks(result, port.variable), (low, high), port.log)
 
 
 def span_around(shown: list[Shown], marks: tuple[Mark, ...], window: Span, log: bool) -> Span:
@@ -105,18 +104,24 @@ def theory_of(result: Result, solver: str | None = None) -> Theory:
     return (result.solvers[solver].theory if solver else None) or result.theory
 
 
-def landmarks(result: Result) -> tuple[Mark, ...]:
+def landmarks(result: Result, variable: int = 0) -> tuple[Mark, ...]:
     """Those of the dynamics that are shown."""
-    return marks_of([theory_of(result, solver) for solver in result.solvers] or [result.theory])
+    theories = [theory_of(result, solver) for solver in result.solvers]
+    return marks_of(theories or [result.theory], variable)
 
 
-def marks_of(theories: Sequence[Theory]) -> tuple[Mark, ...]:
-    ends = np.unique(np.concatenate([each.traps[:, 0].ravel() for each in theories]))
-    wells = np.unique(np.concatenate([each.minimisers[:, 0] for each in theories]))
+def marks_of(theories: Sequence[Theory], variable: int = 0) -> tuple[Mark, ...]:
+    ends = np.unique(np.concatenate([each.traps[:, variable].ravel() for each in theories]))
+    wells = np.unique(np.concatenate([each.minimisers[:, variable] for each in theories]))
     return (
         *(Mark("trap", x) for x in ends[np.isfinite(ends)].tolist()),
         *(Mark("minimiser", x) for x in wells.tolist()),
     )
+
+
+def first_only(result: Result, port: Viewport) -> str:
+    """The note for a view whose data follow one variable alone."""
+    return f"only {result.theory.problem.spec.variables[0]} is followed" * bool(port.variable)
 
 
 def clock(result: Result, solvers: Collection[str]) -> tuple[str, dict[str, float]]:
@@ -129,7 +134,12 @@ def clock(result: Result, solvers: Collection[str]) -> tuple[str, dict[str, floa
 
 def missing(result: Result, setting: str, what: str) -> str:
     """Why no solver gave the data that a setting asks for."""
-    able = [name for name, method in METHODS.items() if setting in method.settings]
+    dimension = result.theory.problem.dimension
+    able = [
+        name
+        for name, method in METHODS.items()
+        if setting in method.settings and method.module_for(dimension)
+    ]
     reasons = [
         f"{label}: {solution.message}"
         for label, solution in result.solvers.items()
@@ -141,10 +151,10 @@ def missing(result: Result, setting: str, what: str) -> str:
     )
 
 
-def zoom_centre(result: Result, span: Span) -> float:
+def zoom_centre(result: Result, span: Span, variable: int = 0) -> float:
     """The middle of the span or, if that is empty as a Cantor law's is, where its mass lies."""
     points = np.linspace(*span, 7)
-    for each in shown_laws(result, Viewport())[:1]:
+    for each in shown_laws(result, Viewport(variable=variable))[:1]:
         below = each.marginal.cdf(points)
         if below[4] - below[2] < 1e-3 * (below[-1] - below[0]):
             share = below[0] + 0.45 * (below[-1] - below[0])  # the median may lie in a gap
@@ -152,7 +162,7 @@ def zoom_centre(result: Result, span: Span) -> float:
     return float(points[3])
 
 
-def _label(solver: str, solution: Solution) -> str:
+def label_of(solver: str, solution: Solution) -> str:
     facts = [f"{len(solution.laws)} laws"] if len(solution.laws) > 1 else []
     facts += sorted({f"period {law.period}" for law in solution.laws if law.period > 1})
     facts += [] if solution.moment is None else [f"step {solution.moment:,}"]

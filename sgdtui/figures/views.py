@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sgdtui.figures import landscape, laws, motion, paths
+from sgdtui.figures import fit, landscape, laws, motion, paths, plane
 from sgdtui.figures.figure import Figure, Span, Viewport
 from sgdtui.result import Result
 from sgdtui.session import Session
@@ -16,6 +16,7 @@ class Plot(NamedTuple):
     draw: Callable[[Result, Viewport], Figure]  # may raise NothingToDraw
     across: str = "x"  # what its horizontal axis measures; plots that agree share a zoom
     method: str = ""  # it is offered only while a solver of this method is on
+    fewest: int = 1  # and only with so many variables
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,10 @@ class View:
     needs: str = ""  # a solver setting that makes its data, in the Solution field of that name
     amount: int = 0
     refines: bool = False  # whether zooming in asks for finer cells
+    stops: Callable[[Result], int] | None = None  # how many frames, runs or solvers to go through
 
+
+_WEIGHTS = Plot("weights", fit.weights, "place", fewest=3)
 
 VIEWS = (
     View(
@@ -76,6 +80,7 @@ VIEWS = (
         ),
         needs="frames",
         amount=60,
+        stops=motion.frame_count,
     ),
     View(
         "Paths",
@@ -83,6 +88,18 @@ VIEWS = (
         (Plot("paths", paths.paths, "steps"),),
         needs="paths",
         amount=5,
+        stops=lambda result: len(paths.stops(result)),
+    ),
+    PLANE := View(
+        "Plane",
+        "The joint law of the variables picked with x and y. ( and ) go through the solvers.",
+        (Plot("plane", plane.plane), _WEIGHTS),
+        stops=lambda result: len(plane.solvers(result)),
+    ),
+    FIT := View(
+        "Fit",
+        "The data, with the median and the 5–95% band of the predictions under each law.",
+        (Plot("fit", fit.fit, "input"), _WEIGHTS),
     ),
 )
 
@@ -91,10 +108,19 @@ STUDY = View("Study", "The laws and their figures as one or two keys vary.", ())
 TABS = (*VIEWS, STUDY)
 
 
+def opening(session: Session) -> View:
+    """The view that says most about a session."""
+    if session.study:
+        return STUDY
+    if session.problem.spec.fit:
+        return FIT
+    return PLANE if session.problem.dimension > 1 else VIEWS[0]
+
+
 def extras(session: Session, view: View, zoom: Span | None) -> dict[str, Any]:
     """The edits that make a session's solvers give what a view shows."""
     wanted: dict[str, Any] = {view.needs: view.amount}
-    if view.refines and zoom:
+    if view.refines and zoom and session.problem.dimension == 1:
         wanted["focus"] = list(zoom)
     return {
         f"solvers.{label}.{setting}": value

@@ -138,7 +138,7 @@ ACTIONS = (
     ),
     Action(
         _both("left", "right", viewing.sideways),
-        "Pan; in Time and Paths, go through the frames or runs",
+        "Pan; in Time, Paths and Plane, go through the frames, runs or solvers",
         ("plot",),
         "move",
     ),
@@ -159,7 +159,13 @@ ACTIONS = (
         hinted=("plot",),
     ),
     Action({"p": viewing.play}, "Play or pause the Time view", hint="play", hinted=("plot",)),
-    Action(_both("(", ")", viewing.step), "Go through the frames of Time, or the runs of Paths"),
+    Action(
+        _both("(", ")", viewing.step), "Go through Time's frames, Paths' runs or Plane's solvers"
+    ),
+    Action({"x": partial(viewing.next_variable, side=0)}, "Look at the next variable"),
+    Action({"X": partial(viewing.choose_variable, side=0)}, "Choose the variable to look at"),
+    Action({"y": partial(viewing.next_variable, side=1)}, "Put the next variable up the plane"),
+    Action({"Y": partial(viewing.choose_variable, side=1)}, "Choose the variable up the plane"),
     Action(
         {"tab": lambda shell: shell.turn_focus(1)},
         "Go to the next panel",

@@ -130,18 +130,26 @@ class Board:
         shell = self.shell
         if shell.studying:
             return study_sheet(shell, width, height)
-        return plot_sheet(shell.camera, shell.live, shell.session, shell.ascii_only, width, height)
+        return plot_sheet(
+            shell.camera,
+            shell.live,
+            shell.session,
+            shell.ascii_only,
+            width,
+            height,
+            shell.colourful,
+        )
 
     def _checks(self, width: int, height: int) -> Sheet:
         shell, live = self.shell, self.shell.live
         if live.result is None:
             return Sheet([], _title("checks"))
         stale = set() if live.stale else live.stale_solvers
-        lines = verdicts.overview(live.result, stale, width)
+        lines = verdicts.overview(live.result, stale, width, shell.camera.pair[0])
         if live.finished and not shell.camera.held:  # the plot must not jump while it moves
             self._overview = len(lines)
         room = None if shell.focus_on == "checks" else max(height - len(lines), 0)
-        lines += islice(verdicts.details(live.result, stale, width), room)
+        lines += islice(verdicts.details(live.result, stale, width, shell.camera.pair[0]), room)
         if live.stale:
             lines = [[(text, FAINT) for text, _ in line] for line in lines]
         title = _title("checks") + [(" of the live problem", "")] * shell.studying

@@ -7,10 +7,8 @@ import numpy as np
 
 from sgdtui.figures.axes import part, shares
 from sgdtui.figures.figure import Axis, Figure, Span, Viewport
-from sgdtui.figures.motion import frame_count
-from sgdtui.figures.paths import stops
 from sgdtui.figures.shown import zoom_centre
-from sgdtui.figures.views import VIEWS, Plot, View
+from sgdtui.figures.views import PLANE, VIEWS, Plot, View
 from sgdtui.result import Result
 
 _ZOOM = 0.5
@@ -23,6 +21,8 @@ class Camera:
         self.view: View = VIEWS[0]
         self.held = False
         self.methods: list[str] = []  # of the solvers that are on
+        self.dimension = 1
+        self._pair = (0, 1)
         self._plots: dict[str, Plot] = {}  # the chosen plot of each view
         self._logs: set[str] = set()
         self._spans: dict[str, Span] = {}
@@ -31,7 +31,21 @@ class Camera:
 
     @property
     def offered(self) -> tuple[Plot, ...]:
-        return tuple(plot for plot in self.view.plots if plot.method in ("", *self.methods))
+        plots = (plot for plot in self.view.plots if plot.fewest <= self.dimension)
+        return tuple(plot for plot in plots if plot.method in ("", *self.methods))
+
+    @property
+    def pair(self) -> tuple[int, int]:
+        """The variable that is looked at, and the one that the Plane view draws against it."""
+        return self._pair if max(self._pair) < self.dimension else (0, 1)
+
+    def pick(self, side: int, variable: int) -> None:
+        """One of the pair. If the other is that variable already, the two change places."""
+        pair = list(self.pair)
+        pair[1 - side] = pair[side] if pair[1 - side] == variable else pair[1 - side]
+        pair[side] = variable
+        self._pair = pair[0], pair[1]
+        self.reset()
 
     @property
     def plots(self) -> tuple[Plot, ...]:
@@ -72,14 +86,14 @@ class Camera:
 
     def magnify(self, direction: int, result: Result) -> None:
         axis, middle, half = self._axis(), 0.5, _ZOOM**direction / 2
-        if axis and direction > 0 and self.view.refines:
-            centre = zoom_centre(result, (axis.low, axis.high))
+        if axis and direction > 0 and (self.view.refines or self.plots[0] is PLANE.plots[0]):
+            centre = zoom_centre(result, (axis.low, axis.high), self.pair[0])
             middle = float(shares(axis, np.array(centre)))
         self._move(middle - half, middle + half)
 
     def step(self, direction: int, result: Result) -> bool:
-        """Go to the next or last frame, or run. False if there is none."""
-        last = (frame_count(result) if self.view.needs == "frames" else len(stops(result))) - 1
+        """Go to the next or last frame, run or solver. False if there is none."""
+        last = self.view.stops(result) - 1 if self.view.stops else 0
         place = round(self.moment * last) + direction
         if last > 0 and 0 <= place <= last:
             self._moments[self.view.name] = place / last
@@ -89,10 +103,21 @@ class Camera:
     def rewind(self) -> None:
         self._moments.pop(self.view.name, None)
 
-    def figure(self, plot: Plot, result: Result, pixels: int, styles: Mapping[str, int]) -> Figure:
-        """Raises NothingToDraw."""
+    def figure(
+        self, plot: Plot, result: Result, size: tuple[int, int], styles: Mapping[str, int]
+    ) -> Figure:
+        """`size` counts dots across and up. Raises NothingToDraw."""
         last, span = self._last.get(plot), self._spans.get(plot.across)
-        port = Viewport(pixels, span, self.view.name in self._logs, self.moment, styles)
+        log, (variable, partner) = self.view.name in self._logs, self.pair
+        if (
+            variable >= result.theory.problem.dimension
+            or partner >= result.theory.problem.dimension
+        ):
+            variable, partner = 0, 1  # the answer is from before the variables changed
+        port = Viewport(size[0], span, log, self.moment, styles, size[1], variable, partner)
+        if plot is PLANE.plots[0]:  # its two axes go together, and its cells fit both
+            self._last[plot] = plot.draw(result, port)
+            return self._last[plot]
         figure = None if last and self.held else plot.draw(result, port)
         if last and not span and (figure is None or _suits(last.x, figure.x)):
             span = last.x.low, last.x.high

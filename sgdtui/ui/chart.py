@@ -19,6 +19,7 @@ CROSS = "✚"  # the text of the spot that is a cursor
 Path = tuple[Array, Array]
 
 _DOT_GAP = 1.5
+_RIM_GAP = 1.0
 
 # Every series but the first carries a marker, so that they differ by more than hue.
 _COLOURS = ("cyan", "yellow", "magenta", "green", "bright_blue", "red", "default")
@@ -56,6 +57,9 @@ def chart(
     pens = [pen(each.style, ascii_only, is_stale(each.solver)) for each in figure.series]
     if figure.heat and colourful:  # curves are then black or white, to show on any ground
         pens = [each._replace(colour="default") for each in pens]
+    colourful = colourful and not (
+        figure.heat and figure.heat.solver and is_stale(figure.heat.solver)
+    )
     most = max(4, height // 4) if figure.heat else max(1, height // 4)
     legend = flow(_legend(figure, pens, colourful), width)[:most]
     rows = height - len(legend) - 2
@@ -86,6 +90,9 @@ def mark_legend(figure: Figure) -> Line:
 
 def _legend(figure: Figure, pens: list[Pen], colourful: bool) -> Iterator[Line]:
     yield [(figure.y.label, "bold")]
+    leads = bool(figure.heat and figure.heat.solver)  # then the title says whose it is
+    if leads:
+        yield [(figure.title, "italic")]
     if figure.heat:
         yield from heat.key(figure.heat, colourful)
     named = {each.label: (each, used) for each, used in zip(figure.series, pens, strict=True)}
@@ -94,6 +101,7 @@ def _legend(figure: Figure, pens: list[Pen], colourful: bool) -> Iterator[Line]:
         sample = line + (used.marker or line)
         if series.kind in ("stems", "rings"):
             sample = used.marker or "●"
+            used = used._replace(colour="bold") if series.style is None else used
         elif series.kind == "dots" or series.style is None:
             sample = "··"
         if label:
@@ -101,7 +109,7 @@ def _legend(figure: Figure, pens: list[Pen], colourful: bool) -> Iterator[Line]:
     for mark in figure.marks:
         if mark.label:
             yield [(_MARKS[mark.kind], FAINT), (f" {mark.label}", "")]
-    if figure.title:
+    if figure.title and not leads:
         yield [(figure.title, "italic")]
     if figure.note:
         yield [(figure.note, "italic")]
@@ -121,8 +129,8 @@ def _x_axis(figure: Figure, gutter: int, columns: int) -> list[Line]:
         first = gutter + 1 + column - len(label) // 2
         if len(text) < first <= gutter + 1 + columns - len(label):
             rule[column], text = ("┬", FAINT), text.ljust(first) + label
-    for kind, x, _ in figure.marks:
-        if kind not in _UPRIGHT and figure.x.low <= x <= figure.x.high:
+    for kind, x, _, y in figure.marks:
+        if kind not in _UPRIGHT and np.isnan(y) and figure.x.low <= x <= figure.x.high:
             rule[_cells(shares(figure.x, np.array([x])), columns)[0]] = (_MARKS[kind], "bold")
     for symbol, x, y in figure.spots:
         if np.isnan(y):
@@ -148,6 +156,11 @@ def _strokes(figure: Figure, pens: list[Pen], size: tuple[int, int]) -> Iterator
         x = shares(figure.x, np.array([mark.x for mark in figure.marks if mark.kind == kind]))
         yield Stroke(*_uprights(x, np.ones_like(x)), FAINT, _MARKS[kind])
     markers = []
+    for kind, across, _, up in figure.marks:
+        if not np.isnan(up):
+            x, y = shares(figure.x, np.array([across])), shares(figure.y, np.array([up]))
+            markers.append(Stroke(x, y, "bold", _MARKS[kind], False))
+    tops = []  # data lie over the curves that pass through them
     # The first solver's heads sit on its stems and the others' beside them, so that all show.
     solvers = list(dict.fromkeys(each.solver for each in figure.series if each.kind == "stems"))
     sides = dict(zip(solvers, cycle((0, 1, -1))))
@@ -162,11 +175,16 @@ def _strokes(figure: Figure, pens: list[Pen], size: tuple[int, int]) -> Iterator
             continue
         y = shares(figure.y, series.y).clip(-1e3, 1e3)
         if series.kind == "rings":
-            markers.append(Stroke(x, y, used.colour, used.marker, False))
+            colour = "bold" if series.style is None else used.colour
+            tops.append(Stroke(x, y, colour, used.marker or "●", False))
             continue
         if series.kind == "dots":
             yield Stroke(x, y, used.colour, BRAILLE if used.line == BRAILLE else ".", False)
             continue
+        for edge in series.band or ():
+            rim = _trace(x, shares(figure.y, edge).clip(-1e3, 1e3), 2 * size[0])
+            dot = BRAILLE if used.line == BRAILLE else "."
+            yield Stroke(*_along(rim, size, _RIM_GAP, 4 * size[0]), used.colour, dot, False)
         path = (x, y) if series.kind == "path" else _trace(x, y, 2 * size[0])
         if series.style is None:
             yield Stroke(*_along(path, size, _DOT_GAP, 4 * size[0]), used.colour, used.line, False)
@@ -178,7 +196,7 @@ def _strokes(figure: Figure, pens: list[Pen], size: tuple[int, int]) -> Iterator
             markers.append(
                 Stroke(x, np.where(y > 0.02, y, np.nan), used.colour, used.marker, False)
             )
-    yield from markers
+    yield from markers + tops
     for text, across, up in figure.spots:
         x, y = shares(figure.x, np.array([across])), shares(figure.y, np.array([up]))
         if text == CROSS and np.isnan(up):

@@ -10,7 +10,7 @@ from sgdtui.session.keys import parse_value
 from sgdtui.solvers.table import METHODS
 from sgdtui.ui import edits
 from sgdtui.ui.dialog import Ask, Choice, Page, matching
-from sgdtui.ui.fields import as_typed, formulas_key, probabilities
+from sgdtui.ui.fields import as_typed, formulas_key, probabilities, variable_names
 from sgdtui.ui.nudge import Pace
 from sgdtui.ui.text import wrap
 
@@ -93,7 +93,7 @@ def add(shell: "Shell") -> None:
         return
     session = shell.session
     ours, other = ("map", "loss") if session.problem.spec.maps else ("loss", "map")
-    formula = f"A formula in {session.problem.spec.variables[0]}. A new name becomes a parameter."
+    formula = f"A formula in {variable_names(session)}. A new name becomes a parameter."
     next_row = f"{formulas_key(session)}.{len(session.problem.spec.formulas)}"
     kinds: dict[str, tuple[str, Callable[[str], edits.Changes]]] = {
         ours: (formula, partial(edits.added_formula, session)),

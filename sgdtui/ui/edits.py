@@ -1,5 +1,6 @@
 """What typing, nudging, adding and removing do to a session, as changes for `Session.edit`."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -16,6 +17,7 @@ from sgdtui.ui.nudge import Pace, nudged, nudged_count
 Changes = dict[str, Any]
 
 _WEIGHTS = "problem.probabilities"
+_VECTORS = ("start", "domain", "cells", "weights")
 
 
 def typed(session: Session, field: Field, text: str) -> Changes:
@@ -26,6 +28,12 @@ def typed(session: Session, field: Field, text: str) -> Changes:
         return {field.key: text.strip()} | _new_parameters(session, text)
     if field.key.endswith(".schedule") and text.strip():
         return {field.key: text.strip()} | _new_parameters(session, text, CLOCKS)
+    if field.key == "problem.variables" and text.strip():
+        return _with_variables(session, re.findall(r"[^\s,\[\]\"']+", text))
+    if field.name in _VECTORS and field.kind == "setting" and isinstance(parse_value(text), str):
+        entries = parse_value(f"[{text}]")  # the outer brackets may be left out
+        if isinstance(entries, list) and entries:
+            return {field.key: entries}
     if not text.strip() and field.key.startswith("parameters."):
         raise InputError(field.key, "needs a value")
     return {field.key: parse_value(text) if text.strip() else None}
@@ -168,6 +176,17 @@ def _with_formula(session: Session, row: int, text: str) -> Changes:
     formulas = _listed(session, formulas_key(session))
     formulas[row : row + 1] = [text.strip()]
     return {formulas_key(session): formulas} | _new_parameters(session, text)
+
+
+def _with_variables(session: Session, names: list[str]) -> Changes:
+    """A name that was typed in a loss first has become a parameter, and now stops being one."""
+    taken = set(names) & set(session.get("parameters") or {}) - {"eta"}
+    own = [
+        f"solvers.{label}.parameters.{name}"
+        for label, solver in session.solvers.items()
+        for name in taken & solver.settings.parameters.keys()
+    ]
+    return dict.fromkeys([*own, *(f"parameters.{x}" for x in taken)]) | {"problem.variables": names}
 
 
 def _names(text: str) -> frozenset[str]:

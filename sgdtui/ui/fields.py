@@ -13,6 +13,7 @@ from sgdtui.solvers.table import METHODS
 Kind = Literal["formula", "parameter", "setting", "observable", "solver", "notes"]
 
 _PROBLEM = {"probabilities": "equal", "start": "auto", "batch": 1, "domain": "auto"}
+_MOST_NAMES = 4  # variables that are listed in advice
 _NOT_IN_FORMS = ("method", "enabled", "parameters")
 
 
@@ -55,6 +56,11 @@ def problem_fields(session: Session) -> list[Field]:
     return list(_problem(session))
 
 
+def variable_names(session: Session) -> str:
+    names = session.problem.spec.variables
+    return ", ".join(names) if len(names) <= _MOST_NAMES else f"{names[0]}, …, {names[-1]}"
+
+
 def methods_on(session: Session) -> list[str]:
     return [each.settings.method for each in session.solvers.values() if each.settings.enabled]
 
@@ -75,7 +81,7 @@ def solver_fields(session: Session, opened: str, first: Sequence[str] = ()) -> l
 def _problem(session: Session) -> Iterator[Field]:
     key, spec = formulas_key(session), session.problem.spec
     what = "The next point" if spec.maps else "A loss"
-    advice = f"{what}, as a formula in {spec.variables[0]}. A new name becomes a parameter."
+    advice = f"{what}, as a formula in {variable_names(session)}. A new name becomes a parameter."
     for row, text in enumerate(spec.formulas):
         yield Field(
             f"{key}.{row}", "formula", f"{'φ' if spec.maps else 'f'}{row + 1}", text, advice
@@ -94,6 +100,8 @@ def _problem(session: Session) -> Iterator[Field]:
         key, advice = f"problem.{name}", ProblemSpec.model_fields[name].description or ""
         shown = "weights" if name == "probabilities" else name
         yield Field(key, "setting", shown, session.get(key), advice, default)
+    key, advice = "problem.variables", "The names of the unknowns, as in x, y."
+    yield Field(key, "setting", "variables", session.get(key), advice, variable_names(session))
     for name, text in session.observables.items():
         advice = "A formula whose expectation every law reports, in the checks panel."
         yield Field(f"observables.{name}", "observable", f"E {name}", text, advice)

@@ -9,6 +9,7 @@ from sgdtui.arrays import Array, Indices
 from sgdtui.figures.axes import number, shares
 from sgdtui.figures.colours import SHADES, classes_shown, levels, palette
 from sgdtui.figures.figure import Axis, Figure, Heat
+from sgdtui.figures.pixels import coarsened
 from sgdtui.ui.text import FAINT, Line
 
 CURSOR = "bold reverse"
@@ -24,6 +25,9 @@ def underlay(figure: Figure, canvas: list[Line], columns: int, colourful: bool) 
     """The canvas, with the figure's heat map wherever it is blank."""
     heat = figure.heat
     assert heat is not None
+    if heat.is_mass:  # so that a line or an atom cannot fall between the pixels
+        x = np.linspace(figure.x.low, figure.x.high, columns + 1)
+        heat = coarsened(heat, x, np.linspace(figure.y.low, figure.y.high, 2 * len(canvas) + 1))
     across, up = _cells(figure.x, heat.x, columns), _cells(figure.y, heat.y, 2 * len(canvas))
     pixels = np.pad(levels(heat), 1, constant_values=-1)[np.ix_(up[::-1], across)].tolist()
     colours, ramp, lines = [*palette(heat), ""], _ramp(heat), []
@@ -70,7 +74,7 @@ def _ramp(heat: Heat) -> str:
     if heat.classes:
         return _CLASS_RAMP + " "
     ramp = "".join(_RAMP[level * len(_RAMP) // SHADES] for level in range(SHADES))
-    return (" " if heat.fades else ramp[0]) + ramp[1:] + " "
+    return (" " if heat.fades and not heat.is_mass else ramp[0]) + ramp[1:] + " "
 
 
 @cache

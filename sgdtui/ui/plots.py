@@ -3,7 +3,7 @@
 from itertools import chain
 
 from sgdtui.figures.figure import Figure, NothingToDraw
-from sgdtui.figures.views import TABS, Plot
+from sgdtui.figures.views import FIT, PLANE, TABS, Plot
 from sgdtui.session import Session
 from sgdtui.ui.camera import Camera
 from sgdtui.ui.chart import GUTTER, chart, mark_legend
@@ -20,20 +20,29 @@ def solver_styles(session: Session) -> dict[str, int]:
 
 
 def plot_sheet(
-    camera: Camera, live: Live, session: Session, ascii_only: bool, width: int, height: int
+    camera: Camera,
+    live: Live,
+    session: Session,
+    ascii_only: bool,
+    width: int,
+    height: int,
+    colourful: bool = False,
 ) -> Sheet:
     stale = live.stale_solvers
     figures: dict[Plot, Figure] = {}
+
+    def is_stale(solver: str) -> bool:
+        return live.stale or solver in stale
 
     def lines(plot: Plot, width: int, height: int) -> list[Line]:
         if live.fault or live.result is None:
             return notice(live.fault or live.status, width, height, BAD if live.fault else "")
         try:
-            pixels = 2 * max(width - GUTTER, 8)
-            figures[plot] = camera.figure(plot, live.result, pixels, solver_styles(session))
+            size = 2 * max(width - GUTTER, 8), 4 * max(height - 3, 2)
+            figures[plot] = camera.figure(plot, live.result, size, solver_styles(session))
         except NothingToDraw as reason:
             return notice(str(reason) if live.finished else live.status, width, height)
-        return chart(figures[plot], width, height, ascii_only, lambda s: live.stale or s in stale)
+        return chart(figures[plot], width, height, ascii_only, is_stale, colourful)
 
     first, *others = camera.plots
     if others and width >= ROOM_FOR_ALL[0] and height >= ROOM_FOR_ALL[1]:
@@ -83,12 +92,16 @@ def tabs(camera: Camera, width: int) -> Line:
 
 def _footnote(camera: Camera, live: Live, figure: Figure | None, width: int) -> Line:
     parts: list[Line] = [[("out of date", WARY)]] if live.result and live.stale else []
+    if camera.view is PLANE:
+        parts.append([("x y: variables  ( ): solver", "default")] * (camera.dimension > 1))
+    elif camera.dimension > 1 and figure and camera.view is not FIT and not camera.view.needs:
+        parts.append([("x: next variable", "default")])
     if len(camera.plots) > 1:
         parts.append(choices([plot.name for plot in camera.offered], camera.plots[0].name))
     if camera.zoom:
         parts.append([("zoomed: 0 resets", "default")])
     if figure:
-        parts.append(mark_legend(figure))
+        parts.insert(0 if figure.heat else len(parts), mark_legend(figure))
     line: Line = []
     for part in filter(None, parts):
         if width_of(line + part) + 6 <= width:

@@ -12,7 +12,7 @@ from textual.filter import LineFilter
 
 from sgdtui.errors import InputError
 from sgdtui.figures.diagrams import Scene
-from sgdtui.figures.views import STUDY, extras
+from sgdtui.figures.views import STUDY, extras, opening
 from sgdtui.session import Session
 from sgdtui.ui import actions
 from sgdtui.ui.actions import PANELS, Focus
@@ -63,8 +63,7 @@ class Shell(App[None], inherit_bindings=False):
         self.camera: Camera = Camera()
         self.explorer = Explorer()
         self.focus_on: Focus = "plot" if draft.session.study else "problem"
-        if draft.session.study:
-            self.camera.show(STUDY)
+        self.camera.show(opening(draft.session))
         self.opened = ""  # the solver whose settings are unfolded
         self._on_top = methods_on(draft.session)
         self.floors: dict[str, float] = {}  # each value's size when it was first nudged
@@ -236,6 +235,7 @@ class Shell(App[None], inherit_bindings=False):
 
     def _request(self) -> None:
         view, self.camera.methods = self.camera.view, methods_on(self.session)
+        self.camera.dimension = self.session.problem.dimension
         self.link.want(self.session, extras(self.session, view, self.camera.zoom), view.needs)
         if self.session.study is None:
             self.studies.forget()

@@ -18,9 +18,11 @@ _MOST_LAWS = 24
 _MEAN = "mean = minimiser"
 
 
-def overview(result: Result, stale: Collection[str], width: int) -> list[Line]:
+def overview(result: Result, stale: Collection[str], width: int, variable: int = 0) -> list[Line]:
     """What should be seen without scrolling."""
     lines = wrap(theory_of(result).summary, width, "bold") + _table(result, stale, width)
+    if result.theory.problem.dimension > 1:
+        lines += _moments(result, stale, width, variable)
     for label, solution in result.solvers.items():
         message = solution.message.removeprefix(theory_of(result).summary).strip()
         if message and label not in stale:
@@ -29,15 +31,19 @@ def overview(result: Result, stale: Collection[str], width: int) -> list[Line]:
     return lines + _observables(result, stale, width)
 
 
-def details(result: Result, stale: Collection[str], width: int) -> Iterator[Line]:
-    yield from _facts("theory", _theory(result), width)
+def details(
+    result: Result, stale: Collection[str], width: int, variable: int = 0
+) -> Iterator[Line]:
+    """Of several variables, places and moments are those of one."""
+    names = result.theory.problem.spec.variables
+    which = f" in {names[variable]}" * (len(names) > 1)
+    yield from _facts(f"theory{which}", _theory(result, variable), width)
     current = {label: each for label, each in result.solvers.items() if label not in stale}
     for label, solution in current.items():
         yield from _facts(label, _solver(result, label, solution), width)
         for index, law in enumerate(solution.laws[:_MOST_LAWS]):
-            yield from _facts(
-                f"  law {index}" if len(solution.laws) > 1 else "  law", _law(law), width
-            )
+            heading = f"  law {index}" if len(solution.laws) > 1 else "  law"
+            yield from _facts(heading + which, _law(law, variable), width)
     for name, meaning in HELP.items():
         found = [check for check in result.checks if check.name == name and check.solver in current]
         yield from [[], *_facts(name, [meaning], width)] if found else []
@@ -63,15 +69,14 @@ def _table(result: Result, stale: Collection[str], width: int) -> list[Line]:
             found.get((label, law, name)) or found.get((label, None, name)) for label, law in rows
         ]
 
-    as_mean = any(check.message == _MEAN for check in result.checks)
+    as_mean = any(check.message.startswith(_MEAN) for check in result.checks)
+    balance = "E F′(X) = 0" if result.theory.problem.dimension == 1 else "E ∇F(X) = 0"
     others = [name for name in HELP if name not in _MAIN and any(checks(name))]
     wide = width >= 100
     names = [fit(_name(result, *row), 22 if wide else 12).rstrip() for row in rows]
     columns: list[list[Line]] = [
         _column("", [[(name, "")] for name in names]),
-        _column(
-            _MEAN if as_mean else "E F′(X) = 0", [_expected(c, wide) for c in checks(_MAIN[0])]
-        ),
+        _column(_MEAN if as_mean else balance, [_expected(c, wide) for c in checks(_MAIN[0])]),
         _column(
             "support-bound" if wide else "outside",
             [_support(check, wide) for check in checks(_MAIN[1])],
@@ -110,6 +115,44 @@ def _table(result: Result, stale: Collection[str], width: int) -> list[Line]:
     return lines
 
 
+def _moments(result: Result, stale: Collection[str], width: int, variable: int) -> list[Line]:
+    """One variable's mean and variance, each with its standard error where it is sampled."""
+    theory, at = theory_of(result), (variable, variable)
+    rows: list[tuple[str, str, str]] = []
+    for label, solution in result.solvers.items():
+        for index, law in enumerate(solution.laws[:_MOST_LAWS]):
+            figures = ("…", "") if label in stale else _mean_and_variance(law, variable)
+            rows.append((_name(result, label, index), *figures))
+    if theory.mean is not None:
+        variance = math.nan if theory.covariance is None else float(theory.covariance[at])
+        mean = place(float(theory.mean[variable]), math.sqrt(abs(variance)) / 100)
+        rows.append(("theory", mean, number(variance, 4)))
+    errors = " ± s.e." * any("±" in row[1] for row in rows)
+    name = fit(theory.problem.spec.variables[variable], 12).rstrip()
+    rows.insert(0, (name, f"mean{errors}", f"variance{errors}"))
+    first = min(max(len(row[0]) for row in rows), 22 if width >= 100 else 12)
+    second = max(18, *(len(row[1]) for row in rows))
+    lines: list[Line] = [
+        [(f"{fit(a, first)} ", "" if n else "bold"), (f"{b:<{second}} {c}", "" if n else FAINT)]
+        for n, (a, b, c) in enumerate(rows)
+    ]
+    if math.isfinite(limit := theory.largest_eta):
+        look = WARY if theory.problem.eta >= limit else ""
+        lines += wrap(f"finite variance for eta < {number(limit, 5)}", width, look)
+    return lines[len(rows) == 1 :]
+
+
+def _mean_and_variance(law: Law, variable: int) -> tuple[str, str]:
+    at = variable, variable
+    mean, variance = float(law.mean[variable]), float(law.covariance[at])
+    texts = [place(mean, math.sqrt(abs(variance)) / 100), number(variance, 4)]
+    if law.mean_error is not None and law.covariance_error is not None:
+        errors = float(law.mean_error[variable]), float(law.covariance_error[at])
+        for n, (value, error) in enumerate(zip((mean, variance), errors, strict=True)):
+            texts[n] = f"{place(value, error)} ± {_small(error)}" if error > 0 else texts[n]
+    return "none" if math.isnan(mean) else texts[0], "none" if math.isnan(variance) else texts[1]
+
+
 def _column(title: str, cells: list[Line]) -> list[Line]:
     # Wide enough for most figures, so that the columns keep still while a key is held.
     width = max(len(title), *map(width_of, cells), 6 * (title in DISTANCES.values()))
@@ -142,7 +185,7 @@ def _expected(check: Check | None, wide: bool) -> Line:
 
 
 def _support(check: Check | None, wide: bool) -> Line:
-    text = check.message if check else ""
+    text = check.message.partition(" the trapping")[0] if check else ""
     short = "none" if text == "all inside" else text.removesuffix(" outside")
     return _signed(check, text.ljust(16) if wide else short.ljust(7))
 
@@ -159,13 +202,17 @@ def _facts(heading: str, facts: Collection[str] | Iterator[str], width: int) -> 
     return [[(head + colon, "bold"), (tail, "")], *rest]
 
 
-def _theory(result: Result) -> Iterator[str]:
+def _theory(result: Result, variable: int) -> Iterator[str]:
     theory = theory_of(result)
-    spread = (theory.window[1] - theory.window[0]) / 100
-    if wells := theory.minimisers[:_MOST_LAWS, 0].tolist():
+    spread = float(theory.windows[variable, 1] - theory.windows[variable, 0]) / 100
+    if wells := theory.minimisers[:_MOST_LAWS, variable].tolist():
         yield f"minimiser{'s' * (len(wells) > 1)} {', '.join(place(x, spread) for x in wells)}"
-    for low, high in theory.traps[:_MOST_LAWS, 0].tolist():
+    for low, high in theory.traps[:_MOST_LAWS, variable].tolist():
         yield f"trap [{place(low, spread)}, {place(high, spread)}]"
+    if theory.ball:
+        yield f"trapping ball of radius {number(theory.ball.radius, 4)}"
+    if theory.flat:
+        yield f"minimisers form a continuum of dimension {theory.flat}"
     if not math.isnan(theory.lyapunov):
         yield f"Lyapunov exponent {number(theory.lyapunov, 4)}"
     if math.isfinite(theory.tail_index):
@@ -194,15 +241,15 @@ def _solver(result: Result, label: str, solution: Solution) -> Iterator[str]:
         yield f"{len(solution.laws)} laws, of which an export has all"
 
 
-def _law(law: Law) -> Iterator[str]:
-    mean, variance = float(law.mean[0]), float(law.covariance[0, 0])
+def _law(law: Law, variable: int) -> Iterator[str]:
+    mean, variance = _mean_and_variance(law, variable)
     yield f"weight {number(law.weight, 4)}"
     if law.wells:
         yield f"well masses {', '.join(number(mass, 4) for mass in law.wells[:_MOST_LAWS])}"
     if law.period > 1:
         yield f"period {law.period}"
-    yield "no mean" if math.isnan(mean) else f"mean {place(mean, math.sqrt(abs(variance)) / 100)}"
-    yield "no variance" if math.isnan(variance) else f"variance {number(variance, 4)}"
+    yield "no mean" if mean == "none" else f"mean {mean}"
+    yield "no variance" if variance == "none" else f"variance {variance}"
     yield f"W1 error {number(law.error, 2)}"
     yield f"CDF error {number(law.cdf_error, 2)}"
 
