@@ -6,9 +6,10 @@ import os
 import sys
 import time
 from collections.abc import Generator, Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from threadpoolctl import ThreadpoolController
 
@@ -30,7 +31,8 @@ _PATIENCE = 0.04  # seconds of refining before an interim result is worth its ch
 
 def run(session: Session, *, threads: int | None = None) -> Result:
     """Run every enabled solver to its end, and check the answers."""
-    *_, result = stream(session, threads=threads, interim=False)
+    with _one_blas_thread():
+        *_, result = _stream(session, threads, interim=False)
     assert isinstance(result, Result)
     return result
 
@@ -47,14 +49,18 @@ def stream(
     work = _stream(session, threads, interim)
     try:
         while True:
-            # BLAS threads would ignore `threads`, stall on a busy node, and change the last bits.
-            with _thread_pools().limit(limits=1, user_api="blas"):
+            with _one_blas_thread():
                 item = next(work, None)
             if item is None:
                 return
             yield item
     finally:
         work.close()
+
+
+def _one_blas_thread() -> AbstractContextManager[object]:
+    """BLAS threads would ignore `threads`, stall on a busy node, and change the last bits."""
+    return cast(AbstractContextManager[object], _thread_pools().limit(limits=1, user_api="blas"))
 
 
 @cache

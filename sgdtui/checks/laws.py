@@ -38,6 +38,8 @@ def _stationary(task: Task, law: Law, statistic: Statistic, what: str) -> Estima
 
 def _allowance(task: Task, law: Law, statistic: Statistic) -> float:
     """How much an expectation changes if the law is moved by rounding."""
+    if law.error > 1e4 * rounding(task.survey):
+        return 0.0  # far less than its error bar already allows for
     x = law.marginals[0].quantile(np.array([[0.1], [0.5], [0.9]]))
     with np.errstate(all="ignore"):
         values = task.functions[statistic](x + np.array([-1, 1]) * rounding(task.survey))

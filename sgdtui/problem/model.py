@@ -1,7 +1,7 @@
 """A problem at given parameter values, evaluated on arrays."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -18,6 +18,14 @@ from sgdtui.problem.records import Records, records
 from sgdtui.problem.spec import ProblemSpec
 
 _MOST = 1 << 22  # values held at once
+
+
+@dataclass(frozen=True)
+class GradientsKey:
+    """Equal for problems with the same gradients, so that a new step size finds what is cached."""
+
+    identity: object
+    problem: "Problem" = field(compare=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +86,10 @@ class Problem:
             np.array([[self._constant(cell) for cell in row] for row in shape.columns])
             for shape in self.shapes
         )
+
+    @cached_property
+    def gradients_key(self) -> GradientsKey:
+        return GradientsKey((self.spec, *(table.tobytes() for table in self.tables)), self)
 
     @property
     def records(self) -> Indices:

@@ -11,7 +11,7 @@ from sgdtui.problem.expr import Expr
 from sgdtui.problem.functions import FUNCTIONS
 
 if TYPE_CHECKING:
-    from sgdtui.problem.model import Problem
+    from sgdtui.problem.model import GradientsKey, Problem
 
 MAX_DEGREE = 16  # beyond this, an expansion loses more digits than it is worth
 
@@ -24,7 +24,15 @@ def gradient_coefficients(problem: "Problem", centre: float = 0.0) -> Array | No
     """
     if problem.crowd:
         return problem.crowd.coefficients(centre)
-    return expansion(problem, centre)
+    return _remembered(problem.gradients_key, centre)
+
+
+@lru_cache(maxsize=16)
+def _remembered(key: "GradientsKey", centre: float) -> Array | None:
+    coefficients = expansion(key.problem, centre)
+    if coefficients is not None:
+        coefficients.flags.writeable = False
+    return coefficients
 
 
 def expansion(problem: "Problem", centre: float) -> Array | None:

@@ -1,12 +1,12 @@
 """The signs of the gradients along the whole line. None of this depends on the step size."""
 
-from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
 from sgdtui.arrays import Array, Mask
-from sgdtui.problem.model import Problem
+from sgdtui.problem.model import GradientsKey, Problem
 from sgdtui.theory.roots import boundaries, close_calls, lowest_points, spans, touch_points
 from sgdtui.theory.scan import (
     ALL_LEFT,
@@ -39,26 +39,25 @@ class Landscape:
     barriers: Array
     endless: bool  # the features never stop, so the scan covers only some of them
 
+    @cached_property
+    def typical_gradient(self) -> float:
+        """The median, across the features, of the largest gradient."""
+        at = np.searchsorted(self.x, self.centre + self.scale * np.linspace(-0.5, 0.5, 17))
+        sizes = np.maximum(self.highest, -self.lowest)[at.clip(0, len(self.x) - 1)]
+        return float(np.median(sizes[np.isfinite(sizes)])) if np.isfinite(sizes).any() else 0.0
+
     def on_a_kink(self, x: Array) -> Mask:
         """There a formula may give 0/0, or a value that neither side has."""
         return np.asarray(np.searchsorted(self.kinks.ravel(), x) % 2 == 1)
 
 
 def landscape(problem: Problem) -> Landscape:
-    """Cached on the gradients alone, so that a new step size costs nothing here."""
-    tables = tuple(table.tobytes() for table in problem.tables)
-    return _landscape(_Gradients((problem.spec, tables), problem))
-
-
-@dataclass(frozen=True)
-class _Gradients:
-    identity: object
-    problem: Problem = field(compare=False)
+    return _landscape(problem.gradients_key)
 
 
 @lru_cache(maxsize=16)
-def _landscape(gradients: _Gradients) -> Landscape:
-    problem = gradients.problem
+def _landscape(key: GradientsKey) -> Landscape:
+    problem = key.problem
     x, centre, scale, points, endless = scan(problem)
     kinks = _either_side(points, scale)
     x = np.union1d(x[np.searchsorted(kinks.ravel(), x) % 2 == 0], kinks)

@@ -50,7 +50,12 @@ def _kind(survey: "Survey", trap: Trap) -> tuple[Regime, str]:
         return "unknown", "a cycle: runs jump between several intervals"
     x, p = survey.points_in(trap), survey.steps.weights
     x = x if survey.steps.affine is None else x[[0, -1]]  # lines are known by their ends
-    slopes = np.nan_to_num(survey.steps.slopes(x), nan=1.0)
+    affine = survey.steps.affine
+    slopes = (
+        affine[0][:, None].repeat(2, 1)
+        if affine
+        else np.nan_to_num(survey.steps.slopes(x), nan=1.0)
+    )
     tail = f"heavy tail of index {trap.tail_index:.3g}"
     if (slopes == 0).all(axis=1).any():
         also = f", with a {tail}" if math.isfinite(trap.tail_index) else ""

@@ -227,9 +227,7 @@ class Survey:
 
     @cached_property
     def typical_step(self) -> float:
-        lengths = self.step_length(self.centre + self.scale * np.linspace(-0.5, 0.5, 17))
-        lengths = np.sort(lengths[np.isfinite(lengths)])
-        return float(lengths[len(lengths) // 2]) if len(lengths) else 0.0
+        return self.problem.eta * self.land.typical_gradient
 
     def bulk(self, trap: Trap) -> Ends:
         """The trap, with each end at which runs walk brought in to where the mass ends."""
@@ -250,6 +248,8 @@ class Survey:
 
     def points_in(self, trap: Trap) -> Array:
         """Some hundreds of points that stand for a trap, its finite ends among them."""
+        if trap.bounded and self.steps.affine:  # lines are known by their ends
+            return np.array([trap.low, trap.high])
         x = self.land.x[(self.land.x > trap.low) & (self.land.x < trap.high)]
         if trap.bounded:
             x = np.union1d(x[::8], np.linspace(trap.low, trap.high, 129))

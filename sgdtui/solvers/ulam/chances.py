@@ -28,6 +28,8 @@ def trap_chances(survey: Survey) -> Array:
 def stuck(survey: Survey) -> Mask:
     """Which parts of the start sit exactly on a fixed point that repels, and so reach no law."""
     low, high = survey.start.T
+    if (low < high).all():
+        return np.zeros(len(low), bool)
     at_rest = (low == high) & (survey.step_length(low) == 0)
     resting = [trap.holds(low) for trap in survey.traps if trap.kind in ("point", "plateau")]
     return np.asarray(at_rest & ~np.any(resting, axis=0))

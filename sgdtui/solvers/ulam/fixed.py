@@ -17,12 +17,13 @@ from sgdtui.solvers.ulam.work import Work
 from sgdtui.theory.traps import Ends
 
 _FEWEST_CELLS = 64
+_FEW_CELLS = 1500  # on fewer, leaving out the empty ones saves nothing
 _TAIL_RESOLUTION = 16
 _EVEN = 32  # interquartile ranges: an unbounded law with a wider window gets stretched cells
 _PLENTY = -60.0  # the logarithm of a mass that is not worth leaving out
 _FEW_STEPS = 32  # a law fills a trap that is no wider than this
 _ROUGH = 0.01  # the tolerance for a law that only has to judge a poor grid
-_PRECISION = 1e-10  # of the solve, in total mass
+_PRECISION = 1e-9  # of the solve, in total mass
 
 
 def on_chosen_grid(
@@ -133,9 +134,10 @@ def _through_coarser(
     estimates = [Estimate(level, math.nan) for level in levels]
     for count in reversed(counts):
         edges, coarse, estimates = edges_for(count), estimates, []
+        precision = _PRECISION if count == cells else max(_PRECISION, 1e-2 / count**2)
         for before in coarse:
             parent = before.level
-            for level in (yield from solve_on(region, _near(parent, edges), parent, _PRECISION)):
+            for level in (yield from solve_on(region, _near(parent, edges), parent, precision)):
                 change = None
                 if 16 * count > cells:  # only the last two changes are used
                     change = accuracy.refinement(level.marginal, parent.marginal, 4, before.change)
@@ -145,7 +147,7 @@ def _through_coarser(
 
 def _near(parent: Level, edges: Array) -> Grid:
     """The grid, active within a coarse cell of the parent's mass."""
-    if parent.logs.min() > _PLENTY:
+    if (len(edges) < _FEW_CELLS and parent.region.simple) or parent.logs.min() > _PLENTY:
         return whole(edges)
     held = parent.held(resolved=False)
     held[1:] |= held[:-1].copy()
