@@ -43,7 +43,7 @@ def plane(result: Result, port: Viewport) -> Figure:
     figure = Figure(across, up, (), tuple(Mark("minimiser", x, y=y) for x, y in wells), title=title)
     if (points := _points(solution.laws)) is not None:
         x, y = points[list(port.pair)]
-        rings = Series(solver, x, y, style(result, port, solver), "rings", solver)
+        rings = Series("", x, y, style(result, port, solver), "rings", solver)
         where = (place(v[0], (s[1] - s[0]) / 100) for v, s in zip((x, y), spans, strict=True))
         note = f"a point: ({', '.join(where)})" if len(x) == 1 else f"{len(x)} points"
         return replace(figure, series=(rings,), note=note)
@@ -57,7 +57,11 @@ def plane(result: Result, port: Viewport) -> Figure:
 
 
 def _span(result: Result, port: Viewport) -> Span:
-    return padded(*mass_span(result, required_laws(result, port), replace(port, log=False)))
+    """Approximations are not drawn with the rest, so they take no room from a law with a width."""
+    shown = required_laws(result, port)
+    wide = [x for x in shown if not x.approximate and x.marginal.mass @ x.marginal.widths > 0]
+    shown = [each for each in shown if not (wide and each.approximate)]
+    return mass_span(result, shown, replace(port, log=False))
 
 
 def _zoomed(laws: tuple[Law, ...], port: Viewport, across: Span, up: Span) -> Span:

@@ -101,7 +101,8 @@ def _problem(session: Session) -> Iterator[Field]:
         shown = "weights" if name == "probabilities" else name
         yield Field(key, "setting", shown, session.get(key), advice, default)
     key, advice = "problem.variables", "The names of the unknowns, as in x, y."
-    yield Field(key, "setting", "variables", session.get(key), advice, variable_names(session))
+    names = session.get(key) and ", ".join(spec.variables)
+    yield Field(key, "setting", "variables", names, advice, variable_names(session))
     for name, text in session.observables.items():
         advice = "A formula whose expectation every law reports, in the checks panel."
         yield Field(f"observables.{name}", "observable", f"E {name}", text, advice)

@@ -59,7 +59,8 @@ def key(heat: Heat, colourful: bool) -> list[Line]:
 
     if heat.classes:
         return [[swatch(n), swatch(n), (f" {name}", "")] for n, name in classes_shown(heat).items()]
-    scale, bar = heat.scale, map(swatch, np.linspace(0, SHADES - 1, _BAR).astype(int).tolist())
+    length = len(_RAMP) if heat.solver else _BAR  # beside a solver's name, on one line
+    scale, bar = heat.scale, map(swatch, np.linspace(0, SHADES - 1, length).astype(int).tolist())
     high = f" {number(scale.high)}{' (log)' * scale.log}"
     return [[(scale.label, "bold")], [(f"{number(scale.low)} ", ""), *bar, (high, "")]]
 

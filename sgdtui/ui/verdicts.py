@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator
+from itertools import zip_longest
 
 from sgdtui.checks import HELP
 from sgdtui.figures.axes import number, place
@@ -20,9 +21,9 @@ _MEAN = "mean = minimiser"
 
 def overview(result: Result, stale: Collection[str], width: int, variable: int = 0) -> list[Line]:
     """What should be seen without scrolling."""
-    lines = wrap(theory_of(result).summary, width, "bold") + _table(result, stale, width)
-    if result.theory.problem.dimension > 1:
-        lines += _moments(result, stale, width, variable)
+    summary, limit = theory_of(result).summary, theory_of(result).largest_eta
+    summary += f" Finite variance needs eta < {number(limit, 4)}." * (0 < limit < math.inf)
+    lines = wrap(summary, width, "bold") + _table(result, stale, width, variable)
     for label, solution in result.solvers.items():
         message = solution.message.removeprefix(theory_of(result).summary).strip()
         if message and label not in stale:
@@ -53,7 +54,7 @@ def details(
             yield from [[SIGNS[check.status], (" ", ""), *first], *([("  ", ""), *x] for x in rest)]
 
 
-def _table(result: Result, stale: Collection[str], width: int) -> list[Line]:
+def _table(result: Result, stale: Collection[str], width: int, variable: int) -> list[Line]:
     """Columns come in order of weight. Those that do not fit are in the details."""
     rows = [
         (label, index)
@@ -69,10 +70,11 @@ def _table(result: Result, stale: Collection[str], width: int) -> list[Line]:
             found.get((label, law, name)) or found.get((label, None, name)) for label, law in rows
         ]
 
-    as_mean = any(check.message.startswith(_MEAN) for check in result.checks)
-    balance = "E F′(X) = 0" if result.theory.problem.dimension == 1 else "E ∇F(X) = 0"
+    as_mean = any(x.message.startswith(_MEAN) for x in result.checks if x.solver not in stale)
+    several = result.theory.problem.dimension > 1
+    balance = "E ∇F(X) = 0" if several else "E F′(X) = 0"
     others = [name for name in HELP if name not in _MAIN and any(checks(name))]
-    wide = width >= 100
+    wide = width >= (150 if several else 100)
     names = [fit(_name(result, *row), 22 if wide else 12).rstrip() for row in rows]
     columns: list[list[Line]] = [
         _column("", [[(name, "")] for name in names]),
@@ -89,20 +91,29 @@ def _table(result: Result, stale: Collection[str], width: int) -> list[Line]:
         columns.append(
             _column("more", [[cell[0] for cell in row] for row in zip(*signs, strict=True)])
         )
+    laws = [(result.solvers[label].laws or (None,))[index] for label, index in rows]
+    if several:  # the moments come first, and where room is short the checks are signs alone
+        if width < 100:
+            found_names = [name for name in HELP if any(checks(name))]
+            by_law = zip(*map(checks, found_names), strict=True)
+            cells = [[SIGNS[c.status] if c else (" ", "") for c in row] for row in by_law]
+            columns[1:] = [_column("checks", cells)]
+        columns[1:1] = _moments(result, laws, variable)
+        if len(columns[1]) > len(columns[0]):
+            columns[0] = _column("", [[(name, "")] for name in (*names, "theory")])
     apart = [result.distances.get(label) if index == 0 else None for label, index in rows]
     for field, title in DISTANCES.items():
         columns.append(_column(title, [_distance(each, field) for each in apart]))
-    laws = [(result.solvers[label].laws or (None,))[index] for label, index in rows]
     for title, figure in (("weight", "weight"), ("W1 error", "error"), ("CDF error", "cdf_error")):
         columns.append(
             _column(title, [[(number(getattr(x, figure), 2) if x else "", "")] for x in laws])
         )
-    lines: list[Line] = [[] for _ in range(len(rows) + 1)]
+    lines: list[Line] = [[] for _ in columns[0]]
     for column in columns:
         gap = [("  " if width >= 60 else " ", "")] * bool(lines[0])
         if width_of(lines[0] + gap + column[0]) > width and column not in columns[:2]:
             break
-        lines = [line + gap + cell for line, cell in zip(lines, column, strict=True)]
+        lines = [line + gap + cell for line, cell in zip_longest(lines, column, fillvalue=[])]
     for row, (label, _) in enumerate(rows, 1):
         solution, name = result.solvers[label], lines[row][:2]
         if label in stale or not any(check.solver == label for check in result.checks):
@@ -115,47 +126,53 @@ def _table(result: Result, stale: Collection[str], width: int) -> list[Line]:
     return lines
 
 
-def _moments(result: Result, stale: Collection[str], width: int, variable: int) -> list[Line]:
-    """One variable's mean and variance, each with its standard error where it is sampled."""
-    theory, at = theory_of(result), (variable, variable)
-    rows: list[tuple[str, str, str]] = []
-    for label, solution in result.solvers.items():
-        for index, law in enumerate(solution.laws[:_MOST_LAWS]):
-            figures = ("…", "") if label in stale else _mean_and_variance(law, variable)
-            rows.append((_name(result, label, index), *figures))
+def _moments(result: Result, laws: list[Law | None], variable: int) -> list[list[Line]]:
+    """Columns for one variable's mean and variance, with a last row for theory's."""
+    theory = theory_of(result)
+    rows = [_mean_and_variance(law, variable) if law else ("", "") for law in laws]
     if theory.mean is not None:
+        at = variable, variable
         variance = math.nan if theory.covariance is None else float(theory.covariance[at])
-        mean = place(float(theory.mean[variable]), math.sqrt(abs(variance)) / 100)
-        rows.append(("theory", mean, number(variance, 4)))
-    errors = " ± s.e." * any("±" in row[1] for row in rows)
-    name = fit(theory.problem.spec.variables[variable], 12).rstrip()
-    rows.insert(0, (name, f"mean{errors}", f"variance{errors}"))
-    first = min(max(len(row[0]) for row in rows), 22 if width >= 100 else 12)
-    second = max(18, *(len(row[1]) for row in rows))
-    lines: list[Line] = [
-        [(f"{fit(a, first)} ", "" if n else "bold"), (f"{b:<{second}} {c}", "" if n else FAINT)]
-        for n, (a, b, c) in enumerate(rows)
+        rows.append(_figures(float(theory.mean[variable]), variance))
+    name = fit(theory.problem.spec.variables[variable], 8).rstrip()
+    errors = " ± se" * any("±" in mean for mean, _ in rows)
+    return [
+        _column(title + errors, [[(row[n], "")] for row in rows], 8)
+        for n, title in enumerate((f"mean {name}", "variance"))
     ]
-    if math.isfinite(limit := theory.largest_eta):
-        look = WARY if theory.problem.eta >= limit else ""
-        lines += wrap(f"finite variance for eta < {number(limit, 5)}", width, look)
-    return lines[len(rows) == 1 :]
+
+
+def _figures(mean: float, variance: float) -> tuple[str, str]:
+    centre = "none" if math.isnan(mean) else place(mean, math.sqrt(abs(variance)) / 100)
+    return centre, "none" if math.isnan(variance) else number(variance, 4)
 
 
 def _mean_and_variance(law: Law, variable: int) -> tuple[str, str]:
     at = variable, variable
     mean, variance = float(law.mean[variable]), float(law.covariance[at])
-    texts = [place(mean, math.sqrt(abs(variance)) / 100), number(variance, 4)]
-    if law.mean_error is not None and law.covariance_error is not None:
-        errors = float(law.mean_error[variable]), float(law.covariance_error[at])
-        for n, (value, error) in enumerate(zip((mean, variance), errors, strict=True)):
-            texts[n] = f"{place(value, error)} ± {_small(error)}" if error > 0 else texts[n]
-    return "none" if math.isnan(mean) else texts[0], "none" if math.isnan(variance) else texts[1]
+    if law.mean_error is None or law.covariance_error is None:
+        return _figures(mean, variance)
+    errors = float(law.mean_error[variable]), float(law.covariance_error[at])
+    first, second = (
+        f"{_rounded(value, error)} ± {_small(error)}"
+        if 0 < error < math.inf and math.isfinite(value)
+        else text
+        for value, error, text in zip(
+            (mean, variance), errors, _figures(mean, variance), strict=True
+        )
+    )
+    return first, second
 
 
-def _column(title: str, cells: list[Line]) -> list[Line]:
+def _rounded(value: float, error: float) -> str:
+    """To the digit that the error reaches."""
+    digits = math.floor(math.log10(abs(value) or error)) - math.floor(math.log10(error)) + 1
+    return number(value, min(max(digits + (error >= 0.01), 1), 15))
+
+
+def _column(title: str, cells: list[Line], least: int = 0) -> list[Line]:
     # Wide enough for most figures, so that the columns keep still while a key is held.
-    width = max(len(title), *map(width_of, cells), 6 * (title in DISTANCES.values()))
+    width = max(len(title), *map(width_of, cells), least, 6 * (title in DISTANCES.values()))
     return [cropped(cell, width) for cell in ([(title, FAINT)], *cells)]
 
 
