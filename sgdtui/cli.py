@@ -30,6 +30,7 @@ MAX_THREADS = 1024
 _EPILOG = """examples:
   sgdtui                                  open the app on the example 'quadratic'
   sgdtui cantor --set eta=0.7             open another, with a parameter changed
+  sgdtui --resume                         carry on after a dropped connection
   sgdtui mine.toml --export out --strict  run a session file, and write the results
   sgdtui phase-diagram --export out       run a study; the same command carries on after a stop
 
@@ -103,7 +104,6 @@ def parser() -> argparse.ArgumentParser:
     add(
         "session",
         nargs="?",
-        default="quadratic",
         metavar="SESSION",
         help="a session file, or an example's name (default: quadratic)",
     )
@@ -116,6 +116,7 @@ def parser() -> argparse.ArgumentParser:
     )
     add("--threads", type=int, metavar="N", help="default: the cores that this job was given")
     add("--ascii", action="store_true", help="draw and print with ASCII characters only")
+    add("--resume", action="store_true", help="open the app where it was last cut off or closed")
     add("--list", action="store_true", help="list the examples")
     add("--version", action="version", version=f"sgdtui {__version__}")
     add = result.add_argument_group("without the app").add_argument
@@ -141,6 +142,8 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         raise InputError(word, f"only one session can be given{hint}")
     if args.threads is not None and not 1 <= args.threads <= MAX_THREADS:
         raise InputError("--threads", f"must be from 1 to {MAX_THREADS}")
+    if args.resume and (args.session is not None or args.export is not None):
+        raise InputError("--resume", "opens the app on the last session: drop SESSION and --export")
     if args.export == "":
         raise InputError("--export", "the folder's name is empty")
     for flag in ("format", "strict", "force", "scheduler", "shard"):
@@ -151,24 +154,25 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def _dispatch(args: argparse.Namespace, signals: _Signals) -> int:
     from sgdtui.session import examples, load
-    from sgdtui.session.files import locate
 
     if args.list:
         width = max(map(len, examples()))
         titles = (f"{name:{width}}  {load(file).title}" for name, file in examples().items())
         _print("\n".join(titles), args.ascii)
         return DONE
-    session = load(args.session, **_changes(args.set))
+    source, changes = "quadratic" if args.session is None else args.session, _changes(args.set)
     if args.export is not None:
-        return _export(session, args, signals)
-    if not (os.isatty(0) and os.isatty(1)):
+        return _export(load(source, **changes), args, signals)
+    if not (os.isatty(0) and os.isatty(1)) or os.environ.get("TERM") == "dumb":
+        load(source, **changes)  # a fault in the session is the more useful message
         raise InputError("", "the app needs a terminal; to run without one, add --export DIR")
     from sgdtui.ui.app import launch
+    from sgdtui.ui.draft import Draft
+    from sgdtui.ui.store import to_resume
 
+    draft = Draft.open(to_resume() if args.resume else source, changes)
     signals.restore()
-    file = locate(args.session)
-    path = None if file in examples().values() else file
-    return launch(session, file.stem, path, threads=args.threads, ascii_only=args.ascii)
+    return launch(draft, threads=args.threads, ascii_only=args.ascii)
 
 
 def _changes(settings: Sequence[str]) -> dict[str, object]:

@@ -59,11 +59,14 @@ def values_at(axis: Axis, along: Array) -> Array:
 
 def part(axis: Axis, low: float, high: float) -> Span:
     """The stretch between two shares of the axis; the axis's own, if floats cannot hold that."""
-    ends = values_at(axis, np.array([low, high]))
-    with np.errstate(all="ignore"):
-        size = np.abs(ends).max()
-        fits = 1e-100 < size < 1e100 and ends[1] - ends[0] > 1e-12 * size
-    return (float(ends[0]), float(ends[1])) if fits else (axis.low, axis.high)
+    low, high = values_at(axis, np.array([low, high])).tolist()
+    return (low, high) if is_span(low, high) else (axis.low, axis.high)
+
+
+def is_span(low: float, high: float) -> bool:
+    """Whether floats can hold an axis with these ends."""
+    size = max(abs(low), abs(high))
+    return 1e-100 < size < 1e100 and high - low > 1e-12 * size
 
 
 def ticks(axis: Axis, most: int) -> Ticks:

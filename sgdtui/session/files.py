@@ -17,6 +17,7 @@ from sgdtui.session.study_table import with_settings
 from sgdtui.session.wording import from_toml, home_of
 
 MAX_BYTES = 8 << 20
+VIEW = "view"  # the table in which the app keeps how it showed the session
 
 
 def examples() -> dict[str, Path]:
@@ -31,7 +32,8 @@ def load(source: str | os.PathLike[str] | Mapping[str, Any], /, **changes: Any) 
     `load("quadratic", eta=0.2, **{"solvers.ulam.cells": 8192})`. Setting a key that the study
     varies replaces its range. Raises InputError.
     """
-    document = normalised(dict(source) if isinstance(source, Mapping) else _read(locate(source)))
+    typed = source if isinstance(source, Mapping) else read(locate(source))
+    document = normalised({key: value for key, value in typed.items() if key != VIEW})
     is_new = ["problem", "data"] in map(path, changes)
     folder = Path() if is_new or isinstance(source, Mapping) else locate(source).parent
     session = validate(with_settings(document, changes), folder)
@@ -79,7 +81,8 @@ def _inline(key: str, values: Document | list[Any]) -> str:
     return f"{opening}[{', '.join(items)}]"
 
 
-def _read(file: Path) -> Document:
+def read(file: Path) -> Document:
+    """A file's tables as they stand, unchecked. Raises InputError."""
     try:
         with file.open("rb") as stream:
             content = stream.read(MAX_BYTES + 1)

@@ -4,14 +4,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from sgdtui.checks import HELP
 from sgdtui.errors import InputError
 from sgdtui.figures.views import TABS
-from sgdtui.solvers.table import METHODS
-from sgdtui.ui import editing, files, studying, viewing
+from sgdtui.ui import animation, editing, files, studying, viewing
 from sgdtui.ui.dialog import Ask, Choice, Page, matching
-from sgdtui.ui.text import KEY, Line, width_of, wrap
-from sgdtui.ui.verdicts import SIGNS
+from sgdtui.ui.text import KEY, Line, width_of
 
 if TYPE_CHECKING:
     from sgdtui.ui.shell import Shell
@@ -52,14 +49,16 @@ def _both(less: str, more: str, run: Callable[["Shell", int], None]) -> dict[str
 
 
 def _help(shell: "Shell") -> None:
-    shell.dialog.open(Page("Help", lambda width: list(_manual(width))))
+    from sgdtui.ui.manual import manual  # it reads the table below
+
+    shell.dialog.open(Page("Help", lambda width: list(manual(shell, width))))
 
 
 def _palette(shell: "Shell") -> None:
     runs: dict[str, tuple[str, Run]] = {
         f"{view.name} view": (view.help, partial(viewing.show, view=view)) for view in TABS
     }
-    for action in _active(shell.focus_on, shell.studying):
+    for action in active(shell.focus_on, shell.studying):
         if len(action.keys) == 1:
             runs[action.help] = key_names(action), next(iter(action.keys.values()))
 
@@ -77,6 +76,10 @@ _COARSE = partial(editing.nudge, pace="coarse")
 _FINE = partial(editing.nudge, pace="fine")
 
 _STUDY = partial(Action, study=True)
+
+
+def _leap(shell: "Shell", direction: int) -> None:
+    viewing.move_cursor(shell, 8 * direction)
 
 
 def _cursor(prefix: str) -> dict[str, Run]:
@@ -117,6 +120,7 @@ ACTIONS = (
         dict.fromkeys(("d", "delete"), editing.remove), "Remove the row, or reset a setting", _FORMS
     ),
     Action({"w": editing.weigh}, "Type a loss's probability", ("problem",)),
+    Action({"A": animation.animate}, "Animate a parameter", _FORMS),
     Action({"u": editing.undo}, "Undo"),
     Action({"U": editing.redo}, "Redo"),
     Action(
@@ -138,9 +142,14 @@ ACTIONS = (
     ),
     Action(
         _both("left", "right", viewing.sideways),
-        "Pan; in Time, Paths and Plane, go through the frames, runs or solvers",
+        "Move the cursor, pan, or go through the frames, runs or solvers",
         ("plot",),
         "move",
+    ),
+    Action(
+        _both("<", ">", _leap) | _both("shift+left", "shift+right", _leap),
+        "Move the cursor further",
+        ("plot",),
     ),
     Action(_both("down", "up", viewing.zoom), "Zoom out or in", ("plot",), "zoom"),
     Action({"t": studying.set_up}, "Set up a study, or change it", hint="study", hinted=("plot",)),
@@ -158,6 +167,15 @@ ACTIONS = (
         hint="log",
         hinted=("plot",),
     ),
+    Action({"L": viewing.toggle_log_x}, "Turn the horizontal log scale on or off"),
+    Action(
+        {"c": viewing.toggle_cursor},
+        "Show or hide a cursor that reads off values",
+        hint="cursor",
+        hinted=("plot",),
+    ),
+    Action({"f": viewing.pin}, "Pin a curve, to compare against", hint="pin", hinted=PANELS[:3]),
+    Action({"F": lambda shell: shell.camera.pin(())}, "Clear the pinned curves"),
     Action({"p": viewing.play}, "Play or pause the Time view", hint="play", hinted=("plot",)),
     Action(
         _both("(", ")", viewing.step), "Go through Time's frames, Paths' runs or Plane's solvers"
@@ -194,17 +212,19 @@ ACTIONS = (
     Action({"s": files.save}, "Save the session", hint="save"),
     Action({"S": files.save_as}, "Save under another name"),
     Action({"o": files.open_session}, "Open an example or a file", hint="open"),
+    Action({"N": files.new_session}, "Start a new session from typed losses"),
     Action({"e": files.export_results}, "Export the results", hint="export"),
     Action({"E": partial(files.export_results, pictures=True)}, "Export with pictures"),
+    Action({"C": files.show_command}, "Show the --export command that redoes this"),
     Action({":": _palette}, "Find a view or an action by name"),
-    Action({"?": _help}, "Show this help", hint="help"),
+    Action({"?": _help}, "Show help, first for this panel", hint="help"),
     Action(dict.fromkeys(("q", "ctrl+c"), files.quit_app), "Quit", hint="quit"),
 )
 
 
 def find(key: str, focus: Focus, study: bool) -> Run | None:
     """What a key does in a panel. Where it works only in others, the effect says so."""
-    for action in _active(focus, study):
+    for action in active(focus, study):
         if key in action.keys:
             return action.keys[key]
     bound = sorted((x for x in ACTIONS if key in x.keys), key=lambda x: x.study != study)
@@ -213,7 +233,7 @@ def find(key: str, focus: Focus, study: bool) -> Run | None:
     return lambda shell: shell.say(f"{bound[0].help}: in {where(bound[0])}.")
 
 
-def _active(focus: Focus, study: bool) -> Iterator[Action]:
+def active(focus: Focus, study: bool) -> Iterator[Action]:
     taken: set[str] = set()
     for action in ACTIONS:
         if focus in action.panels and action.study <= study and taken.isdisjoint(action.keys):
@@ -235,7 +255,7 @@ def where(action: Action) -> str:
 def footer(focus: Focus, study: bool, width: int) -> Line:
     """As many hints as fit. Help and quit always stay."""
     hints: list[Line] = []
-    for action in _active(focus, study):
+    for action in active(focus, study):
         if action.hint and focus in action.hinted:
             names = [_key_name(key) for key in action.keys]
             keys = "".join(names) if set(names) <= set("←→↑↓") else names[0]
@@ -248,26 +268,3 @@ def footer(focus: Focus, study: bool, width: int) -> Line:
 def _key_name(key: str) -> str:
     parts = (_SHOWN.get(part, part.title() if len(part) > 1 else part) for part in key.split("+"))
     return "+".join(parts)
-
-
-def _manual(width: int) -> Iterator[Line]:
-    keys: dict[str, list[tuple[str, str]]] = {}
-    for action in sorted(ACTIONS, key=lambda each: each.study):
-        keys.setdefault(f"Keys in {where(action)}", []).append((key_names(action), action.help))
-    meanings = (
-        "the check passes, within the solver's own error",
-        "the solver contradicts the theory of its own dynamics",
-        "an approximation departs from SGD: a finding, not a fault",
-        "the check does not apply; the panel's lower part says why",
-    )
-    for heading, entries in (
-        *keys.items(),
-        ("Views", [(view.name, view.help) for view in TABS]),
-        ("Methods", [(name, method.help) for name, method in METHODS.items()]),
-        ("Checks", [*HELP.items(), *zip((x for x, _ in SIGNS.values()), meanings, strict=True)]),
-    ):
-        yield [(heading, "bold underline")]
-        for name, text in entries:
-            for place, line in enumerate(wrap(text, width - 21)):
-                yield [(f"{'' if place else name:<20} ", KEY), *line]
-        yield []

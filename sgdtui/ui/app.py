@@ -1,26 +1,36 @@
 """The app's entry point."""
 
+import codecs
+import signal
 import sys
 from contextlib import closing, suppress
-from pathlib import Path
 
-from sgdtui.session import Session
+from sgdtui.errors import printable
 from sgdtui.ui.compute import Compute
 from sgdtui.ui.draft import Draft
 
 
-def launch(
-    session: Session, name: str, path: Path | None, *, threads: int | None, ascii_only: bool
-) -> int:
-    """Open the app on a session, and return the exit status. `path` is None for an example."""
+def launch(draft: Draft, *, threads: int | None, ascii_only: bool) -> int:
+    """Open the app, and return the exit status."""
     with closing(Compute(threads)) as compute:
         # The compute process loads its kernels while this one loads the screen.
-        compute.solve(session, revision=0)
+        compute.solve(draft.session, revision=0)
         from sgdtui.ui.shell import Shell
 
-        shell = Shell(Draft(session, name, path), compute, ascii_only)
+        ascii_only |= codecs.lookup(sys.stdout.encoding).name != "utf-8"
+        shell = Shell(draft, compute, ascii_only)
         shell.run(mouse=False)  # so that the terminal can select text
-    if shell.return_code and shell.draft.unsaved:  # ended by a signal or a fault, so never asked
-        with suppress(OSError):  # the terminal may be gone
-            print(f"sgdtui: unsaved edits are in {shell.draft.rescue()}", file=sys.stderr)
+    signal.alarm(0)
+    cut_off = bool(shell.return_code)  # by a signal or a fault, so the user was never asked
+    with suppress(OSError):  # the terminal may be gone
+        if shell.command:
+            print(printable(shell.command), flush=True)
+    try:
+        shell.draft.close(shell.outlook, chosen=not cut_off)
+        remark = f"sgdtui --resume brings back the unsaved edits in {shell.draft.autosave.file}"
+    except OSError as error:
+        remark = f"the unsaved edits could not be kept: {error.strerror}"
+    if cut_off and shell.draft.unsaved:
+        with suppress(OSError):
+            print(f"sgdtui: {printable(remark)}", file=sys.stderr)
     return shell.return_code or 0

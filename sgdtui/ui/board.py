@@ -14,13 +14,15 @@ from sgdtui.ui.chart import pen
 from sgdtui.ui.fields import Field, probabilities
 from sgdtui.ui.form import formula_row, solver_row, value_row
 from sgdtui.ui.panel import Panel, Scroll, Sheet
-from sgdtui.ui.plots import plot_sheet, solver_styles
+from sgdtui.ui.plots import padded, plot_sheet, solver_styles
 from sgdtui.ui.study_plots import study_sheet
 from sgdtui.ui.text import FAINT, WARY, Line, fit, wrap
 
 if TYPE_CHECKING:
     from sgdtui.ui.shell import Shell
 
+_ADVICE = 6  # rows under the solvers, for a sentence on the one at the cursor
+_TALL = 36  # on a lower screen, the checks make way for the cursor's readings
 _FEW = 6  # up to this many formulas are shown in full
 
 
@@ -57,10 +59,11 @@ class Board:
         (width, height), focus = shell.size, shell.focus_on
         notice = len(wrap(shell.notice[0], width - 1)[:3]) or 1
         room = height - 1 - notice
-        solvers = len(shell.forms["solvers"].fields) + 2
+        solvers = len(shell.forms["solvers"].fields) + 2 + _ADVICE * (focus == "solvers")
         solvers = min(solvers, room * 2 // 3 if focus == "solvers" else max(room * 2 // 5, 3))
         checks = max(min(self._overview + 2, room * 5 // 12), room // 4, min(7, room // 3))
-        checks = 3 if shell.studying else checks
+        reading = shell.camera.cursor is not None and height < _TALL
+        checks = 3 if shell.studying or reading else checks
         checks = room * 3 // 5 if focus == "checks" else checks
         layout = (width, focus, shell.maximised, solvers, checks, notice)
         if layout == self._layout:
@@ -118,7 +121,14 @@ class Board:
                 field, width, colour, None if field.name in live.stale_solvers else solution
             )
 
-        return self._form("solvers", row, width, height)
+        if self.shell.focus_on != "solvers" or height < 2 * _ADVICE:
+            return self._form("solvers", row, width, height)
+        sheet = self._form("solvers", row, width, height - _ADVICE)
+        advice = wrap(self.shell.form.field.help, width, "italic")
+        if len(advice) >= _ADVICE:
+            advice[_ADVICE - 2 :] = [[("… ? has the rest", FAINT)]]
+        rows = padded(sheet.lines, width, height - _ADVICE)
+        return sheet._replace(lines=[*rows, [("─" * width, FAINT)], *advice])
 
     def _form(
         self, name: Focus, row: Callable[[Field, int], list[Line]], width: int, height: int

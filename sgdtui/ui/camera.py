@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from sgdtui.figures.axes import part, shares
+from sgdtui.figures.axes import is_span, part, shares
 from sgdtui.figures.figure import Axis, Figure, Span, Viewport
 from sgdtui.figures.shown import zoom_centre
-from sgdtui.figures.views import PLANE, VIEWS, Plot, View
+from sgdtui.figures.views import PLANE, TABS, VIEWS, Plot, View
 from sgdtui.result import Result
+from sgdtui.ui.outlook import Outlook
+from sgdtui.ui.overlays import Draw, Pin, on_log_x, with_pins
 
 _ZOOM = 0.5
 _PAN = 0.15
@@ -23,8 +26,10 @@ class Camera:
         self.methods: list[str] = []  # of the solvers that are on
         self.dimension = 1
         self._pair = (0, 1)
+        self.pins: tuple[Pin, ...] = ()
+        self.cursor: float | None = None  # how far along the horizontal axis, from 0 to 1
         self._plots: dict[str, Plot] = {}  # the chosen plot of each view
-        self._logs: set[str] = set()
+        self._logs: set[str] = set()  # views, and the horizontal axes that plots share
         self._spans: dict[str, Span] = {}
         self._moments: dict[str, float] = {}
         self._last: dict[Plot, Figure] = {}
@@ -66,6 +71,32 @@ class Camera:
     def has_drawn(self) -> bool:
         return not self.plots or self.plots[0] in self._last
 
+    @property
+    def outlook(self) -> Outlook:
+        return Outlook(
+            name=self.view.name,
+            variables=list(self.pair),
+            plots={view: plot.name for view, plot in self._plots.items()},
+            logs=sorted(self._logs),
+            zooms={across: list(span) for across, span in self._spans.items()},
+        )
+
+    def restore(self, outlook: Outlook) -> None:
+        """What this release does not know, or could not draw, is passed over."""
+        self.show(next((view for view in TABS if view.name == outlook.name), self.view))
+        if len({*outlook.variables}) == len(outlook.variables) == 2:
+            self._pair = outlook.variables[0], outlook.variables[1]
+        self._logs = set(outlook.logs)
+        self._plots = {
+            view.name: plot
+            for view in VIEWS
+            for plot in view.plots
+            if outlook.plots.get(view.name) == plot.name
+        }
+        for across, ends in outlook.zooms.items():
+            if len(ends) == 2 and is_span(*ends) and (ends[0] > 0 or across != "distance"):
+                self._spans[across] = ends[0], ends[1]
+
     def show(self, view: View) -> None:
         self.view = view
         self._last.clear()
@@ -77,6 +108,14 @@ class Camera:
         self._logs ^= {self.view.name}
         self._last.clear()
 
+    def toggle_log_x(self) -> None:
+        self._logs ^= {self.plots[0].across}
+        self.reset()
+
+    def pin(self, pins: tuple[Pin, ...]) -> None:
+        self.pins = pins
+        self._last.clear()
+
     def reset(self) -> None:
         self._spans.clear()
         self._last.clear()
@@ -86,7 +125,9 @@ class Camera:
 
     def magnify(self, direction: int, result: Result) -> None:
         axis, middle, half = self._axis(), 0.5, _ZOOM**direction / 2
-        if axis and direction > 0 and (self.view.refines or self.plots[0] is PLANE.plots[0]):
+        if self.cursor is not None:
+            middle, self.cursor = self.cursor, 0.5
+        elif axis and direction > 0 and (self.view.refines or self.plots[0] is PLANE.plots[0]):
             centre = zoom_centre(result, (axis.low, axis.high), self.pair[0])
             middle = float(shares(axis, np.array(centre)))
         self._move(middle - half, middle + half)
@@ -118,11 +159,13 @@ class Camera:
         if plot is PLANE.plots[0]:  # its two axes go together, and its cells fit both
             self._last[plot] = plot.draw(result, port)
             return self._last[plot]
-        figure = None if last and self.held else plot.draw(result, port)
+        draw: Draw = partial(with_pins, plot.draw, self.pins)
+        draw = partial(on_log_x, draw) if plot.across in self._logs else draw
+        figure = None if last and self.held else draw(result, port)
         if last and not span and (figure is None or _suits(last.x, figure.x)):
             span = last.x.low, last.x.high
         if figure is None or (span and span != (figure.x.low, figure.x.high)):
-            figure = plot.draw(result, replace(port, span=span))
+            figure = draw(result, replace(port, span=span))
         if last and last.y.label == figure.y.label and (self.held or _suits(last.y, figure.y)):
             figure = replace(figure, y=last.y)
         self._last[plot] = figure

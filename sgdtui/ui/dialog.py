@@ -17,6 +17,7 @@ from sgdtui.ui.text import BAD, FAINT, KEY, Line, cropped, fit, flow, wrap
 
 _WIDEST = 110
 _LIST = 12
+_NOTES = 5
 _FAR = 10**6
 _EDITING = {binding.key: binding.action for binding in Binding.make_bindings(Input.BINDINGS)}
 
@@ -24,6 +25,7 @@ _EDITING = {binding.key: binding.action for binding in Binding.make_bindings(Inp
 class Choice(NamedTuple):
     value: str
     about: str = ""
+    notes: Callable[[], str] | None = None  # read when it is under the cursor
 
 
 @dataclass(frozen=True)
@@ -190,15 +192,21 @@ class Dialog(Vertical):
             )
             return [*wrap(prompt.question, width), [], *flow(hints, width)]
         lines = wrap(self._error, width, BAD) + wrap(prompt.help, width, FAINT)
-        first = max(0, self._chosen - _LIST + 1)
+        notes: list[Line] = []
+        if any(each.notes for each in self._choices):
+            read = self._choices[self._chosen].notes
+            text = " ".join(read()[:2000].split()) if read else ""
+            notes = [[], *wrap(text, width, "italic"), *[[]] * _NOTES][: _NOTES + 1]
+        room = min(max(self.app.size.height - 6 - len(lines) - len(notes), 1), _LIST)
+        first = max(0, self._chosen - room + 1)
         column = min(
             max((len(each.value) for each in self._choices), default=0) + 2, width * 2 // 3
         )
-        for index, (value, about) in enumerate(self._choices[first : first + _LIST], first):
+        for index, (value, about, _) in enumerate(self._choices[first : first + room], first):
             line = [(fit(value, column), ""), (fit(about, width - column - 1), FAINT)]
             if index == self._chosen:
                 lines.append([(text, "reverse") for text, _ in cropped([("▸", ""), *line], width)])
             else:
                 lines.append([(" ", ""), *line])
-        hidden = len(self._choices) - first - _LIST
-        return lines + [[(f" ↓ {hidden} more", FAINT)]] * (hidden > 0)
+        hidden = len(self._choices) - first - room
+        return lines + [[(f" ↓ {hidden} more", FAINT)]] * (hidden > 0) + notes

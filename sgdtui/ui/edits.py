@@ -51,6 +51,13 @@ def added_formula(session: Session, text: str) -> Changes:
     return changes
 
 
+def with_losses(session: Session, texts: list[str]) -> Changes:
+    changes: Changes = {"problem.losses": texts}
+    for text in texts:
+        changes |= _new_parameters(session, text)
+    return changes
+
+
 def swapped_kind(session: Session, text: str) -> Changes:
     """One map in place of the losses, or one loss in place of the maps."""
     key = "problem.losses" if session.problem.spec.maps else "problem.maps"

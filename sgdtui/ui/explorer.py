@@ -33,7 +33,8 @@ class Explorer:
             return last
         lattice = last.lattice if last and study.plan is self._plan else Lattice.of(study.plan)
         if last is None or _outline(last.lattice) != _outline(lattice):
-            self.cursor, self.picked, self.chosen = lattice.nearest(0.25, 0.25), [], ""
+            self.cursor, self.picked = lattice.nearest(0.25, 0.25), []
+            self.chosen = "" if last else self.chosen  # at first, the one that was saved
         known = list(quantities(study.session))
         self.quantity = self.quantity if self.quantity in known else known[0]
         assert self.quantity is not None

@@ -1,17 +1,21 @@
 """The actions that open, save, export and quit. None loses anything unasked."""
 
 import os
+import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sgdtui import export
 from sgdtui.errors import InputError
 from sgdtui.session import examples, load
-from sgdtui.session.files import locate
-from sgdtui.ui.dialog import Ask, Choice, Confirm, matching
-from sgdtui.ui.draft import Draft, rescue_folder
-from sgdtui.ui.text import BAD
+from sgdtui.session.files import read
+from sgdtui.ui import edits, store
+from sgdtui.ui.command import export_command
+from sgdtui.ui.dialog import Ask, Choice, Confirm, Page, matching
+from sgdtui.ui.draft import Draft
+from sgdtui.ui.text import BAD, wrap
 from sgdtui.ui.worker import Export, refusal
 
 if TYPE_CHECKING:
@@ -34,30 +38,65 @@ def save_as(shell: "Shell", then: Then = lambda: None) -> None:
             raise InputError("", f"{path} is a folder; add a file's name")
         _save(shell, path if path.suffix else path.with_suffix(".toml"), then)
 
-    name = str(shell.draft.path or f"{shell.draft.name}.toml")
+    name = _shortest(shell.draft.path) if shell.draft.path else f"{shell.draft.name}.toml"
     shell.dialog.open(Ask("Save as", submit, name, f"A file, from {os.getcwd()}"))
 
 
 def open_session(shell: "Shell", start: str = "") -> None:
-    built_in = [Choice(name, load(file).title) for name, file in examples().items()]
-    folder = rescue_folder()
-    rescued = [Choice(f"{folder}/", "unsaved edits, rescued")] if os.path.isdir(folder) else []
-    known = matching(built_in + rescued)
+    rescued = [x for x in store.unsaved() if x != shell.draft.autosave.file]
+    kept = {f"unsaved: {file.stem}": file for file in rescued}
+    known = matching(
+        [
+            *(Choice(x, f"edited {_when(file)}", _notes(file)) for x, file in kept.items()),
+            *(Choice(_shortest(file), "recent", _notes(file)) for file in store.recent()),
+            *(Choice(x, _text(file, "title"), _notes(file)) for x, file in examples().items()),
+        ]
+    )
 
     def choices(text: str) -> list[Choice]:
-        found = _files(text) if "/" in text else known(text) + _files(text)
-        return sorted(found, key=lambda choice: choice.value != text.strip())
+        found = _files(text) + known(text) if "/" in text else known(text) + _files(text)
+        once = {choice.value: choice for choice in found}.values()
+        return sorted(once, key=lambda choice: choice.value != text.strip())
 
     def submit(text: str) -> None:
-        if text.endswith("/") and os.path.isdir(_path(text)):
-            open_session(shell, text)
+        if os.path.isdir(_path(text)) and text.strip() not in examples():
+            open_session(shell, os.path.join(text.strip(), ""))
             return
-        file = locate(text.strip())
-        draft = Draft(load(file), file.stem, None if file in examples().values() else file)
+        draft = Draft.open(kept.get(text, text.strip()))
         _leave(shell, "Open", "y", lambda: shell.adopt(draft))
 
-    advice = "An example, or the path of a session file. Tab completes."
+    advice = "An example, a recent file or a path. Tab completes."
     shell.dialog.open(Ask("Open", submit, start, advice, choices, replaces=False))
+
+
+def new_session(shell: "Shell") -> None:
+    def submit(text: str) -> None:
+        losses = [each.strip() for each in text.split(";") if each.strip()]
+        if not losses:
+            raise InputError("", "type at least one loss")
+        blank = load({"problem": {"losses": ["x^2"]}, "parameters": {"eta": 0.1}})
+        draft = Draft(blank, "untitled", None)
+        draft.edit(edits.with_losses(blank, losses))
+        _leave(shell, "Start", "y", lambda: shell.adopt(draft))
+
+    advice = "Its losses, as formulas in x with ; between them. A new name becomes a parameter."
+    shell.dialog.open(
+        Ask("New session", submit, "(x^2-1)^2/4 + 0.3*x; (x^2-1)^2/4 - 0.3*x", advice)
+    )
+
+
+def show_command(shell: "Shell") -> None:
+    draft = shell.draft
+    source = _shortest(draft.path, home=False) if draft.path else draft.name
+    shell.command = command = export_command(shell.session, source, f"{draft.name}-results")
+    shell.copy_to_clipboard(command)
+    advice = (
+        "Add --format csv,npz,png,pdf for pictures. The command has gone to the clipboard, "
+        "if the terminal allows that, and is printed when you quit."
+    )
+    shell.dialog.open(
+        Page("Redo this", lambda width: [*wrap(command, width, "bold"), [], *wrap(advice, width)])
+    )
 
 
 def export_results(shell: "Shell", pictures: bool = False) -> None:
@@ -96,7 +135,7 @@ def export_results(shell: "Shell", pictures: bool = False) -> None:
 
 def quit_app(shell: "Shell") -> None:
     def leave() -> None:
-        _leave(shell, "Quit", "qy", shell.exit)
+        _leave(shell, "Quit", "qy", shell.leave)
 
     if shell.exporting:
         shell.dialog.open(Confirm("Quit?", "An export is running.", {"qy": ("abandon it", leave)}))
@@ -118,7 +157,7 @@ def _leave(shell: "Shell", verb: str, keys: str, then: Then) -> None:
 def _save(shell: "Shell", path: Path, then: Then) -> None:
     def write() -> None:
         try:
-            shell.draft.save(path)
+            shell.draft.save(path, shell.outlook)
         except OSError as error:
             shell.say(f"Not saved: {path}: {error.strerror}. S saves elsewhere.", BAD)
         else:
@@ -138,6 +177,29 @@ def _path(text: str) -> Path:
     return Path(os.path.expanduser(text.strip()))
 
 
+def _shortest(file: Path, home: bool = True) -> str:
+    """From the working folder or, with `home`, from ~, if the file lies under it."""
+    for base, lead in ((Path.cwd(), ""), *[(Path.home(), "~/")] * home):
+        if file.is_relative_to(base):
+            return lead + str(file.relative_to(base))
+    return str(file)
+
+
+def _when(file: Path) -> str:
+    return time.strftime("%a %d %b %H:%M", time.localtime(store.changed_at(file)))
+
+
+def _text(file: Path, key: str) -> str:
+    try:
+        return str(read(file).get(key, "")) if os.path.isfile(file) else ""
+    except InputError as error:
+        return error.cause
+
+
+def _notes(file: Path) -> Callable[[], str]:
+    return partial(_text, file, "notes")
+
+
 def _files(text: str) -> list[Choice]:
     """The session files and folders that the text could be the start of."""
     folder, stem = os.path.split(text.strip())
@@ -153,5 +215,6 @@ def _files(text: str) -> list[Choice]:
     except OSError:
         return []
     return [
-        Choice(f"{x}/", "folder") if is_dir else Choice(x, "file") for is_dir, x in sorted(found)
+        Choice(f"{x}/", "folder") if is_dir else Choice(x, "file", _notes(_path(x)))
+        for is_dir, x in sorted(found + [(True, os.path.join(folder, ".."))] * (not stem))
     ]

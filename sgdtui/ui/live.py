@@ -33,6 +33,11 @@ class Live:
         return self._trails(self._revision) or bool(self.fault)
 
     @property
+    def answered(self) -> bool:
+        """Whether the newest edit has had a first answer."""
+        return self._revision == self.revision or self.finished
+
+    @property
     def stale_solvers(self) -> set[str]:
         return {label for label, revision in self._revisions.items() if self._trails(revision)}
 
@@ -65,8 +70,10 @@ class Live:
         result = answer.result
         if answer.revision < self._oldest:
             return
-        self.progress, self._seconds = Progress("refining" if newest else "solving"), answer.seconds
-        self.finished = newest and (isinstance(result, str) or result.final)
+        self._seconds, ended = answer.seconds, isinstance(result, str) or result.final
+        self.finished = newest and ended
+        if ended or not self.progress.compiling:  # what is known so far is sent before a compile
+            self.progress = Progress("refining" if newest else "solving")
         if isinstance(result, str):
             self.fault = result if newest else ""
             return

@@ -1,15 +1,17 @@
 """The plot panel: the view's chosen plot, and its others below where there is room."""
 
+from dataclasses import replace
 from itertools import chain
 
-from sgdtui.figures.figure import Figure, NothingToDraw
+from sgdtui.figures.figure import Figure, Mark, NothingToDraw, Spot
 from sgdtui.figures.views import FIT, PLANE, TABS, Plot
 from sgdtui.session import Session
 from sgdtui.ui.camera import Camera
 from sgdtui.ui.chart import GUTTER, chart, mark_legend
 from sgdtui.ui.live import Live
+from sgdtui.ui.overlays import at_cursor, readings
 from sgdtui.ui.panel import Sheet
-from sgdtui.ui.text import BAD, FAINT, WARY, Line, cropped, width_of, wrap
+from sgdtui.ui.text import BAD, FAINT, WARY, Line, cropped, flow, width_of, wrap
 
 ROOM_FOR_ALL = (100, 32)
 
@@ -42,7 +44,10 @@ def plot_sheet(
             figures[plot] = camera.figure(plot, live.result, size, solver_styles(session))
         except NothingToDraw as reason:
             return notice(str(reason) if live.finished else live.status, width, height)
-        return chart(figures[plot], width, height, ascii_only, is_stale, colourful)
+        figure, read = figures[plot], list[Line]()
+        if camera.cursor is not None and plot is camera.plots[0]:
+            figure, read = _with_cursor(figure, camera.cursor, width, height)
+        return chart(figure, width, height - len(read), ascii_only, is_stale, colourful) + read
 
     first, *others = camera.plots
     if others and width >= ROOM_FOR_ALL[0] and height >= ROOM_FOR_ALL[1]:
@@ -52,6 +57,18 @@ def plot_sheet(
     else:
         body = lines(first, width, height)
     return Sheet(body, tabs(camera, width - 4), _footnote(camera, live, figures.get(first), width))
+
+
+def _with_cursor(
+    figure: Figure, along: float, width: int, height: int
+) -> tuple[Figure, list[Line]]:
+    """The figure with its cursor, and the lines that go under it."""
+    found = readings(figure, along, reach=0.5 / max(width - GUTTER, 1))
+    items: list[Line] = [[(f"{name} ", ""), (value, "bold")] for name, value in found]
+    x, rows = at_cursor(figure, along), 1 if width >= ROOM_FOR_ALL[0] else 2
+    marks, spots = (*figure.marks, Mark("now", x)), (*figure.spots, Spot("↑", x))
+    lines = flow(items, width)[: max(height // 3, 1)]
+    return replace(figure, marks=marks, spots=spots), lines + [[]] * (rows - len(lines))
 
 
 def padded(lines: list[Line], width: int, height: int) -> list[Line]:

@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from textual import events
 from textual.app import App, ComposeResult
@@ -14,7 +15,7 @@ from sgdtui.errors import InputError
 from sgdtui.figures.diagrams import Scene
 from sgdtui.figures.views import STUDY, extras, opening
 from sgdtui.session import Session
-from sgdtui.ui import actions
+from sgdtui.ui import actions, animation, store
 from sgdtui.ui.actions import PANELS, Focus
 from sgdtui.ui.board import Board
 from sgdtui.ui.camera import Camera
@@ -27,11 +28,16 @@ from sgdtui.ui.fields import methods_on, problem_fields, solver_fields
 from sgdtui.ui.form import Form
 from sgdtui.ui.link import Link
 from sgdtui.ui.live import GRACE, Live
+from sgdtui.ui.outlook import Outlook
 from sgdtui.ui.study_link import StudyLink
-from sgdtui.ui.text import WARY, AsciiFilter
+from sgdtui.ui.terminal import Pace, PacedDriver
+from sgdtui.ui.text import BAD, WARY, AsciiFilter
 
 _RELEASE = 0.7  # seconds without a nudge; longer than the pause before a held key repeats
 _FRAME = 0.1
+_AUTOSAVE = 0.5  # seconds after the last key
+_LOOK_AGAIN = 0.01
+_LAST_WORDS = 5  # seconds that a stalled terminal may hold up the end
 _ASCII = AsciiFilter()
 
 
@@ -42,8 +48,8 @@ class Shell(App[None], inherit_bindings=False):
 
     def __init__(self, draft: Draft, compute: Compute, ascii_only: bool = False) -> None:
         """`compute` must have been given the draft's session already."""
-        self.ascii_only = ascii_only
-        super().__init__()
+        self.ascii_only, self.pace = ascii_only, Pace()
+        super().__init__(driver_class=PacedDriver)
         self.theme = "ansi-dark"  # the terminal's own colours: right on light and on 16-colour ones
         self.live = Live()
         self.link = Link(compute, self.live, draft.session, self.say, self._heard)
@@ -53,17 +59,23 @@ class Shell(App[None], inherit_bindings=False):
         self.board, self.dialog = Board(self), Dialog(ascii_only)
         self.maximised = False
         self.notice = ("", "")  # shown in place of the footer until the next key
+        self.command = ""  # the last that was shown; it is printed at the end, to be copied
         self._timers_by_name: dict[str, asyncio.TimerHandle] = {}
         self._due: set[str] = set()  # the panels to paint next
         self._painting = False
+        self._autosaves = True
         self._begin(draft)
 
     def _begin(self, draft: Draft) -> None:
         self.draft = draft
         self.camera: Camera = Camera()
         self.explorer = Explorer()
-        self.focus_on: Focus = "plot" if draft.session.study else "problem"
         self.camera.show(opening(draft.session))
+        if draft.outlook:
+            self.camera.restore(draft.outlook)
+            self.explorer.chosen = draft.outlook.diagram
+        self.focus_on: Focus = "plot" if self.studying else "problem"
+        self.notice = (draft.remark, "")
         self.opened = ""  # the solver whose settings are unfolded
         self._on_top = methods_on(draft.session)
         self.floors: dict[str, float] = {}  # each value's size when it was first nudged
@@ -75,6 +87,13 @@ class Shell(App[None], inherit_bindings=False):
     @property
     def session(self) -> Session:
         return self.draft.session
+
+    @property
+    def outlook(self) -> Outlook:
+        """The view that the session opens on anyway is left unsaid."""
+        name = "" if self.camera.view is opening(self.session) else self.camera.view.name
+        changes = {"name": name, "diagram": self.explorer.chosen}
+        return self.camera.outlook.model_copy(update=changes)
 
     @property
     def studying(self) -> bool:
@@ -114,6 +133,8 @@ class Shell(App[None], inherit_bindings=False):
         self._request()
         self.board.paint()
         if not self.is_headless:
+            if not self.notice[0] and store.unsaved():
+                self.say("Another run has unsaved edits: o lists them.")
             gc.freeze()  # or else collections walk all that was imported, and drop frames
             for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, self._end, number)
@@ -133,6 +154,8 @@ class Shell(App[None], inherit_bindings=False):
         """Keys are acted on here and at once, so that they can never overtake one another."""
         if isinstance(event, events.Key):
             await self._press(event)
+        elif isinstance(event, events.CursorPosition):
+            self.pace.answered()
         elif isinstance(event, events.Paste):
             self.dialog.paste(event.text)
         else:
@@ -145,7 +168,7 @@ class Shell(App[None], inherit_bindings=False):
             self.floors.clear()
         self.changed(held=nudge)
         if nudge:
-            self._after("release", _RELEASE, self._release)
+            self.after("release", _RELEASE, self._release)
 
     def changed(self, held: bool = False) -> None:
         self.camera.held = held
@@ -153,10 +176,19 @@ class Shell(App[None], inherit_bindings=False):
         self._request()  # before anything is drawn, so that the two processes work at once
         self.forms["problem"].update(problem_fields(self.session))
         self.forms["solvers"].update(solver_fields(self.session, self.opened, self._on_top))
-        self._after("stale", 1.1 * GRACE, self.repaint)
+        self.after("stale", 1.1 * GRACE, self.repaint)
+
+    def leave(self) -> None:
+        """Quit, once the terminal owes no answer."""
+        if self.pace.awaited:
+            self.after("leave", _LOOK_AGAIN, self.leave)
+        else:
+            self.exit()
 
     def adopt(self, draft: Draft) -> None:
         self.play(False)
+        with suppress(OSError):
+            self.draft.autosave.drop()  # the user has been asked
         self._begin(draft)
         self.live.forget()
         self.studies.forget()
@@ -201,9 +233,9 @@ class Shell(App[None], inherit_bindings=False):
 
     def play(self, on: bool) -> None:
         if on:
-            self._after("frame", _FRAME, self._next_frame)
-        elif timer := self._timers_by_name.pop("frame", None):
-            timer.cancel()
+            self.after("frame", _FRAME, self._next_frame)
+        else:
+            self._stop("frame")
 
     def repaint(self, *panels: str) -> None:
         """Paint once the keys that are waiting have been dealt with; by default, everything."""
@@ -216,7 +248,10 @@ class Shell(App[None], inherit_bindings=False):
         for form in self.forms.values():
             form.error = ""
         key = event.character if event.is_printable and event.key != "space" else event.key
-        if self.dialog.prompt:
+        self.after("autosave", _AUTOSAVE, self._keep)
+        if self._stop(animation.TIMER):
+            self.say("The animation has stopped; u goes back to before it.")
+        elif self.dialog.prompt:
             await self.dialog.press(event)
         elif run := actions.find(key or "", self.focus_on, self.studying):
             try:
@@ -253,13 +288,28 @@ class Shell(App[None], inherit_bindings=False):
             self.repaint("header")
 
     def _paint(self) -> None:
+        if not self.pace.ready:  # keys and answers go on, and the next frame shows the newest
+            self.after("pace", _LOOK_AGAIN, lambda: self.call_later(self._paint))
+            return
         due, self._due = self._due, set()
         self.board.paint(*due)
         self.call_after_refresh(self._painted)
 
     def _painted(self) -> None:
         """One frame reaches the terminal before the next is begun, however fast answers come."""
+        if self._driver and (question := self.pace.question()):
+            self._driver.write(question)
         self._painting = bool(self._due) and self.call_later(self._paint)
+
+    def _keep(self) -> None:
+        try:
+            self.draft.keep(self.outlook)
+        except OSError as error:
+            if self._autosaves:  # once, or it would hide every other message
+                self.say(f"Autosave failed: {error.filename}: {error.strerror}. s saves.", BAD)
+            self._autosaves = False
+        else:
+            self._autosaves = True
 
     def _release(self) -> None:
         self.camera.held = False
@@ -271,18 +321,32 @@ class Shell(App[None], inherit_bindings=False):
         self.play(bool(result and self.camera.step(1, result)) or not self.live.finished)
         self.repaint("plot")
 
-    def _after(self, name: str, seconds: float, then: Callable[[], None]) -> None:
+    def after(self, name: str, seconds: float, then: Callable[[], object]) -> None:
         """Call `then` later, in place of any earlier call of that name."""
-        if timer := self._timers_by_name.get(name):
+
+        def due() -> None:
+            del self._timers_by_name[name]
+            then()
+
+        self._stop(name)
+        self._timers_by_name[name] = asyncio.get_running_loop().call_later(seconds, due)
+
+    def _stop(self, name: str) -> bool:
+        """Whether there was such a call to cancel."""
+        if timer := self._timers_by_name.pop(name, None):
             timer.cancel()
-        self._timers_by_name[name] = asyncio.get_running_loop().call_later(seconds, then)
+        return timer is not None
 
     def _watch_terminal(self) -> None:
         """A terminal can vanish without a signal, and Textual then spins."""
         if os.isatty(0):
-            self._after("terminal", 1.0, self._watch_terminal)
+            self.after("terminal", 1.0, self._watch_terminal)
         else:
             self._end(signal.SIGHUP)
 
     def _end(self, number: int) -> None:
+        """Save first: restoring a terminal that has stalled never ends, and the alarm then does."""
+        with suppress(OSError):
+            self.draft.close(self.outlook, chosen=False)
+        signal.alarm(_LAST_WORDS)
         self.exit(return_code=128 + number)

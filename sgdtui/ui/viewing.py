@@ -3,12 +3,17 @@
 from typing import TYPE_CHECKING
 
 from sgdtui.errors import InputError
-from sgdtui.figures.views import STUDY, TABS, VIEWS, View
+from sgdtui.figures.axes import number
+from sgdtui.figures.views import PLANE, STUDY, TABS, VIEWS, View
 from sgdtui.result import Result
+from sgdtui.ui.chart import GUTTER
 from sgdtui.ui.dialog import Ask, Choice, matching
+from sgdtui.ui.overlays import Pin
 
 if TYPE_CHECKING:
     from sgdtui.ui.shell import Shell
+
+_PINS = 3
 
 
 def show(shell: "Shell", view: View) -> None:
@@ -38,11 +43,55 @@ def zoom(shell: "Shell", direction: int) -> None:
 
 
 def sideways(shell: "Shell", direction: int) -> None:
-    """Pan, or in a view that has frames, runs or solvers, go through those."""
-    if shell.camera.view.stops:
+    """Move the cursor; or else pan, or go through the view's frames, runs or solvers."""
+    if shell.camera.cursor is not None:
+        move_cursor(shell, direction)
+    elif shell.camera.view.stops:
         step(shell, direction)
     else:
         shell.camera.pan(direction)
+
+
+def toggle_cursor(shell: "Shell") -> None:
+    shell.camera.cursor = 0.5 if shell.camera.cursor is None else None
+    if shell.camera.cursor is not None:
+        shell.focus_panel("plot")
+        shell.say("← → move the cursor, < > move it further, ↑ zooms in on it, and c hides it.")
+
+
+def move_cursor(shell: "Shell", columns: int) -> None:
+    """At the edge, the plot pans."""
+    if (along := shell.camera.cursor) is None:
+        raise InputError("", "There is no cursor; c shows one.")
+    along += columns / max(shell.board.panels["plot"].content_size.width - GUTTER, 8)
+    if 0 <= along <= 1:
+        shell.camera.cursor = along
+    else:
+        shell.camera.pan(1 if columns > 0 else -1)
+
+
+def pin(shell: "Shell") -> None:
+    """The solver under the cursor in its panel, or else the reference."""
+    result, pins = _result(shell), shell.camera.pins
+    if not shell.live.finished or shell.live.fault:
+        raise InputError("", "Only a finished answer can be pinned; wait for 'solved'.")
+    solver = shell.form.field.name if shell.focus_on == "solvers" else ""
+    solver = solver if solver in result.solvers else result.reference or ""
+    if solver not in result.solvers:
+        raise InputError("", "There is no law to pin.")
+    values = shell.session.solvers[solver].problem.parameters
+    names = sorted(values, key=lambda name: name != "eta")[:3]
+    label = " ".join([solver, *(f"{name}={number(values[name], 4)}" for name in names)])
+    shell.camera.pin((*pins, Pin(label, solver, result))[-_PINS:])
+    shell.say(f"Pinned {label}. F clears the pins.")
+
+
+def toggle_log_x(shell: "Shell") -> None:
+    if not shell.camera.plots:
+        raise InputError("", "A diagram follows its study; add log to a range with t.")
+    if shell.camera.plots[0] is PLANE.plots[0]:
+        raise InputError("", "The plane's axes are always plain.")
+    shell.camera.toggle_log_x()
 
 
 def step(shell: "Shell", direction: int) -> None:
