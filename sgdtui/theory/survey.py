@@ -248,8 +248,8 @@ class Survey:
 
     def points_in(self, trap: Trap) -> Array:
         """Some hundreds of points that stand for a trap, its finite ends among them."""
-        if trap.bounded and self.steps.affine:  # lines are known by their ends
-            return np.array([trap.low, trap.high])
+        if trap.bounded and self.steps.affine:  # there is nothing for the scan to resolve
+            return np.linspace(trap.low, trap.high, 129)
         x = self.land.x[(self.land.x > trap.low) & (self.land.x < trap.high)]
         if trap.bounded:
             x = np.union1d(x[::8], np.linspace(trap.low, trap.high, 129))
