@@ -8,7 +8,7 @@ from sgdtui_kernels.simpson import DENSE_SAMPLES, simpson
 
 from sgdtui.arrays import Array, Curve
 from sgdtui.law import Estimate, Law, Marginal, Statistic
-from sgdtui.solvers.task import Task
+from sgdtui.solvers.task import AnyTask, Task
 from sgdtui.solvers.unseen import unseen
 
 _ROUNDING = 8 * math.ulp(1.0)
@@ -82,18 +82,21 @@ def well_masses(task: Task, marginal: Marginal) -> tuple[float, ...]:
     return tuple(marginal.mass_between(np.concatenate([[-np.inf], barriers, [np.inf]])).tolist())
 
 
-def growth(task: Task, function: Curve, support: tuple[float, float], tail_index: float) -> float:
+def growth(
+    task: AnyTask, function: Curve, support: tuple[float, float], tail_index: float
+) -> float:
     """The power of |x| that `function` grows like on a law's heavy tails; 0 where it has none.
 
     E f exists if this is below the tail index, and f has a variance if twice this is.
     """
     if math.isinf(tail_index):
         return 0.0
-    radii = task.survey.scale * np.outer([1e6, 1e12], np.linspace(1, 2, 16))
+    centre = task.survey.centres[0]
+    radii = task.survey.scales[0] * np.outer([1e6, 1e12], np.linspace(1, 2, 16))
     powers = [0.0]
     for end in filter(math.isinf, support):
         with np.errstate(all="ignore"):
-            near, far = np.abs(function(task.survey.centre + np.sign(end) * radii)).max(axis=1)
+            near, far = np.abs(function(centre + np.sign(end) * radii)).max(axis=1)
             power = 0.0 if far <= near < math.inf else np.log10(far / near) / 6
         powers.append(round(float(power), 4) if math.isfinite(power) else math.inf)
     return max(powers)

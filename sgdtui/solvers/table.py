@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sgdtui.problem.dynamics import LANGEVIN, Dynamics, Kind
 from sgdtui.solvers.settings import Settings
 
+_PARTICLES = "sgdtui.solvers.particles"
 _IN_TIME = ("steps", "time", "frames")
 _RUNS = ("count", "seed", "steps", "time", "frames", "paths", "keep")
 
@@ -50,10 +51,11 @@ METHODS = {
         ),
         Method(
             "particles",
-            "sgdtui.solvers.particles",
+            _PARTICLES,
             "An ensemble of independent SGD runs from the start.",
             (*_RUNS, "momentum", "sampling", "schedule"),
             sampled=True,
+            space=_PARTICLES,
         ),
         Method(
             "diffusion",
@@ -107,19 +109,21 @@ METHODS = {
         ),
         Method(
             "sde",
-            "sgdtui.solvers.particles",
+            _PARTICLES,
             "Runs of the stochastic differential equation behind diffusion-model.",
             _RUNS,
             approximates=True,
             sampled=True,
+            space=_PARTICLES,
         ),
         Method(
             "process",
-            "sgdtui.solvers.particles",
+            _PARTICLES,
             "Runs of the stochastic gradient process: each follows one loss until a random jump.",
             (*_RUNS, "schedule"),
             dynamics="process",
             sampled=True,
+            space=_PARTICLES,
         ),
         Method(
             "process-grid",
@@ -130,27 +134,30 @@ METHODS = {
         ),
         Method(
             "sgld",
-            "sgdtui.solvers.particles",
+            _PARTICLES,
             "Runs of stochastic gradient Langevin dynamics: SGD plus normal noise.",
             (*_RUNS, "temperature"),
             dynamics="sgld",
             sampled=True,
+            space=_PARTICLES,
         ),
         Method(
             "ula",
-            "sgdtui.solvers.particles",
+            _PARTICLES,
             "Runs of the unadjusted Langevin algorithm: gradient descent plus normal noise.",
             (*_RUNS, "temperature"),
             dynamics="ula",
             sampled=True,
+            space=_PARTICLES,
         ),
         Method(
             "sgld-process",
-            "sgdtui.solvers.particles",
+            _PARTICLES,
             "Runs of the stochastic gradient process plus Brownian noise.",
             (*_RUNS, "temperature"),
             dynamics="sgld-process",
             sampled=True,
+            space=_PARTICLES,
         ),
         Method(
             "gibbs",

@@ -49,3 +49,6 @@ class Task(Generic[S_co]):
         """The moment in steps. In continuous time it is not rounded, and the time is eta times it."""
         time = self.settings.time
         return time / self.problem.eta if time and self.dynamics.continuous else self.moment
+
+
+AnyTask = Task[AnySurvey]

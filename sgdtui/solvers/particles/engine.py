@@ -16,7 +16,7 @@ from sgdtui.arrays import Array, Indices, Mask
 from sgdtui.problem.source import Program
 from sgdtui.result import Progress
 from sgdtui.solvers.particles import rules
-from sgdtui.solvers.task import Task
+from sgdtui.solvers.task import AnyTask
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -46,7 +46,7 @@ class Ensemble:
 class Engine(ABC):
     """Moves ensembles of one task. The clock only cuts the work up: it never changes a result."""
 
-    task: Task
+    task: AnyTask
     pool: ThreadPoolExecutor
     program: Program
     origin: float

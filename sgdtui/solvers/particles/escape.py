@@ -24,9 +24,8 @@ def escape(engine: Engine) -> Working[tuple[Solution, int]]:
     shape can settle however few would last that long. Time doubles until shape and rate hold still.
     """
     task, survey = engine.task, engine.task.survey
-    runs = engine.start(0, min(task.settings.count, _POPULATION))
-    # Without a point of no return, when a run counts as lost is a matter of where one looks.
-    definite = fates.has_edge(survey) or any(map(math.isfinite, fates.bounds(task)))
+    runs = engine.start(0, min(task.settings.count, _POPULATION // task.problem.dimension))
+    definite = fates.has_point_of_no_return(task)
     limit = max(64, int(_BUDGET / (engine.step_cost * max(len(runs), 10_000))))
     engine.report = lambda _: Progress("measuring the escape", min(1, runs.steps / limit))
     chooser = np.random.default_rng(task.settings.seed) if definite else None
@@ -69,7 +68,9 @@ def _thin(
         if chooser and len(survivors):
             runs.state[:, dead] = runs.state[:, chooser.choice(survivors, len(dead))]
             if not rules.is_random(engine.task):  # exact copies would never part
-                runs.state[0, dead] += chooser.normal(0, 1e-6 * engine.task.survey.scale, len(dead))
+                runs.state[0, dead] += chooser.normal(
+                    0, 1e-6 * engine.task.survey.scales[0], len(dead)
+                )
         elif len(dead):
             left = runs.copy(survivors)
             runs.state, runs.keys = left.state, left.keys

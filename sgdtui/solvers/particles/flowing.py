@@ -10,14 +10,18 @@ from sgdtui_kernels import draws, flows, particles, runge_kutta
 
 from sgdtui.arrays import Array, Indices
 from sgdtui.problem.dynamics import redraw_rate
+from sgdtui.problem.expr import walk
 from sgdtui.solvers.particles import fates, rules, schedules
 from sgdtui.solvers.particles.engine import Engine, Ensemble, Working
 from sgdtui.solvers.settings import MAX_COUNT
+from sgdtui.theory.survey import Survey
 
 _PILOT = 1024
 _BIAS = 3e-3  # to aim for at the default count, where it is a standard error of the mean
 _TOLERANCE = 1e-4  # of the integrator, at the default count
 _MOST_SPANS = 1000  # in the time that a run takes to settle
+_SLIDING = 1e-4  # the time by which a move may err, as a share of the briefest that matters
+_JUMPING = ("sign", "positive", "step")
 _FIRST_LOSS = 4  # a stream of uniform numbers
 
 
@@ -36,6 +40,7 @@ class Flowing(Engine):
         moves = problem.eta * (self._rate + 1 / self.longest)
         if len(self.lines):
             return self._move_cost * max(moves, 1)
+        moves += 30 * self._slides
         return self._move_cost * (moves + min(3 * problem.eta * self._curvature, 100) + 1e-6)
 
     def launch(self, x: Array, keys: NDArray[np.uint64]) -> Ensemble:
@@ -60,8 +65,8 @@ class Flowing(Engine):
     def positions(self, ensemble: Ensemble) -> Array:
         """A flow comes to rest on a kink in finite time, and the integrator just beside it."""
         x, survey = super().positions(ensemble), self.task.survey
-        kinks = survey.land.kinks.mean(axis=1)
-        if len(x) == 1 and len(kinks) and self.longest == math.inf:
+        if isinstance(survey, Survey) and len(survey.land.kinks) and self.longest == math.inf:
+            kinks = survey.land.kinks.mean(axis=1)
             nearest = kinks[np.searchsorted((kinks[1:] + kinks[:-1]) / 2, x)]
             return np.where(np.abs(x - nearest) <= fates.nearness(survey), nearest, x)
         return x
@@ -78,7 +83,7 @@ class Flowing(Engine):
         if len(self.lines):
             return
         if not rules.is_random(task) or (self.jumps and not task.dynamics.temperature):
-            self.bias = self._tolerances[0]
+            self.bias = self._tolerances[0] + 30 * _SLIDING * self._strictness * self._slides
             return
         aim, shortest = _BIAS * self._strictness, self._horizon / _MOST_SPANS
         self.longest = max(shortest, min(self._horizon / 8, aim**0.5 / (self._curvature + 1e-300)))
@@ -99,7 +104,7 @@ class Flowing(Engine):
         Unlike a curvature, that sees kinks. A kick of SGD's noise also errs by ηh Var λ.
         """
         problem, h = self.task.problem, self.longest
-        x = runs.state[: -flows.CLOCKS, np.isfinite(runs.state[0])]
+        x = runs.state[: -flows.CLOCKS, np.isfinite(runs.state[: -flows.CLOCKS]).all(axis=0)]
         if not x.size:
             return 0.0
         random = np.random.default_rng(0)
@@ -108,7 +113,7 @@ class Flowing(Engine):
             here = self._gradients(x, first), self._gradients(x, second)
             noise = self._sgd_noise * np.mean((here[0] - here[1]) ** 2) / 2
             size = math.sqrt(h * (2 * self.task.dynamics.temperature + noise))
-            self._kick = min(size, self.task.survey.scale) if math.isfinite(size) else 0.0
+            self._kick = min(size, self.task.survey.scales.max()) if math.isfinite(size) else 0.0
             kick = max(size, fates.nearness(self.task.survey)) * random.normal(size=x.shape)
             changes = [
                 self._gradients(x + kick, rows) - g
@@ -149,11 +154,16 @@ class Flowing(Engine):
         relative = _TOLERANCE * self._strictness if rules.is_random(task) else 1e-11
         absolute = max(fates.resolution(task.survey) / 1024, relative * self._kick)
         brief = min(task.problem.eta, self.longest, 1 / (self._curvature + 1e-300), self._horizon)
-        return (
-            relative,
-            absolute,
-            relative * brief / 10 if len(task.problem.spec.variables) == 1 else 0.0,
-        )
+        if task.problem.dimension == 1:
+            return relative, absolute, relative * brief / 10
+        # In space a flow can slide along a kink, which it then crosses at every move.
+        return relative, absolute, _SLIDING * self._strictness * brief if self._slides else 0.0
+
+    @cached_property
+    def _slides(self) -> bool:
+        problem = self.task.problem
+        trees = (tree for shape in problem.shapes for tree in shape.gradient)
+        return problem.dimension > 1 and any(node.op in _JUMPING for node in walk(list(trees)))
 
     @property
     def _strictness(self) -> float:
@@ -205,7 +215,7 @@ class Flowing(Engine):
         """A typical curvature of the losses in the wells. It only guides the cost."""
         theory = self.task.survey.theory
         points = theory.minimisers if len(theory.minimisers) else theory.start[:, :, 0]
-        random, nudge = np.random.default_rng(0), 1e-3 * self.task.survey.scale
+        random, nudge = np.random.default_rng(0), 1e-3 * float(self.task.survey.scales.min())
         x = points[random.integers(len(points), size=draws.BLOCK)].T - self.origin
         x = x + nudge * random.normal(size=x.shape)
         rows = random.integers(self.task.problem.size, size=draws.BLOCK)

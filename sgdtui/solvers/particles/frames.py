@@ -9,13 +9,14 @@ import numpy as np
 from sgdtui.result import Frame, Progress
 from sgdtui.solvers.particles import fates, schedules
 from sgdtui.solvers.particles.histogram import sample_marginal
+from sgdtui.solvers.particles.length import PILOT, affordable_count
 from sgdtui.solvers.particles.methods import make_engine, own_task
-from sgdtui.solvers.task import Task
+from sgdtui.solvers.task import AnyTask
 
 _MOST_RUNS = 1 << 17
 
 
-def evolve(task: Task, steps: Sequence[float]) -> Iterator[Frame | Progress]:
+def evolve(task: AnyTask, steps: Sequence[float]) -> Iterator[Frame | Progress]:
     """Frames of the runs that have not diverged."""
     until = {"steps": steps[-1], "time": None}
     task = own_task(replace(task, settings=task.settings.model_copy(update=until)))
@@ -23,7 +24,8 @@ def evolve(task: Task, steps: Sequence[float]) -> Iterator[Frame | Progress]:
         return
     with ThreadPoolExecutor(task.threads) as pool:
         engine = yield from make_engine(task, pool)
-        runs = engine.start(0, min(task.settings.count, _MOST_RUNS))
+        most = max(_MOST_RUNS // task.problem.dimension, PILOT)
+        runs = engine.start(0, min(affordable_count(engine, steps[-1]), most))
         # Epochs are compared at their ends, where their stationary law is taken.
         for moment in sorted(
             {min(engine.whole(each), steps[-1]) if engine.period > 1 else each for each in steps}

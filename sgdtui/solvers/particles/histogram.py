@@ -13,7 +13,7 @@ import numpy as np
 from sgdtui.arrays import Array, Indices, Mask
 from sgdtui.law import Marginal
 from sgdtui.solvers.particles import fates
-from sgdtui.solvers.task import Task
+from sgdtui.solvers.task import AnyTask
 
 _MOST_CELLS = 4096  # even cells, and also atoms
 _FINER = 8
@@ -40,10 +40,10 @@ class Histogram(NamedTuple):
     error: float  # the same in Wasserstein-1 distance
 
 
-def grid_for(ordered: Array, count: int, task: Task) -> Grid:
+def grid_for(ordered: Array, count: int, task: AnyTask, variable: int = 0) -> Grid:
     """Cells for `count` particles, from the sorted first of them."""
-    survey, resolution = task.survey, fates.resolution(task.survey)
-    bounded = bool(survey.traps) and all(trap.bounded for trap in survey.traps)
+    survey, resolution = task.survey, fates.resolution(task.survey, variable)
+    bounded = len(survey.theory.traps) and np.isfinite(survey.theory.traps[:, variable]).all()
     # A Cantor law has clusters finer than rounding, but they are no atoms.
     atomless = task.moment is None and survey.theory.regime == "cantor"
     cells, size = int(np.clip(math.sqrt(count), 2, _MOST_CELLS)), len(ordered)
@@ -94,7 +94,7 @@ def histogram(grid: Grid, counts: Indices, low: float, high: float) -> Histogram
     return Histogram(Marginal(edges, mass), float(slack.max()), float(slack @ widths))
 
 
-def sample_marginal(ordered: Array, task: Task) -> Marginal:
+def sample_marginal(ordered: Array, task: AnyTask) -> Marginal:
     """The law of a sorted sample that is all there is."""
     grid = grid_for(ordered, len(ordered), task)
     return histogram(grid, grid.counts(ordered), *ordered[[0, -1]]).marginal

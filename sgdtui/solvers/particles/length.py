@@ -14,7 +14,10 @@ from sgdtui.solvers.particles.engine import Engine, Ensemble, Working
 from sgdtui.solvers.particles.mixing import cdf_gap, mixing_steps
 from sgdtui.solvers.particles.stepping import Stepping
 from sgdtui.solvers.settings import MAX_COUNT
-from sgdtui.solvers.task import Task
+from sgdtui.solvers.task import AnyTask
+from sgdtui.theory.common import AnySurvey
+from sgdtui.theory.space.survey import Space
+from sgdtui.theory.survey import Survey
 
 PILOT = 4096
 SETTLING_BUDGET = 4_000_000  # steps of a short polynomial, for each run
@@ -26,6 +29,7 @@ UNSETTLED_STEPS = 50_000
 _STAGGER = (240, 224, 198)
 _PILOT_FOLDS = -math.log(0.06)  # the pilot can overlook a CDF difference of 0.06
 _LONG = 4000  # steps of a short polynomial: from here on, a closer estimate pays for itself
+_WORK = 2e10  # steps of a short polynomial, over all the runs, where no count was asked for
 _BIAS = 0.1  # the bias to aim for, in units of 1/√count
 
 
@@ -43,28 +47,35 @@ def plan(engine: Engine) -> Working[Plan]:
     engine.report = lambda _: Progress("finding how long to run")
     is_sgd = task.dynamics == SGD
     folds = math.log(math.sqrt(max(task.settings.count, PILOT)) / _BIAS)  # factors of e to forget
-    allowed = max(_affordable(engine, MIXING_BUDGET), 0 if is_sgd else 8 * survey.settling_steps)
+    limit = _limit(engine)
+    allowed = _affordable(engine, MIXING_BUDGET)
+    if not (is_sgd and task.problem.dimension == 1):
+        allowed = max(allowed, min(8 * survey.settling_steps, limit))
     mixing = folds * (yield from mixing_steps(engine, min(allowed, SETTLING_BUDGET) / folds))
     mixes = mixing <= allowed
-    # A slow problem with dear steps is still owed its answer; one that never settles is not.
-    patience = SETTLING_BUDGET / engine.step_cost / (1 if rules.is_random(task) else 16)
-    limit = max(patience, min(SETTLING_BUDGET, 16 * max(survey.settling_steps, engine.period)))
     staggered, steps = False, None
     if survey.settling_steps <= limit:
         staggered = yield from _may_cycle(engine)
-        steps = yield from _pilot(engine, staggered, mixes, limit, folds)
+        if not staggered or engine.period == 1 or engine.period * sum(_STAGGER) <= limit:
+            steps = yield from _pilot(engine, staggered, mixes, limit, folds)
     if steps is None:
-        steps = engine.whole(_affordable(engine, UNSETTLED_STEPS))
+        steps = engine.whole(max(_affordable(engine, UNSETTLED_STEPS), _is_dear(task) * limit / 8))
+        staggered = staggered and engine.period * sum(_STAGGER) <= max(limit, sum(_STAGGER))
         needed = max(2 * max(limit, steps), survey.settling_steps * folds / 4, mixing)
-        instead = ", or use ulam" if is_sgd else ""
+        instead = ", or use ulam" if is_sgd and task.problem.dimension <= 2 else ""
         shortfall = (
             f"The particles have not settled after {steps:,} steps: they would need at least "
             f"{needed:.2g}. Set steps to run that long{instead}."
         )
+        if survey.has_law is None:
+            shortfall += " Theory cannot tell whether they ever will."
         return Plan(steps, staggered, shortfall)
     if mixes:
         return Plan(engine.whole(max(steps, mixing)), staggered)
-    steps, unknown = engine.whole(steps), "countless" if is_sgd else f"far more than {allowed:.2g}"
+    steps, unknown = (
+        engine.whole(steps),
+        "countless" if is_sgd and task.problem.dimension == 1 else f"far more than {allowed:.2g}",
+    )
     needed_text = f"about {mixing:.2g}" if math.isfinite(mixing) else unknown
     shortfall = (
         f"The particles have not mixed between the wells: they would need {needed_text} steps, "
@@ -74,10 +85,46 @@ def plan(engine: Engine) -> Working[Plan]:
     return Plan(steps, staggered, shortfall)
 
 
-def _advice(task: Task, mixing: float) -> str:
+def affordable_count(engine: Engine, steps: float) -> int:
+    """The count that was asked for. With data or several variables, the default is by cost."""
+    settings = engine.task.settings
+    if "count" in settings.model_fields_set or not _is_dear(engine.task):
+        return settings.count
+    runs = _WORK / (max(steps, 1) * engine.step_cost)
+    return settings.count if runs >= settings.count else max(PILOT, 1 << int(math.log2(runs + 1)))
+
+
+def obstacle(engine: Engine) -> str:
+    """Why no stationary law can be taken at the ends of epochs, if none can."""
+    if engine.task.moment is not None or engine.period == 1 or 4 * engine.period <= _limit(engine):
+        return ""
+    return (
+        f"An epoch has {engine.period:,} steps, too many to run until the law stops changing. "
+        "Set steps to a multiple of that, with a small count, or raise batch."
+    )
+
+
+def _is_dear(task: AnyTask) -> bool:
+    return task.problem.dimension > 1 or task.problem.spec.fit is not None
+
+
+def _limit(engine: Engine) -> float:
+    """A slow problem with dear steps is still owed its answer; one that never settles is not."""
+    task = engine.task
+    patience = SETTLING_BUDGET / engine.step_cost / (1 if rules.is_random(task) else 16)
+    most = min(
+        SETTLING_BUDGET, 4 * SETTLING_BUDGET / engine.step_cost if _is_dear(task) else math.inf
+    )
+    return max(patience, min(most, 16 * max(task.survey.settling_steps, engine.period)))
+
+
+def _advice(task: AnyTask, mixing: float) -> str:
     if task.dynamics.temperature:
         return "Raise the temperature, use gibbs for the law that they aim at, or set steps."
-    if task.dynamics == SGD or task.dynamics.kind == "process":
+    dimension = task.problem.dimension
+    if (task.dynamics == SGD and dimension <= 2) or (
+        task.dynamics.kind == "process" and dimension == 1
+    ):
         grid = "ulam" if task.dynamics == SGD else "process-grid"
         return f"Use {grid} for the stationary law, or set steps."
     return "Set steps." if math.isfinite(mixing) else "Each well may hold its own law. Set steps."
@@ -93,11 +140,14 @@ def stagger(engine: Engine, ensemble: Ensemble) -> Working[None]:
     yield from engine.run(ensemble, engine.period * sum(_STAGGER), stops)
 
 
-def alike(a: Array, b: Array, blur: float) -> bool:
-    """Whether two samples pass Kolmogorov and Smirnov's test, at 0.1%, if moved by up to `blur`."""
+def alike(a: Array, b: Array, blur: float, tests: int = 1) -> bool:
+    """Whether two samples pass Kolmogorov and Smirnov's test, if moved by up to `blur`.
+
+    Of so many `tests`, one fails by chance once in a thousand times.
+    """
     if not len(a) or not len(b):
         return len(a) == len(b)
-    return cdf_gap(a, b, blur) <= 1.95 * math.sqrt(1 / len(a) + 1 / len(b))
+    return cdf_gap(a, b, blur) <= math.sqrt(math.log(2000 * tests) / 2 * (1 / len(a) + 1 / len(b)))
 
 
 def _affordable(engine: Engine, budget: int) -> float:
@@ -109,12 +159,7 @@ def _affordable(engine: Engine, budget: int) -> float:
 def _may_cycle(engine: Engine) -> Working[bool]:
     """False if the maps keep order, or if a run and its own next step merge under equal draws."""
     survey, dynamics = engine.task.survey, engine.task.dynamics
-    if dynamics.continuous or dynamics.temperature or survey.steps.affine is not None:
-        return False
-    x = np.concatenate([survey.points_in(trap) for trap in survey.traps])
-    if not (
-        dynamics.momentum or len(survey.land.kinks) or (survey.images.steps.slopes(x) < 0).any()
-    ):
+    if dynamics.continuous or dynamics.temperature or _is_orderly(survey, dynamics.momentum):
         return False
     steps = max(2 * survey.settling_steps, 128)
     runs = engine.start(MAX_COUNT, PILOT // 8)
@@ -126,9 +171,20 @@ def _may_cycle(engine: Engine) -> Working[bool]:
     yield from engine.run(runs, steps)
     yield from engine.run(twins, steps)
     with np.errstate(all="ignore"):
-        apart = np.abs(engine.positions(runs) - engine.positions(twins))[0]
-        close = 1e-3 * np.abs(before[0] - before[1])[0]
-    return bool(np.mean(apart > close + fates.nearness(survey)) > 0.01)
+        apart = np.abs(engine.positions(runs) - engine.positions(twins)).max(axis=0)
+        close = 1e-3 * np.abs(before[0] - before[1]).max(axis=0)
+    return bool(np.mean(apart > close + fates.blurs(survey).max()) > 0.01)
+
+
+def _is_orderly(survey: AnySurvey, momentum: float) -> bool:
+    """Whether the maps are affine, or keep order."""
+    if isinstance(survey, Space):
+        return survey.terrain.quadratic is not None and survey.has_law is True
+    assert isinstance(survey, Survey)
+    if survey.steps.affine is not None:
+        return True
+    x = np.concatenate([survey.points_in(trap) for trap in survey.traps])
+    return not (momentum or len(survey.land.kinks) or (survey.images.steps.slopes(x) < 0).any())
 
 
 def _pilot(
@@ -177,7 +233,7 @@ def _view(engine: Engine, pilot: Ensemble, staggered: bool) -> Working[Array]:
     return np.where(fates.alive(engine.task, x), x, np.nan)
 
 
-def _stationary(task: Task, views: list[Array], must_arrive: bool) -> bool:
+def _stationary(task: AnyTask, views: list[Array], must_arrive: bool) -> bool:
     early, middle, late = views[-3:]
     if must_arrive and fates.on_the_way(task, middle).mean() > 0.01:
         return False
@@ -189,7 +245,9 @@ def _moves(before: Array, after: Array) -> Array:
         return np.asarray(np.abs(after - before))
 
 
-def _same(task: Task, a: Array, b: Array) -> bool:
+def _same(task: AnyTask, a: Array, b: Array) -> bool:
     """Whether the runs that have not diverged are alike in every variable."""
-    living, blur = np.isfinite(a[0]) & np.isfinite(b[0]), fates.nearness(task.survey)
-    return all(alike(u[living], v[living], blur) for u, v in zip(a, b, strict=True))
+    living, blurs = np.isfinite(a[0]) & np.isfinite(b[0]), fates.blurs(task.survey)
+    return all(
+        alike(u[living], v[living], blur, len(a)) for u, v, blur in zip(a, b, blurs, strict=True)
+    )

@@ -11,6 +11,7 @@ from sgdtui.result import Progress
 from sgdtui.solvers.particles import fates, rules
 from sgdtui.solvers.particles.engine import Engine, Working
 from sgdtui.solvers.settings import MAX_COUNT
+from sgdtui.theory.space.survey import Space
 from sgdtui.theory.survey import Survey
 from sgdtui.theory.variants import Variant
 
@@ -25,6 +26,9 @@ def mixing_steps(engine: Engine, limit: float) -> Working[float]:
     Infinite if they are too many to count: SGD's chain can count any, but trials only `limit`.
     """
     task, survey = engine.task, engine.task.survey
+    if isinstance(survey, Space):
+        return (yield from _in_space(engine, survey, limit))
+    assert isinstance(survey, Survey)
     if task.dynamics == SGD:
         return (yield from _on_a_grid(survey))
     if not rules.is_random(task):
@@ -37,8 +41,31 @@ def mixing_steps(engine: Engine, limit: float) -> Working[float]:
     for trap in traps:
         own = wells[trap.holds(wells[:, 0])]
         if len(own) > 1 and trap.kind != "plateau":
-            chosen = np.unique(np.linspace(0, len(own) - 1, _MOST_WELLS).round()).astype(np.intp)
-            slowest = max(slowest, (yield from _by_trial(engine, own[chosen], limit)))
+            slowest = max(slowest, (yield from _by_trial(engine, own, limit)))
+    return slowest
+
+
+def _in_space(engine: Engine, space: Space, limit: float) -> Working[float]:
+    slowest, wells, blurs = 0.0, space.theory.minimisers, fates.blurs(space)
+    if space.parts and space.dynamics == SGD:
+        for part in space.parts:
+            slowest = max(slowest, (yield from _on_a_grid(part)))
+        return slowest
+    if len(wells) < 2 or not rules.is_random(engine.task):
+        return 0.0
+    groups = [fates.in_box(wells.T, box, blurs) for box in space.traps]
+    stray, corners = ~np.any(groups, axis=0), np.hstack(space.start.T.copy())
+    if (
+        stray.any()
+        and not np.any([fates.in_box(corners, box, blurs) for box in space.traps], 0).all()
+    ):
+        groups.append(stray | (np.arange(len(wells)) == np.argmin(stray)))
+    still = fates.still_wells(space)
+    for group in groups:
+        # No run leaves a well without noise, so two such need not mix.
+        group[np.flatnonzero(group & still)[1:]] = False
+        if group.sum() > 1:
+            slowest = max(slowest, (yield from _by_trial(engine, wells[group], limit)))
     return slowest
 
 
@@ -57,7 +84,8 @@ def cdf_gap(a: Array, b: Array, blur: float) -> float:
 
 def _by_trial(engine: Engine, wells: Array, limit: float) -> Working[float]:
     """Start a group of runs in each well, and see how fast the groups grow alike."""
-    survey, reach = engine.task.survey, 1e-6 * engine.task.survey.scale * np.array([-1, 1])
+    survey, reach = engine.task.survey, np.outer(engine.task.survey.scales, [-1e-6, 1e-6])
+    wells = wells[np.unique(np.linspace(0, len(wells) - 1, _MOST_WELLS).round()).astype(np.intp)]
     groups = [
         engine.start(MAX_COUNT + place * _RUNS, _RUNS, well[None, :, None] + reach)
         for place, well in enumerate(wells, start=8)
@@ -70,10 +98,10 @@ def _by_trial(engine: Engine, wells: Array, limit: float) -> Working[float]:
         living = [x for x in living if x.shape[1] >= _RUNS / 2]
         gap = max(
             (
-                cdf_gap(u, v, fates.nearness(survey))
+                cdf_gap(u, v, blur)
                 for place, a in enumerate(living)
                 for b in living[:place]
-                for u, v in zip(a, b, strict=True)
+                for u, v, blur in zip(a, b, fates.blurs(survey), strict=True)
             ),
             default=0.0,
         )

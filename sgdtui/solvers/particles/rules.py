@@ -10,15 +10,17 @@ from sgdtui.problem.evaluate import program
 from sgdtui.problem.polynomial import gradient_coefficients
 from sgdtui.problem.source import DESCENT, Draws, Rule
 from sgdtui.solvers.particles.fates import resolution
-from sgdtui.solvers.task import Task
+from sgdtui.solvers.task import AnyTask
+from sgdtui.theory.space.survey import Space
 from sgdtui.theory.survey import Survey
 from sgdtui.theory.traps import Ends
 
 _BLUR = 2.0**-38
+_FAR = 2.0**80  # a difference over this distance loses no digits to the gradient at 0
 _PARTIAL = ("provided", "log", "sqrt", "pow")  # the operations that are undefined somewhere
 
 
-def update_rule(task: Task) -> Rule:
+def update_rule(task: AnyTask) -> Rule:
     dynamics, rule = task.dynamics, DESCENT
     if dynamics.temperature:
         kick = math.sqrt(2 * task.problem.eta * dynamics.temperature)
@@ -28,7 +30,7 @@ def update_rule(task: Task) -> Rule:
     return _fenced(task, _blurred(task, replace(rule, scheduled=bool(dynamics.schedule))))
 
 
-def drawing(task: Task, coefficients: Array | None) -> tuple[Draws, Array | None]:
+def drawing(task: AnyTask, coefficients: Array | None) -> tuple[Draws, Array | None]:
     """How a step comes by its gradient. That of F is a batch of every loss, or one polynomial."""
     problem, dynamics = task.problem, task.dynamics
     if dynamics.draws:
@@ -38,13 +40,15 @@ def drawing(task: Task, coefficients: Array | None) -> tuple[Draws, Array | None
     return Draws(1, numbered=True), np.tile(problem.probabilities @ coefficients, (problem.size, 1))
 
 
-def is_random(task: Task) -> bool:
+def is_random(task: AnyTask) -> bool:
     dynamics = task.dynamics
     return bool(dynamics.temperature) or (task.problem.size > 1 and dynamics.sampling != "cyclic")
 
 
-def fence(task: Task) -> Ends | None:
+def fence(task: AnyTask) -> Ends | None:
     """A run ends where any loss is undefined, even if it goes on to draw only the others."""
+    if not isinstance(task.survey, Survey):
+        return None
     problem, land = task.problem, task.survey.land
     nodes = (node for shape in problem.shapes for node, _ in program(shape.gradient[0]))
     if problem.size == 1 or not any(node.op in _PARTIAL for node in nodes):
@@ -55,7 +59,7 @@ def fence(task: Task) -> Ends | None:
     return float(low), float(high)
 
 
-def _fenced(task: Task, rule: Rule) -> Rule:
+def _fenced(task: AnyTask, rule: Rule) -> Rule:
     if (ends := fence(task)) is None:
         return rule
     text = f"select((lowest < {{x}}) & ({{x}} < highest), {rule.text}, math.nan)"
@@ -64,13 +68,15 @@ def _fenced(task: Task, rule: Rule) -> Rule:
     )
 
 
-def _blurred(task: Task, rule: Rule) -> Rule:
+def _blurred(task: AnyTask, rule: Rule) -> Rule:
     """Keep chaos in straight pieces alive.
 
     The tent map only shifts binary digits, so in floating point every run would be at 0 after 53
     steps. Scrambling the last digits stands in for the ones that a real number would bring up.
     """
     problem, survey = task.problem, task.survey
+    if not isinstance(survey, Survey):
+        return rule
     if not (problem.spec.maps or not is_random(task)) or not any(s.kinks for s in problem.shapes):
         return rule
     low, high = problem.spec.domain or survey.theory.window
@@ -83,17 +89,34 @@ def _blurred(task: Task, rule: Rule) -> Rule:
     return replace(rule, text=text, constants={**rule.constants, **constants})
 
 
-def starting_boxes(task: Task) -> Array:
+def starting_boxes(task: AnyTask) -> Array:
     """The start, (boxes, variables, 2). With no chance and no moment, a point has rounding's width.
 
     Otherwise every particle would follow the same orbit, and under chaos count as a single sample.
     """
     survey, boxes = task.survey, task.survey.theory.start.copy()
     if task.moment is None and not is_random(task):
-        low, high = boxes[:, 0].T
-        moving = (low == high) & task.problem.gradients(low).any(axis=0)
-        high[moving] += np.copysign(resolution(survey) / 4, survey.centre - high[moving])
+        low, high = boxes.T
+        moving = (low == high) & task.problem.partials(low).any(axis=(0, 1))
+        widths = [[resolution(survey, variable) / 4] for variable in range(len(low))]
+        high += moving * np.copysign(widths, survey.centres[:, None] - high)
     return boxes
+
+
+def lines(task: AnyTask, coefficients: Array | None) -> Array:
+    """Where g = offset + rate·x in each variable alone, a row for each with every loss's pair."""
+    problem, survey, none = task.problem, task.survey, np.empty((0, 0))
+    if not isinstance(survey, Space):
+        return (
+            none
+            if coefficients is None or coefficients.shape[1] > 2
+            else coefficients.reshape(1, -1)
+        )
+    if not (survey.parts and survey.terrain.quadratic):
+        return none
+    found = problem.partials(np.tile([0.0, _FAR], (problem.dimension, 1)))
+    found[..., 1] = (found[..., 1] - found[..., 0]) / _FAR
+    return np.ascontiguousarray(found).reshape(problem.dimension, -1)
 
 
 def safe_expansion(survey: Survey) -> Array | None:

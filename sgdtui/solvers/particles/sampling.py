@@ -13,11 +13,19 @@ from sgdtui.result import Progress, Solution
 from sgdtui.solvers.particles import fates, schedules
 from sgdtui.solvers.particles.engine import Engine, Working
 from sgdtui.solvers.particles.escape import escape
-from sgdtui.solvers.particles.length import MIXING_BUDGET, Plan, plan, stagger
+from sgdtui.solvers.particles.length import (
+    MIXING_BUDGET,
+    Plan,
+    affordable_count,
+    obstacle,
+    plan,
+    stagger,
+)
 from sgdtui.solvers.particles.methods import make_engine, own_task
+from sgdtui.solvers.particles.moments import Moments, moments, thinning
 from sgdtui.solvers.particles.paths import trace
-from sgdtui.solvers.particles.tally import Moments, Tally, moments, thinning
-from sgdtui.solvers.task import Solving, Task
+from sgdtui.solvers.particles.tally import Tally
+from sgdtui.solvers.task import AnyTask, Solving
 
 _FIRST_BATCH, _LARGEST_BATCH = 1 << 12, 1 << 17
 _MOST_KEPT = 1 << 28  # values: 2 GB
@@ -25,7 +33,7 @@ _REDRAW = 0.03, 0.25  # seconds between answers: at first, and once they sharpen
 _OVERTIME = 64  # rounds that the last runs get to reach a trap
 
 
-def solve(task: Task) -> Solving:
+def solve(task: AnyTask) -> Solving:
     own = own_task(task)
     for item in _solve(own):
         if (
@@ -43,10 +51,10 @@ def solve(task: Task) -> Solving:
             yield item
 
 
-def _solve(task: Task) -> Solving:
+def _solve(task: AnyTask) -> Solving:
     survey, settings = task.survey, task.settings
-    if obstacle := schedules.obstacle(task):
-        yield Solution("not-applicable", obstacle)
+    if refusal := schedules.obstacle(task):
+        yield Solution("not-applicable", refusal)
         return
     if task.moment is None and survey.obstacle:
         yield Solution(
@@ -59,8 +67,14 @@ def _solve(task: Task) -> Solving:
         return
     with ThreadPoolExecutor(task.threads) as pool:
         engine = yield from make_engine(task, pool)
-        if task.moment is not None or survey.traps:
-            yield from _sample(engine, (yield from plan(engine)))
+        if task.moment is not None or survey.has_law is not False:
+            if refusal := obstacle(engine):
+                yield Solution("not-applicable", refusal)
+                return
+            planned = yield from plan(engine)
+            count = {"count": affordable_count(engine, planned.steps)}
+            engine.task = replace(task, settings=settings.model_copy(update=count))
+            yield from _sample(engine, planned)
             return
         solution, count = yield from escape(engine)
         steps = solution.steps or 0
@@ -72,13 +86,13 @@ def _sample(engine: Engine, plan: Plan) -> Solving:
     task, count = engine.task, engine.task.settings.count
     tally, paths = Tally(task, engine.bias), None
     kept = np.empty((count if task.settings.keep else 0, len(task.problem.spec.variables)))
-    late, began, shown = 0, time.perf_counter(), -math.inf
-    for first, last in _batches(count):
+    late, leaked, began, shown = 0, 0, time.perf_counter(), -math.inf
+    for first, last in _batches(count, task.problem.dimension):
         engine.report = lambda share, first=first, last=last: Progress(  # type: ignore[misc]
             f"running {_detail(count, plan.steps)}", (first + share * (last - first)) / count
         )
-        x, unfinished = yield from _final_positions(engine, plan, first, last - first)
-        late += unfinished
+        x, unfinished, lost = yield from _final_positions(engine, plan, first, last - first)
+        late, leaked = late + unfinished, leaked + lost
         living = fates.alive(task, x)
         if task.settings.keep:
             kept[first:last] = np.where(living, x, np.nan).T
@@ -87,29 +101,40 @@ def _sample(engine: Engine, plan: Plan) -> Solving:
             paths = yield from trace(engine, plan.steps)
         due = time.perf_counter() > shown + np.clip((shown - began) / 2, *_REDRAW)
         if last == count or (due and task.interim):
-            solution = replace(_solution(tally, plan, last, late), paths=paths)
+            solution = replace(_solution(tally, plan, last, late, leaked), paths=paths)
             yield replace(solution, kept={"particles": kept[:last]} if len(kept) else {})
             shown = time.perf_counter()
 
 
-def _batches(count: int) -> Iterator[tuple[int, int]]:
-    """Small at first, for a quick first answer. They depend on nothing but the count."""
-    first = 0
+def _batches(count: int, dimension: int) -> Iterator[tuple[int, int]]:
+    """Small at first, for a quick first answer. They depend on nothing but the sizes."""
+    first, largest = 0, max(_LARGEST_BATCH // dimension, _FIRST_BATCH)
     while first < count:
-        last = min(count, first + min(max(3 * first, _FIRST_BATCH), _LARGEST_BATCH))
+        last = min(count, first + min(max(3 * first, _FIRST_BATCH), largest))
         yield first, last
         first = last
 
 
 def _final_positions(
     engine: Engine, plan: Plan, first: int, count: int
-) -> Working[tuple[Array, int]]:
-    """Where some particles end, and how many of them should have reached a trap but have not."""
+) -> Working[tuple[Array, int, int]]:
+    """Where some particles end, and how many should have reached a trap but have not, and, where no
+    law is known to exist, how many were lost in the second half of the run.
+    """
     task, report = engine.task, engine.report
     runs = engine.start(first, count)
-    yield from engine.run(runs, plan.steps)
+    leaked = 0
+    if task.moment is None and task.survey.has_law is None:
+        engine.report = lambda share: report(share / 2)
+        yield from engine.run(runs, plan.steps // 2)
+        halfway = fates.alive(task, engine.positions(runs)).sum()
+        engine.report = lambda share: report(0.5 + share / 2)
+        yield from engine.run(runs, plan.steps - runs.steps)
+        leaked = int(halfway - fates.alive(task, engine.positions(runs)).sum())
+    else:
+        yield from engine.run(runs, plan.steps)
     if task.moment is not None:
-        return engine.positions(runs), 0
+        return engine.positions(runs), 0, 0
     engine.report = lambda _: report(1.0)
     late = np.flatnonzero(fates.on_the_way(task, engine.positions(runs)) & (not plan.shortfall))
     allowance = max(4 * plan.steps, MIXING_BUDGET / engine.step_cost / 10) * count
@@ -125,24 +150,27 @@ def _final_positions(
         yield from stagger(engine, runs)
     x = engine.positions(runs)
     fates.come_to_rest(task.survey, x)
-    return x, len(late)
+    return x, len(late), leaked
 
 
 def _count(engine: Engine, tally: Tally, x: Array) -> Working[None]:
     """Add particles to the tally, in pieces whose sizes and order no thread count changes."""
 
-    def measured(piece: Array) -> tuple[Array, Moments]:
-        return np.sort(piece, axis=1), moments(engine.task, piece)
+    def measured(piece: Array) -> tuple[Array, Array, Moments]:
+        return piece, np.sort(piece, axis=1), moments(engine.task, piece)
 
     width = int(np.clip((thinning(engine.task) << 17) // engine.task.problem.size, 64, 1 << 13))
+    width = width if len(x) == 1 else 1 << 11
     pieces = [x[:, low : low + width] for low in range(0, x.shape[1], width)]
     for first in range(0, len(pieces), 2 * engine.task.threads):
-        for ordered, found in engine.map(measured, pieces[first : first + 2 * engine.task.threads]):
-            tally.add(ordered, found)
+        for piece, ordered, found in engine.map(
+            measured, pieces[first : first + 2 * engine.task.threads]
+        ):
+            tally.add(piece, ordered, found)
         yield from engine.pause(1.0)
 
 
-def _solution(tally: Tally, plan: Plan, count: int, late: int) -> Solution:
+def _solution(tally: Tally, plan: Plan, count: int, late: int, leaked: int) -> Solution:
     diverged = (count - tally.size) / count
     solution = Solution(
         detail=_detail(count, plan.steps), steps=round(plan.steps), diverged=diverged
@@ -156,7 +184,12 @@ def _solution(tally: Tally, plan: Plan, count: int, late: int) -> Solution:
             f"{late:,} of {count:,} particles have not reached a trap. "
             "Move the start nearer to one, or set steps."
         )
-    law = tally.law(1.0 if plan.shortfall else late / tally.size)
+    if leaked:
+        shortfall = (
+            f"Runs are still diverging: {leaked:,} of {count:,} in the last {plan.steps / 2:,.0f} "
+            "steps. This is how the survivors lie, and may be no stationary law. Lower eta."
+        )
+    law = tally.law(1.0 if plan.shortfall else leaked / (leaked + tally.size) + late / tally.size)
     solution = replace(solution, laws=(replace(law, weight=1 - diverged),))
     if shortfall:
         return replace(solution, status="unconverged", message=shortfall)

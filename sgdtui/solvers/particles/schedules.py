@@ -7,14 +7,14 @@ import numpy as np
 
 from sgdtui.arrays import Array
 from sgdtui.problem.dynamics import redraw_rate
-from sgdtui.solvers.task import Task
+from sgdtui.solvers.task import AnyTask
 
 _CELLS = 1 << 16
 _STEPS = 1000, 100_000  # the least and the most by default
 _REDRAWS = 4000  # of the process, at most, by default
 
 
-def with_horizon(task: Task) -> Task:
+def with_horizon(task: AnyTask) -> AnyTask:
     """A schedule has no stationary law, so it runs ten times as long as its first step size would
     take to settle. The process stops sooner if its ever shorter waits grow too many.
     """
@@ -28,7 +28,7 @@ def with_horizon(task: Task) -> Task:
     return replace(task, settings=task.settings.model_copy(update={"steps": rounded}))
 
 
-def obstacle(task: Task) -> str:
+def obstacle(task: AnyTask) -> str:
     """Why the process cannot follow its schedule to the end, if it cannot."""
     if not (task.dynamics.schedule and task.dynamics.continuous):
         return ""
@@ -42,7 +42,7 @@ def obstacle(task: Task) -> str:
     )
 
 
-def jump_times(task: Task) -> tuple[float, Array]:
+def jump_times(task: AnyTask) -> tuple[float, Array]:
     """The mean number of redraws in all, and the times by which a share s² of them is expected,
     for evenly spaced s. That is finest at the start, where waits are longest.
     """
@@ -51,7 +51,7 @@ def jump_times(task: Task) -> tuple[float, Array]:
     return float(hazard[-1]), np.interp(shares * hazard[-1], hazard, k) * task.problem.eta
 
 
-def _hazard(task: Task, steps: float) -> tuple[Array, Array]:
+def _hazard(task: AnyTask, steps: float) -> tuple[Array, Array]:
     """Step counts, and the integral of the redraw rate up to each, by the midpoint rule."""
     problem, k = task.problem, steps * np.linspace(0, 1, _CELLS + 1) ** 2
     with np.errstate(all="ignore"):
