@@ -34,6 +34,8 @@ Look = tuple[float, Kind | None]  # None where the session is invalid
 
 def is_told(theory: Theory) -> bool:
     """Theory also finds no traps where it cannot list them, and then the regime is unknown."""
+    if theory.problem.dimension > 1 and math.isnan(theory.tail_index):
+        return theory.regime == "none" or not math.isnan(theory.lyapunov)
     return bool(len(theory.traps)) or theory.regime != "unknown"
 
 

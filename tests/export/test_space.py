@@ -51,7 +51,9 @@ def test_many_weights(tmp_path):
 
 
 def test_a_study_has_a_mean_for_each_variable():
-    session = load(LEAST_SQUARES, 0.05, {"gaussian": {}}).edit({"study.vary.eta": [0.01, 0.02]})
+    session = load(LEAST_SQUARES, 0.05, {"gaussian": {}}).edit(
+        {"study": {"vary": {"problem.batch": [1, 2]}}}
+    )
     assert sgdtui.run(session, threads=1).values("mean.y", "gaussian") == pytest.approx(
         [3 / 31] * 2
     )

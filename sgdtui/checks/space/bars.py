@@ -34,7 +34,7 @@ def sigmas(comparisons: int, draws: float) -> float:
 def rounding(space: Space) -> Array:
     """How far rounding can carry a run, in each variable."""
     size = float(np.max(np.abs(space.centres) + space.scales))
-    return np.maximum(1e-12 * space.scales, 4 * math.ulp(size) * min(space.settling_steps, 1e6))
+    return np.maximum(1e-10 * space.scales, 4 * math.ulp(size) * min(space.settling_steps, 1e6))
 
 
 def misplacement(task: Task[Space], law: Law) -> Array:

@@ -13,7 +13,7 @@ from sgdtui.solvers.space.points import SAMPLE, points_law
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.theory.space.survey import Space
 
-_LONGEST_PERIOD = 16
+_PERIODS = 240  # a cycle is recognised if its period divides this
 _MOST_ENDS = 64
 _MOST_STEPS = 100_000
 _WORK = 1e9  # partial derivatives of single losses
@@ -83,7 +83,7 @@ def _at_rest(task: Task[Space], x: Array, is_sample: bool) -> Working:
     if closed_form:
         x = yield from orbits.advance(space, x, math.inf)
     while not closed_form:
-        more = _LONGEST_PERIOD * 15 * math.ceil(more / (15 * _LONGEST_PERIOD))  # most periods
+        more = _PERIODS * math.ceil(more / _PERIODS)
         before, x = x, (yield from orbits.advance(space, x, more))
         steps = more = steps + more
         if (settled := not (np.abs(x - before) > close).any()) or 2 * steps > most:
@@ -101,29 +101,35 @@ def _at_rest(task: Task[Space], x: Array, is_sample: bool) -> Working:
         message = "The runs are still moving, and these are their last points. Set steps or time."
         law = replace(law, weight=1 - answer.diverged, cdf_error=1.0)
         return replace(answer, status="unconverged", message=message, laws=(law,))
-    orbit = [x]
-    for _ in range(0 if closed_form or task.dynamics.continuous else _LONGEST_PERIOD):
+    orbit, periods = [x], np.full(x.shape[1], int(bool(closed_form) or task.dynamics.continuous))
+    while not periods.all():
         orbit.append((yield from orbits.advance(space, orbit[-1], 1)))
-    return _sorted_by_end(task, answer, np.array(orbit), is_sample, missed, count)
+        back = (np.abs(orbit[-1] - x).max(axis=0) <= 1e3 * missed) | (len(orbit) > _PERIODS)
+        periods[back & (periods == 0)] = len(orbit) - 1
+    return _sorted_by_end(task, answer, np.array(orbit), periods, is_sample, missed)
 
 
 def _sorted_by_end(
-    task: Task[Space], answer: Solution, orbit: Array, is_sample: bool, missed: float, count: int
+    task: Task[Space],
+    answer: Solution,
+    orbit: Array,
+    periods: Indices,
+    is_sample: bool,
+    missed: float,
 ) -> Solution:
     """`orbit[k, :, j]` is run j after k more steps."""
-    near = 1e3 * missed
-    groups = _groups(np.vstack([orbit.min(axis=0), orbit.max(axis=0)]), near)
+    groups = _groups(np.vstack([orbit.min(axis=0), orbit.max(axis=0)]), 1e3 * missed)
+    count = round(len(periods) / (1 - answer.diverged))
     if groups is None:
-        law = points_law(task, orbit[0], is_sample, missed)
+        ends = orbit[np.random.default_rng(0).integers(periods), :, np.arange(len(periods))].T
+        law = points_law(task, ends, is_sample or periods.max() > 1, missed)
         message = "Nearly every run has an end of its own, so they are given as one law."
         return replace(answer, message=message, laws=(replace(law, weight=1 - answer.diverged),))
     laws = []
     for members in groups:
-        own = orbit[:, :, members[0]]
-        returns = np.flatnonzero(np.abs(own[1:] - own[0]).max(axis=1) <= near)
-        period = int(returns[0]) + 1 if len(returns) else len(own)
+        period = int(periods[members[0]])
         apart = float(np.ptp(orbit.min(axis=0)[:, members], axis=1).max())
-        law = points_law(task, own[:period].T, False, missed + apart)
+        law = points_law(task, orbit[:period, :, members[0]].T, False, missed + apart)
         unsure = 2.5 / math.sqrt(count) if is_sample and len(groups) > 1 else 0.0
         laws.append(replace(law, weight=len(members) / count, period=period, cdf_error=unsure))
     return replace(answer, laws=tuple(sorted(laws, key=lambda law: tuple(law.mean))))

@@ -1,6 +1,7 @@
 """Where gradient descent and the gradient flow carry points of several variables."""
 
 import math
+import warnings
 from collections.abc import Generator
 
 import numpy as np
@@ -77,7 +78,8 @@ def _flowed(space: Space, x: Array, time: float) -> Generator[Progress, None, Ar
     for step in range(1, _MOST_FLOW_STEPS):
         if solver.status != "running":
             break
-        solver.step()
+        with warnings.catch_warnings(action="ignore"):  # a failure also shows in its status
+            solver.step()
         if step % 256 == 0:
             if solver.t - then < 1e-4 * solver.t and np.abs(solver.y).max() < 1.01 * size:
                 break

@@ -62,15 +62,16 @@ class Products:
         above = self._growth(high) / high
         if above <= 0:
             return math.inf if has_variance else 2.0
-        below = self._growth(low) / low
-        order = low
-        for _ in range(4 if below < 0 else 0):
+        below, order = self._growth(low) / low, low
+        for round_ in range(6 if below < 0 else 0):
+            if round_:
+                value = self._growth(order) / order
+                # The end that stays is scaled down, or it would stay for ever.
+                if value < 0:
+                    low, below, above = order, value, above * max(1 - value / below, 0.5)
+                else:
+                    high, above, below = order, value, below * max(1 - value / above, 0.5)
             order = low + (high - low) * below / (below - above)
-            value = self._growth(order) / order
-            if value < 0:
-                low, below = order, value
-            else:
-                high, above = order, value
         return max(float(f"{order:.3g}"), 2.01 * has_variance)
 
     def _growth(self, order: float) -> float:
