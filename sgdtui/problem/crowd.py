@@ -167,7 +167,7 @@ class Crowd:
         known.update(
             zip(new, self._over_losses(tree, np.array(new), reduce).T.tolist(), strict=True)
         )
-        return np.array([known[point] for point in points]).reshape(-1, rows).T
+        return np.array([known[point] for point in points]).reshape(-1, rows).T.copy()
 
 
 def _polynomials(centre: float, terms: Array, p: Array, level: float) -> dict[Statistic, Curve]:

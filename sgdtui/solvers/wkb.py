@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from sgdtui_kernels.tilting import tilt
 
-from sgdtui.arrays import Array
+from sgdtui.arrays import Array, blocks
 from sgdtui.law import Law
 from sgdtui.problem.model import Problem
 from sgdtui.result import Progress, Solution
@@ -22,6 +22,8 @@ from sgdtui.solvers.density.quadrature import Profile, integrate
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.theory.survey import Survey
 from sgdtui.theory.traps import Trap
+
+_MOST_LOSSES = 20_000
 
 
 class _Inapplicable(Exception):
@@ -35,6 +37,9 @@ def solve(task: Task) -> Solving:
     try:
         if survey.obstacle:
             raise _Inapplicable(survey.obstacle)
+        if len(task.problem.distinct[0]) > _MOST_LOSSES:
+            cause = f"Each point needs a root over the distinct rows; {_MOST_LOSSES:,} is the most"
+            raise _Inapplicable(f"{cause}. Use diffusion or ulam.")
         for index, trap in enumerate(survey.traps):
             if index:
                 yield Progress("expanding", index / len(survey.traps))
@@ -111,9 +116,10 @@ def _terms(problem: Problem, x: Array) -> tuple[Array, Array]:
     A batch of k draws has k times the root of one draw, and each of its draws is tilted alike.
     """
     a, b = np.empty((2, len(x)))
-    p, batch = problem.probabilities, problem.spec.batch
-    for part in problem.point_blocks(len(x)):
-        g, bends = problem.gradients(x[part]), problem.curvatures(x[part])
+    (rows, p), batch = problem.distinct, problem.spec.batch
+    own = rows if len(rows) < problem.size else None
+    for part in blocks(len(x), min(len(p), 64) + len(p) // 128):
+        g, bends = problem.gradients(x[part], own), problem.curvatures(x[part], own)
         roots = np.empty((2, g.shape[1]))
         tilt(np.ascontiguousarray(g.T), p, roots)
         q, steepness = roots

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from sgdtui.arrays import Array, Mask
+from sgdtui.arrays import Array, Indices, Mask
 from sgdtui.problem.envelope import envelope
 from sgdtui.problem.steps import Steps
 from sgdtui.theory.landscape import Landscape
@@ -80,6 +80,15 @@ class Images:
 
     def _folds_of(self, side: int) -> tuple[Array, Array]:
         turns = dips(self.on_scan[side])
+        if self.steps.problem.crowd and self.land.kinks.size:
+            # The scan has a point on either side of a kink, and here looking closer is dear.
+            sharp = np.isin(self.land.x[turns], self.land.kinks)
+            x, values = self._lowest(side, turns[~sharp])
+            turns = turns[sharp]
+            return np.append(x, self.land.x[turns]), np.append(values, self.on_scan[side][turns])
+        return self._lowest(side, turns)
+
+    def _lowest(self, side: int, turns: Indices) -> tuple[Array, Array]:
         return lowest_points(lambda x: self.extremes(x)[side], self.land.x, turns, rounds=4)
 
     def widened(self, low: float, high: float) -> Ends | None:

@@ -153,6 +153,6 @@ def _law(task: Task, trap: Trap, chain: Chain, grid: Grid, marginal: Marginal, s
 
 def with_split(task: Task, law: Law, split: Array) -> Law:
     """The law with its mass by active loss, in a row for each formula that was typed."""
-    rows = np.zeros((len(task.problem.spec.formulas), split.shape[1]))
+    rows = np.zeros((task.problem.spec.count, split.shape[1]))
     rows[task.problem.drawn] = split
     return replace(law, by_loss=rows)
