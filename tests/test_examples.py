@@ -26,7 +26,8 @@ KNOWN = {
 def test_every_example_has_a_title_and_notes():
     sampled = {"two-potentials", "three-potentials", "decreasing-step", "langevin"}
     studies = {"phase-diagram", "bifurcation", "convergence", "logistic-convergence"}
-    assert examples().keys() == {*KNOWN, *sampled, *studies, "metastable"}
+    several = {"least-squares", "network", "diagonal", "hermite", "deblurring"}
+    assert examples().keys() == {*KNOWN, *sampled, *studies, *several, "metastable"}
     assert all(session.title and session.notes for session in map(sgdtui.load, examples()))
 
 

@@ -153,7 +153,8 @@ class Problem:
         if (linear := self.linear) and rows is None:
             with np.errstate(all="ignore"):
                 by_record = linear.design[:, :, None] * linear.link(x, 1)[:, None]
-                return (self.by_loss(by_record) + linear.penalty_gradient(x)).transpose(1, 0, 2)
+                by_loss = self.by_loss(by_record) + linear.penalty_gradient(x)
+            return np.ascontiguousarray(by_loss.transpose(1, 0, 2))  # kernels take it as it lies
         points = x[0] if self.dimension == 1 else x
         picks = (partial(_partial, variable) for variable in range(self.dimension))
         return np.stack([self._by_row(pick, points, rows) for pick in picks])

@@ -50,8 +50,7 @@ class Records:
         fit = self.fit
         if not fit.link.names.isdisjoint(fit.variables):
             return None
-        inputs = {name: self._columns[name] for name in fit.inputs}
-        found = fit.design(self.parameters, inputs | {"": self.order})
+        found = fit.design(self.parameters, self._columns or {"": self.order})  # gives the length
         columns = {name: self._columns[name] for name in fit.link.names & self._columns.keys()}
         return found and Linear(fit, self.parameters, *found, columns)
 
