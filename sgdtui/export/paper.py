@@ -128,7 +128,7 @@ def _heat(axes: Axes, heat: Heat) -> Legend:
         heat.x,
         heat.y,
         heat.values.clip(scale.low, scale.high),
-        cmap="Blues" if heat.fades and not heat.is_mass else ListedColormap(colours),
+        cmap="Blues" if heat.fades else ListedColormap(colours),
         norm=(LogNorm if scale.log else Normalize)(scale.low, scale.high),
         rasterized=True,
     )

@@ -17,7 +17,7 @@ from sgdtui.problem.model import Problem
 from sgdtui.result import Result
 
 _LEVELS = np.array([0.05, 0.5, 0.95])
-_BAND = "median, 5–95%"
+_BAND = "median and 5–95% band"
 _FEW_ROWS = 128  # each has a marker of its own, and they stay in the order of the file
 _MOST_DOTS = 4  # for each pixel across, so that dots do not make a wall
 _MOST_MINIMISERS = 4
@@ -38,10 +38,11 @@ def fit(result: Result, port: Viewport) -> Figure:
     for solver, solution in result.solvers.items():
         if solution.laws and all(map(joint.is_joint, solution.laws)):
             own = theory_of(result, solver).problem.parameters
-            weights = joint.draws(solution.laws, min(16 * port.pixels, 8192))
+            weights = joint.draws(solution.laws, min(12 * port.pixels, 8192))
             levels = _levels(_predicted(model, weights, own, inputs(own)))
             curves.append(_banded(result, port, solver, grid, levels))
-    if all(each.band for each in curves):
+    curves.sort(key=_has_band)  # a lone line lies on top, where its dashes let the others show
+    if all(map(_has_band, curves)):
         wells = result.theory.minimisers[:_MOST_MINIMISERS].T
         best = _predicted(model, wells, problem.parameters, inputs(problem.parameters))
         curves += [Series("minimiser", grid, y, None) for y in best.T]
@@ -53,7 +54,7 @@ def fit(result: Result, port: Viewport) -> Figure:
     dots = _thinned(seen, shares(across, x), shares(up, target), port)
     data = Series("data" if alike else name, x[dots], target[dots], None, "rings")
     data = data if len(seen) <= _FEW_ROWS else replace(data, kind="dots")
-    notes += [_BAND] * any(each.band for each in curves)
+    notes += [_BAND] * any(map(_has_band, curves))
     notes += [f"{len(dots):,} of {len(seen):,} rows"] * (len(dots) < len(seen))
     return Figure(across, up, (*curves, data), note="; ".join(notes))
 
@@ -73,9 +74,9 @@ def weights(result: Result, port: Viewport) -> Figure:
     low, high = min(ranges, key=lambda ends: ends[1] - ends[0] or np.inf)
     reach = 2 * (high - low) or np.inf
     span = padded(max(hull(ranges)[0], low - reach), min(hull(ranges)[1], high + reach))
-    across = Axis("place", *(port.span or padded(0.0, count - 1.0)))
-    note = _BAND * any(each.band for each in curves)
-    return Figure(across, Axis("weight", *span), tuple(curves), note=note)
+    across = Axis("index", *(port.span or padded(0.0, count - 1.0)))
+    note = _BAND * any(map(_has_band, curves))
+    return Figure(across, Axis("weight", *span), tuple(sorted(curves, key=_has_band)), note=note)
 
 
 def _by_input(result: Result, model: Fit, port: Viewport) -> tuple[Axis, Array, Array, Inputs]:
@@ -91,13 +92,9 @@ def _by_row(result: Result, model: Fit, port: Viewport) -> tuple[Axis, Array, Ar
     """Many rows go in the order of their predictions, so that those make a curve."""
     count, label = model.data.rows, "row"
     order, x = np.arange(count), np.arange(1.0, count + 1)
-    medians = (
-        [mixture(each.laws, v).quantile(_LEVELS[1:2]) for v in range(len(model.variables))]
-        for each in result.solvers.values()
-        if each.laws
-    )
-    if count > _FEW_ROWS and (typical := next(medians, None)):
-        predicted = model.predictions(np.transpose(typical), result.theory.problem.parameters)
+    laws = next((each.laws for each in result.solvers.values() if each.laws), None)
+    if count > _FEW_ROWS and laws:
+        predicted = model.predictions(joint.medians(laws)[None], result.theory.problem.parameters)
         order, label = np.argsort(predicted[0]), "rank"
         x[order] = x.copy()
     span = port.span or padded(1.0, float(count))
@@ -131,6 +128,10 @@ def _banded(result: Result, port: Viewport, solver: str, x: Array, levels: Array
     band = (low, high) if (high - low > 1e-9 * np.abs(middle)).any() else None
     label, look = label_of(solver, result.solvers[solver]), style(result, port, solver)
     return Series(label, x, middle, look, solver=solver, band=band)
+
+
+def _has_band(series: Series) -> bool:
+    return series.band is not None
 
 
 def _is_on_target(problem: Problem, model: Fit, target: Array) -> bool:

@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from sgdtui.arrays import Array
-from sgdtui.figures.pixels import overlaps
-from sgdtui.law import Law, mixing_weights
+from sgdtui.figures.pixels import rebinned
+from sgdtui.law import Law, mixing_weights, mixture
 
 Pair = tuple[int, int]
 
@@ -21,13 +21,18 @@ def mass_on(laws: Sequence[Law], pair: Pair, x: Array, y: Array) -> Array:
     total = np.zeros((len(y) - 1, len(x) - 1))
     for law, weight in zip(laws, mixing_weights(laws), strict=True):
         if law.planar is not None:
-            across, up = (law.planar.edges[each] for each in pair)
-            mass = law.planar.mass.T if pair[0] == 0 else law.planar.mass
-            total += weight * overlaps(up, y) @ mass @ overlaps(across, x).T
+            mass = rebinned(law.planar.mass, law.planar.edges, (y, x) if pair[0] else (x, y))
+            total += weight * (mass if pair[0] else mass.T)
         elif law.sample is not None:
             counts = np.histogram2d(law.sample[pair[1]], law.sample[pair[0]], (y, x))[0]
             total += weight * counts / law.sample.shape[1]
     return total
+
+
+def medians(laws: Sequence[Law]) -> Array:
+    """Of each variable."""
+    count = len(laws[0].marginals)
+    return np.array([mixture(laws, each).quantile(np.array(0.5)) for each in range(count)])
 
 
 def draws(laws: Sequence[Law], count: int) -> Array:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sgdtui.arrays import Array, Indices
+from sgdtui.figures import joint
 from sgdtui.figures.axes import fitted, hull, padded
 from sgdtui.figures.figure import Axis, Figure, Mark, NothingToDraw, Series, Span, Viewport
 from sgdtui.figures.shown import marks_of, mass_span, shown_laws, theory_of, x_axis
@@ -15,10 +16,14 @@ from sgdtui.theory.roots import touch_points
 
 _NAMED = 5  # past this many, losses are drawn alike
 _DRAWN = 8
+_FEWEST_DOTS = 40
 _FINE = 2049
+_MOST_VALUES = 1 << 21  # of losses, in a section through several variables
 
 
 def losses(result: Result, port: Viewport) -> Figure:
+    if result.theory.problem.dimension > 1:
+        return _section(result, port)
     problem, x = result.theory.problem, _points(result, port)
     if problem.spec.maps:
         raise NothingToDraw("The problem is given as maps, so it has no losses.")
@@ -26,6 +31,31 @@ def losses(result: Result, port: Viewport) -> Figure:
     mean = Series("F", x, problem.mean_loss(x), 0)
     series = [mean, *_each(problem, "f", x, problem.losses(x, rows))]
     return replace(_figure(result, "loss", series, port.log), note=_share(problem, rows))
+
+
+def _section(result: Result, port: Viewport) -> Figure:
+    """The losses along one variable, with the others held still."""
+    theory, problem = result.theory, result.theory.problem
+    window = theory.windows[port.variable].tolist()
+    count = min(max(_MOST_VALUES // len(problem.shares), 17), port.pixels)  # F is smooth by then
+    x = np.linspace(*_span(result, port, (window[0], window[1])), count)
+    laws = next((each.laws for each in result.solvers.values() if each.laws), None)
+    if len(theory.minimisers):
+        held, where = theory.minimisers[0], "a minimiser"
+    elif laws:
+        held, where = joint.medians(laws), "their medians"
+    else:
+        held, where = theory.start[0].mean(axis=1), "the start"
+    points, rows = np.repeat(held[:, None], count, axis=1), _some_rows(problem)
+    points[port.variable] = x
+    with np.errstate(all="ignore"):
+        if linear := problem.linear:
+            mean = problem.shares @ linear.link(points, 0) + linear.penalty(points)
+        else:
+            mean = problem.probabilities @ problem.losses(points)
+    series = [Series("F", x, mean, 0), *_each(problem, "f", x, problem.losses(points, rows))]
+    figure = _figure(result, "loss", series, port.log, variable=port.variable)
+    return replace(figure, title=f"other variables at {where}", note=_share(problem, rows))
 
 
 def noise(result: Result, port: Viewport) -> Figure:
@@ -116,23 +146,32 @@ def _require_a_line(result: Result) -> None:
     if (count := result.theory.problem.dimension) > 1:
         raise NothingToDraw(
             f"This view draws functions of one variable, and the problem has {count}. "
-            "The Plane view marks the minimisers."
+            "See the Plane view, or the Loss view's section."
         )
 
 
 def _points(result: Result, port: Viewport) -> Array:
     _require_a_line(result)
+    return np.linspace(*_span(result, port, result.theory.window), port.pixels)
+
+
+def _span(result: Result, port: Viewport, window: Span) -> Span:
     laws = mass_span(result, shown_laws(result, port), replace(port, log=False))
-    span: Span = port.span or hull([padded(*result.theory.window, 0.1), laws])
-    return np.linspace(*span, port.pixels)
+    return port.span or hull([padded(*window, 0.1), laws])
 
 
 def _figure(
-    result: Result, label: str, series: list[Series], log: bool = False, zero: bool = False
+    result: Result,
+    label: str,
+    series: list[Series],
+    log: bool = False,
+    zero: bool = False,
+    variable: int = 0,
 ) -> Figure:
-    axis = x_axis(result.theory, hull([(float(each.x[0]), float(each.x[-1])) for each in series]))
+    span = hull([(float(each.x[0]), float(each.x[-1])) for each in series])
+    axis = x_axis(result.theory, span, variable)
     y = fitted(label, series if log else map(_tamed, series), log, zero)
-    return Figure(axis, y, tuple(series), marks_of([theory_of(result)]))
+    return Figure(axis, y, tuple(series), marks_of([theory_of(result)], variable))
 
 
 def _tamed(series: Series) -> Series:
@@ -156,7 +195,8 @@ def _each(problem: Problem, letter: str, x: Array, values: Array) -> Iterator[Se
         if problem.size <= _NAMED:
             yield Series(f"{letter}{problem.drawn[row] + 1}", x, y, row + 1)
         else:
-            yield Series(f"each {letter}", x[::2], y[::2], 1, "dots")
+            dense = np.linspace(x[0], x[-1], max(len(x), 2 * _FEWEST_DOTS))[::2]
+            yield Series(f"each {letter}", dense, np.interp(dense, x, y), 1, "dots")
 
 
 def _moves(problem: Problem, x: Array, rows: Indices) -> Array:

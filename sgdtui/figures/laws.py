@@ -157,7 +157,9 @@ def tail(result: Result, port: Viewport) -> Figure:
         )
     names = theory.problem.spec.variables
     name = names[port.variable] if len(names) > 1 else "X"
-    axis = fitted(f"P(|{name} − {number(middle)}| > r)", series, log=True)
+    axis = fitted(
+        f"P(|{name} {'+' if middle < 0 else '−'} {number(abs(middle))}| > r)", series, log=True
+    )
     axis = axis._replace(low=max(axis.low, min(axis.high, 1.0) * _FAINTEST_TAIL))
     index, drawn = theory.tail_index, np.flatnonzero(series[0].y > axis.low)
     note = "" if math.isfinite(index) else "theory predicts no power law"

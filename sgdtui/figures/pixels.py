@@ -31,17 +31,21 @@ def bin_density(marginal: Marginal, edges: Array, small: bool = False) -> Array:
     return np.asarray(np.maximum(mass, 0.0) * (len(mass) / (edges[-1] - edges[0])))
 
 
-def overlaps(cells: Array, edges: Array) -> Array:
-    """The share of each cell that lies in each bin, as (bins, cells). An atom lies in one."""
-    offsets, widths = edges[:, None] - cells[:-1], np.diff(cells)
-    with np.errstate(over="ignore"):
-        below = np.divide(offsets, widths, out=(offsets >= 0) * 1.0, where=widths > 0)
-    return np.diff(below.clip(0.0, 1.0), axis=0)
+def rebinned(mass: Array, cells: tuple[Array, Array], bins: tuple[Array, Array]) -> Array:
+    """Masses on a planar grid, moved to another. Both give their edges for each axis in turn."""
+    for old, new in zip(cells[::-1], bins[::-1], strict=True):
+        cell = (np.searchsorted(old, new, "right") - 1).clip(0, len(old) - 2)
+        left, widths = old[cell + 1] - new, old[cell + 1] - old[cell]
+        with np.errstate(over="ignore"):  # the share of each edge's cell that lies beyond it
+            beyond = np.divide(left, widths, out=(left > 0) * 1.0, where=widths > 0).clip(0, 1)
+        below = np.cumsum(mass, axis=1)[:, cell] - beyond * mass[:, cell]
+        mass = np.maximum(np.diff(below), 0.0).T
+    return mass
 
 
 def coarsened(heat: Heat, x: Array, y: Array) -> Heat:
     """A heat map of masses on other even cells, blank where there is next to nothing."""
-    mass = overlaps(heat.y, y) @ heat.values @ overlaps(heat.x, x).T
+    mass = rebinned(heat.values, (heat.y, heat.x), (y, x))
     values = mass / max(mass.max(), 1e-300)
     faintest = heat.scale.low or _FAINTEST
     return replace(heat, x=x, y=y, values=np.where(values < faintest, np.nan, values))

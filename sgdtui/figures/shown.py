@@ -145,10 +145,8 @@ def missing(result: Result, setting: str, what: str) -> str:
         for label, solution in result.solvers.items()
         if solution.method in able and solution.message
     ]
-    return (
-        "\n".join(reasons)
-        or f"No solver gives {what}. Turn on {', '.join(able[:-1])} or {able[-1]}."
-    )
+    advice = f" Turn on {' or '.join(', '.join(able).rsplit(', ', 1))}." * bool(able)
+    return "\n".join(reasons) or f"No solver gives {what}.{advice}"
 
 
 def zoom_centre(result: Result, span: Span, variable: int = 0) -> float:

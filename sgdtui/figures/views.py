@@ -1,5 +1,6 @@
 """The table of views, and what each needs from the solvers."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ class Plot(NamedTuple):
     across: str = "x"  # what its horizontal axis measures; plots that agree share a zoom
     method: str = ""  # it is offered only while a solver of this method is on
     fewest: int = 1  # and only with so many variables
+    most: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class View:
     stops: Callable[[Result], int] | None = None  # how many frames, runs or solvers to go through
 
 
-_WEIGHTS = Plot("weights", fit.weights, "place", fewest=3)
+_WEIGHTS = Plot("weights", fit.weights, "index", fewest=3)
 
 VIEWS = (
     View(
@@ -50,15 +52,15 @@ VIEWS = (
         "The losses and their mean F; the noise D with its roots; the drift U; the potential V.",
         (
             Plot("losses", landscape.losses),
-            Plot("noise", landscape.noise),
-            Plot("drift", landscape.drift),
-            Plot("potential", landscape.potential),
+            Plot("noise", landscape.noise, most=1),
+            Plot("drift", landscape.drift, most=1),
+            Plot("potential", landscape.potential, most=1),
         ),
     ),
     View(
         "Maps",
         "The step map of each loss, and how far it moves each point.",
-        (Plot("maps", landscape.maps), Plot("moves", landscape.moves)),
+        (Plot("maps", landscape.maps), Plot("moves", landscape.moves, most=1)),
     ),
     View(
         "Basins",

@@ -36,7 +36,7 @@ class Camera:
 
     @property
     def offered(self) -> tuple[Plot, ...]:
-        plots = (plot for plot in self.view.plots if plot.fewest <= self.dimension)
+        plots = (plot for plot in self.view.plots if plot.fewest <= self.dimension <= plot.most)
         return tuple(plot for plot in plots if plot.method in ("", *self.methods))
 
     @property
