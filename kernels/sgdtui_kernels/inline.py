@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
@@ -17,6 +18,7 @@ _WHOLE = 1.5 * 2.0**52  # adding this rounds to a whole number, and leaves that 
 _LOG2 = (0.6931471805599453, 2.3190468138462996e-17)  # each as a sum of doubles
 _PI = (3.141592653589793, 1.2246467991473532e-16, -2.9947698097183397e-33)
 _PHASELESS = 2.0**48  # from here on, a turn holds too few doubles for a sine to mean anything
+_LANES, _FUSE = 4, ("contract",)
 _SQRT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 # Taylor coefficients, highest first: of exp r, of (sin r − r)/r³ and of (atanh s − s)/s³.
@@ -41,7 +43,61 @@ def _chosen(context: Any, condition: Any, a: Any, b: Any) -> Any:
     return signature, lambda _, builder, __, args: builder.select(*args)
 
 
+def _runs(builder: Any, pointer: Any, first: Any, count: int) -> list[Any]:
+    """Pointers to `count` values from `first` on: to vectors of four, and then to single ones."""
+    wide, start = count - count % _LANES, builder.gep(pointer, [first])
+    places = [builder.gep(start, [first.type(k)]) for k in range(count)]
+    kind = ir.VectorType(ir.DoubleType(), _LANES).as_pointer()
+    return [builder.bitcast(place, kind) for place in places[:wide:_LANES]] + places[wide:]
+
+
+def _dot(context: Any, u: Any, i: Any, v: Any, k: Any, count: Any) -> Any:
+    """Σ u[i + n]·v[k + n] for n below a literal count. A loop's sum would not vectorise."""
+
+    def build(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        def total(terms: list[Any]) -> Any:
+            half = len(terms) // 2
+            return (
+                builder.fadd(total(terms[:half]), total(terms[half:]), flags=_FUSE)
+                if half
+                else terms[0]
+            )
+
+        left, right = (_runs(builder, *args[n : n + 2], count.literal_value) for n in (0, 2))
+        terms = [
+            builder.fmul(*(builder.load(each, align=8) for each in pair), flags=_FUSE)
+            for pair in zip(left, right, strict=True)
+        ]
+        wide = count.literal_value // _LANES
+        vector = total(terms[:wide])
+        lanes = [builder.extract_element(vector, ir.IntType(32)(n)) for n in range(_LANES)]
+        return total(lanes + terms[wide:])
+
+    return types.float64(u, types.int64, v, types.int64, count), build
+
+
+def _add_scaled(context: Any, u: Any, i: Any, v: Any, k: Any, count: Any, factor: Any) -> Any:
+    """u[i + n] += factor·v[k + n]. A short loop would be unrolled, and then not vectorised."""
+
+    def build(_: Any, builder: Any, __: Any, args: Any) -> None:
+        spread = ir.VectorType(ir.DoubleType(), _LANES)(ir.Undefined)
+        for n in range(_LANES):
+            spread = builder.insert_element(spread, args[5], ir.IntType(32)(n))
+        left, right = (_runs(builder, *args[n : n + 2], count.literal_value) for n in (0, 2))
+        for pair in zip(left, right, strict=True):
+            old, value = (builder.load(each, align=8) for each in pair)
+            term = builder.fmul(
+                spread if value.type == spread.type else args[5], value, flags=_FUSE
+            )
+            builder.store(builder.fadd(old, term, flags=_FUSE), pair[0], align=8)
+
+    return types.void(u, types.int64, v, types.int64, count, types.float64), build
+
+
 _fma, select = intrinsic(_fused), intrinsic(_chosen)
+dot, add_scaled = map(
+    intrinsic(prefer_literal=True), (_dot, _add_scaled)
+)  # for a count of 4 or more
 
 
 @inlined

@@ -2,8 +2,9 @@
 
 A step is a C function `step(block, draws, table, origin, first, last)`. It makes the draws numbered
 origin + first … origin + last − 1 for BLOCK particles. `block` holds a row of BLOCK values for each
-row of the state, and then scratch space. With coins, draw origin + t of particle j is bit 63 − t of
-`draws[j]`; otherwise it is the row number `draws[t * BLOCK + j]`. Its key is `draws[KEYS + j]`.
+row of the state or, if it is packed, each particle's values side by side; and then scratch space.
+With coins, draw origin + t of particle j is bit 63 − t of `draws[j]`; otherwise it is the row
+number `draws[t * BLOCK + j]`. Its key is `draws[KEYS + j]`.
 """
 
 import hashlib
@@ -28,7 +29,7 @@ Step = Callable[..., None]
 INDEPENDENT, RESHUFFLE, CYCLIC = range(3)
 _ROWS_AT_ONCE = 8
 KEYS = _ROWS_AT_ONCE * BLOCK
-_LARGEST_DECK = 256
+LARGEST_DECK = 256
 
 _FLOATS, _WHOLE = types.CPointer(types.float64), types.int64
 STEP = types.void(_FLOATS, types.CPointer(types.uint64), _FLOATS, _WHOLE, _WHOLE, _WHOLE)
@@ -57,14 +58,27 @@ def load_step(source: str) -> Step:
 
 
 @helper
+def _strides(rows: int, packed: bool) -> tuple[int, np.uint64]:
+    """In the block, from one row to the next and from one particle to the next."""
+    return (1, np.uint64(rows)) if packed else (BLOCK, np.uint64(1))
+
+
+@helper
 def _halt(
-    block: Floats, state: Floats, stops: NDArray[np.int64], low: int, size: int, steps: int
+    block: Floats,
+    state: Floats,
+    stops: NDArray[np.int64],
+    low: int,
+    size: int,
+    steps: int,
+    packed: bool,
 ) -> None:
     """Write back the particles that stop after this many steps. The block runs on without them."""
+    down, along = _strides(len(state), packed)
     for row in range(len(state)):
-        values, held, due = state[row, low : low + size], block[row * BLOCK :], stops[low:]
+        values, held, due = state[row, low : low + size], block[row * down :], stops[low:]
         for j in range(size):
-            values[j] = held[j] if due[j] == steps else values[j]
+            values[j] = held[np.uint64(j) * along] if due[j] == steps else values[j]
 
 
 @kernel(
@@ -72,6 +86,7 @@ def _halt(
         types.FunctionType(STEP),
         types.float64[::1],
         _WHOLE,
+        types.boolean,
         types.uint64,
         types.uint64[::1],
         types.UniTuple(_WHOLE, 3),
@@ -87,6 +102,7 @@ def advance(
     step: Step,
     table: Floats,
     scratch: int,
+    packed: bool,
     chance: np.uint64,
     aliases: Words,
     sampling: tuple[int, int, int],
@@ -106,9 +122,10 @@ def advance(
     """
     rows, watched = len(state), len(stops) > 0 or totals.size > 0
     order, losses, batch = sampling
+    down, along = _strides(rows, packed)
     length = _ROWS_AT_ONCE if len(aliases) or order != INDEPENDENT else WORD
     decks = np.empty(
-        (losses if order == RESHUFFLE and losses <= _LARGEST_DECK else 0, BLOCK), np.uint8
+        (losses if order == RESHUFFLE and losses <= LARGEST_DECK else 0, BLOCK), np.uint8
     )
     block = np.zeros(rows * BLOCK + scratch)
     draws = np.zeros(KEYS + BLOCK, np.uint64)
@@ -118,9 +135,9 @@ def advance(
         for j in range(size):
             draws[KEYS + j] = own[j]
         for row in range(rows):
-            values, held = state[row, low : low + size], block[row * BLOCK :]
+            values, held = state[row, low : low + size], block[row * down :]
             for j in range(size):
-                held[j] = values[j]
+                held[np.uint64(j) * along] = values[j]
         for chunk in range(span[0] // length, (span[1] + length - 1) // length):
             origin = chunk * length
             first, last = max(span[0] - origin, 0), min(span[1] - origin, length)
@@ -143,16 +160,16 @@ def advance(
                 if not watched or (origin + until) % batch:
                     continue
                 for row in range(len(totals)):
-                    values, held = totals[row, low : low + size], block[row * BLOCK :]
+                    values, held = totals[row, low : low + size], block[row * down :]
                     for j in range(size):
-                        values[j] += held[j]
+                        values[j] += held[np.uint64(j) * along]
                 if len(stops):
-                    _halt(block, state, stops, low, size, (origin + until) // batch)
+                    _halt(block, state, stops, low, size, (origin + until) // batch, packed)
         for row in range(rows):
-            values, held = state[row, low : low + size], block[row * BLOCK :]
+            values, held = state[row, low : low + size], block[row * down :]
             for j in range(size):
                 if not len(stops) or stops[low + j] * batch > span[1]:
-                    values[j] = held[j]
+                    values[j] = held[np.uint64(j) * along]
 
 
 @kernel(

@@ -6,17 +6,20 @@ table, so changing them leaves the text as it was.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from textwrap import indent
 
 import numpy as np
 
 from sgdtui.arrays import Array
-from sgdtui.problem.gradient_source import Writer, gradients, horner
+from sgdtui.problem.gradient_source import gradients, horner
+from sgdtui.problem.linear_source import is_looped
 from sgdtui.problem.model import Problem
+from sgdtui.problem.writer import Writer
 
 _LOCAL = re.compile(r"\b([vx]\d+|heads|row)\b")
+_SERIAL = re.compile(r":|\bmodel\b")  # branches, loops, and work on whole vectors
 _HEAD = """import math
 
 import numpy as np
@@ -62,6 +65,8 @@ class Program:
     rows: int  # of the state: the variables, then what the step carries from one draw to the next
     scratch: int  # values of working space
     cost: float  # roughly the work of one draw, as a multiple of a short polynomial's
+    coins: bool  # whether a draw is a bit, and not a row number
+    packed: bool  # whether the block holds each particle's rows side by side
 
 
 def step_program(
@@ -77,9 +82,9 @@ def step_program(
     draws, dimension = draws or Draws(problem.spec.batch), len(problem.spec.variables)
     rows = dimension * (1 + bool(rule.velocity) + (draws.batch > 1))
     normals = 2 * dimension * ("{normal}" in rule.text)
-    writer = Writer(problem, block, (rows + normals) * block)
+    writer = Writer(problem, block, (rows + normals) * block, rows * is_looped(problem))
     for name, value in {"eta": problem.eta, **rule.constants}.items():
-        writer.hoisted.append(f"{name} = table[{writer.store([value])}]")
+        writer.hoisted.append(f"{name} = table[{writer.store(value)}]")
     if coefficients is not None and rule == DESCENT and draws.batch == 1:
         gradient, rule = [horner(writer, _map_coefficients(problem, coefficients))], Rule("{g}")
     else:
@@ -93,7 +98,7 @@ def gradient_program(problem: Problem, block: int, coefficients: Array | None) -
     dimension = len(problem.spec.variables)
     writer = Writer(problem, block, 2 * dimension * block)
     gradient = _gradient(writer, coefficients)
-    stores = [f"{_place(writer, dimension + k)} = {g}" for k, g in enumerate(gradient)]
+    stores = _for_each(writer, gradient, lambda k, g: [f"{writer.place(dimension, k)} = {g}"])
     body = _loop([*_loads(writer), _draw(writer, True), *writer.lines, *stores], block)
     return _finished(writer, body, 2 * dimension, writer.work(""))
 
@@ -114,7 +119,9 @@ def _loop(lines: list[str], block: int) -> str:
     are few of them, the lines of several particles take turns and the processor overlaps them.
     """
     text = "\n".join(lines)
-    ways = 4 if 0 < text.count("inline.") <= 2 and len(lines) <= 40 and ":" not in text else 1
+    ways = (
+        4 if 0 < text.count("inline.") <= 2 and len(lines) <= 40 and not _SERIAL.search(text) else 1
+    )
     woven = [
         re.sub(r"\bj\b", f"j + {way * block // ways}", _LOCAL.sub(rf"\g<0>_{way}", line))
         if way
@@ -125,50 +132,78 @@ def _loop(lines: list[str], block: int) -> str:
     return f"for j in range({block // ways}):\n" + indent("\n".join(woven), "    ") + "\n"
 
 
-def _place(writer: Writer, row: int) -> str:
-    return f"block[{row * writer.block} + j]"
+def _for_each(
+    writer: Writer,
+    gradient: list[str],
+    write: Callable[[int | str, str], list[str]],
+    drawn: bool = True,
+) -> list[str]:
+    """The lines that `write` gives for each variable and its derivative, which needs a draw."""
+    if writer.inner is None:
+        return [line for k, g in enumerate(gradient) for line in write(k, g)]
+    body = [f"xk = {writer.place(0, 'k')}", *writer.inner * drawn, *write("k", gradient[0])]
+    return [f"for k in range({writer.problem.dimension}):", *(f"    {line}" for line in body)]
+
+
+def _scaled(writer: Writer, first: int, factor: str) -> list[str]:
+    """Add a multiple of the gradient to the rows from `first` on, if one call can."""
+    if writer.multiple is None:
+        return []
+    (own, vector), d = writer.multiple, writer.problem.dimension
+    return [
+        f"inline.add_scaled(block, {writer.packed} * j + {first}, {vector}, {d}, {factor} * {own})"
+    ]
 
 
 def _loads(writer: Writer) -> list[str]:
-    return [f"x{k} = {_place(writer, k)}" for k in range(len(writer.problem.spec.variables))]
+    variables = range(writer.problem.dimension if writer.inner is None else 0)
+    return [f"x{k} = {writer.place(0, k)}" for k in variables]
 
 
 def _draw(writer: Writer, numbered: bool) -> str:
     number = f"np.int64(draws[t * {writer.block} + j])"
-    if writer.problem.size > 2:
+    if not writer.coins:
         return f"row = {number}"
     return f"heads = {number} == 0" if numbered else "heads = np.int64(draws[j]) << t < 0"
 
 
 def _update(writer: Writer, gradient: list[str], rule: Rule, draws: Draws, rows: int) -> str:
     """What follows one draw: the gradient, and after each batch the update rule."""
-    block, dimension = writer.block, len(gradient)
+    block, dimension = writer.block, writer.problem.dimension
     batch = writer.constant(draws.batch) if draws.batch > 1 else "1"
+    weight = "1.0"
     if draws.weighted:
         weight = writer.by_loss(writer.problem.probabilities * draws.batch)
         gradient = [f"{weight} * {g}" for g in gradient]
     drawn = [*_loads(writer), _draw(writer, draws.numbered), *writer.lines]
-    sums = [_place(writer, rows - dimension + k) for k in range(dimension)]
-    means = gradient if draws.batch == 1 else [f"({total} / {batch})" for total in sums]
-    before, lines = f"count = (origin + t) // int({batch})\n", []
+    before, sums = f"count = (origin + t) // int({batch})\n", rows - dimension
     if rule.scheduled:
-        end = len(writer.table)
-        before += f"eta = table[{end + 1} + count - int(table[{end}])]\n"
+        sizes = writer.array(np.empty(0))
+        before += f"eta = table[{sizes} + 1 + count - int(table[{sizes}])]\n"
     if "{normal}" in rule.text:  # they come in pairs, which two steps share
         before += (
             f"if count % 2 == 0 or t - first < {batch}:\n"
             f"    noise.normal_pairs(draws, count // 2, {dimension}, block, {rows * block})\n"
             f"normals = {rows * block} + (count & 1) * {block}\n"
         )
-    for k, g in enumerate(means):
-        names = {"x": f"x{k}", "g": g, "v": _place(writer, dimension + k)}
-        names["normal"] = f"block[normals + {2 * k * block} + j]"
-        lines += [f"{names['v']} = {rule.velocity.format(**names)}"] if rule.velocity else []
-        lines.append(f"{_place(writer, k)} = {rule.text.format(**names)}")
+
+    def move(k: int | str, g: str) -> list[str]:
+        names = {"x": f"x{k}", "g": g, "v": writer.place(dimension, k)}
+        names["normal"] = f"block[normals + {2 * block} * {k} + j]"
+        lines = [f"{names['v']} = {rule.velocity.format(**names)}"] if rule.velocity else []
+        return [*lines, f"{writer.place(0, k)} = {rule.text.format(**names)}"]
+
+    def move_by_mean(k: int | str, _: str) -> list[str]:
+        total = writer.place(sums, k)
+        return [*move(k, f"({total} / {batch})"), f"{total} = 0.0"]
+
     if draws.batch == 1:
-        return before + _loop([*drawn, *lines], block)
-    additions = [f"{total} += {g}" for total, g in zip(sums, gradient, strict=True)]
-    update = _loop([*_loads(writer), *lines, *(f"{total} = 0.0" for total in sums)], block)
+        at_once = _scaled(writer, 0, "-eta") if rule.text == DESCENT.text else []
+        return before + _loop([*drawn, *(at_once or _for_each(writer, gradient, move))], block)
+    additions = _scaled(writer, sums, weight) or _for_each(
+        writer, gradient, lambda k, g: [f"{writer.place(sums, k)} += {g}"]
+    )
+    update = _loop([*_loads(writer), *_for_each(writer, gradient, move_by_mean, False)], block)
     due = f"if (origin + t + 1) % int({batch}) == 0:\n"
     return _loop([*drawn, *additions], block) + due + indent(before + update, "    ")
 
@@ -177,8 +212,10 @@ def _finished(writer: Writer, body: str, rows: int, cost: float) -> Program:
     text = "\n".join([*writer.hoisted, "for t in range(first, last):", indent(body, "    ")])
     return Program(
         source=_HEAD + indent(text, "    "),
-        table=np.array(writer.table, float),
+        table=writer.finished_table(),
         rows=rows,
         scratch=writer.registers - rows * writer.block + writer.scratch,
         cost=cost,
+        coins=writer.coins,
+        packed=bool(writer.packed),
     )

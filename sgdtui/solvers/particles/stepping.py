@@ -1,7 +1,7 @@
 """The engine for dynamics that take steps: a generated update rule after each batch of draws."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
@@ -22,6 +22,7 @@ _NO_STOPS, _NO_TOTALS = np.empty(0, np.int64), np.empty((0, 0))
 @dataclass(eq=False)
 class Stepping(Engine):
     batch: int = 1  # draws in a step
+    _scheduled: Array = field(default_factory=lambda: np.empty(0))
 
     def __post_init__(self) -> None:
         if self.task.dynamics.sampling != "independent":
@@ -29,7 +30,10 @@ class Stepping(Engine):
 
     @property
     def step_cost(self) -> float:
-        return (self.program.cost + 6 * (self.task.dynamics.sampling == "reshuffle")) * self.batch
+        shuffle = 6 if self.task.problem.size <= particles.LARGEST_DECK else 100
+        return self.batch * (
+            self.program.cost + shuffle * (self.task.dynamics.sampling == "reshuffle")
+        )
 
     def launch(self, x: Array, keys: NDArray[np.uint64]) -> Ensemble:
         return Ensemble(np.vstack([x, np.zeros((self.program.rows - len(x), len(keys)))]), keys)
@@ -63,7 +67,8 @@ class Stepping(Engine):
         part: tuple[int, int],
     ) -> int:
         step = particles.load_step(self.program.source)
-        particles.advance(step, table, self.program.scratch, *self._sampler, *arrays, part, span)
+        layout = self.program.scratch, self.program.packed
+        particles.advance(step, table, *layout, *self._sampler, *arrays, part, span)
         return len(range(*part, draws.BLOCK)) * (span[1] - span[0])
 
     def _table(self, span: tuple[int, int]) -> Array:
@@ -72,14 +77,18 @@ class Stepping(Engine):
             return self.program.table
         k = np.arange(span[0] // self.batch, span[1] // self.batch + 1, dtype=float)
         sizes = self.task.dynamics.step_sizes(self.task.problem, k)
-        return np.concatenate([self.program.table, k[:1], sizes])
+        end = len(self.program.table)
+        if len(self._scheduled) <= end + len(k):  # the data may be large, so it is seldom copied
+            self._scheduled = np.concatenate([self.program.table, np.empty(2 * len(k))])
+        self._scheduled[end : end + len(k) + 1] = np.append(k[0], sizes)
+        return self._scheduled
 
     @cached_property
     def _sampler(self) -> tuple[np.uint64, NDArray[np.uint64], tuple[int, int, int]]:
-        """The chance of the first loss, in units of 2^−64, or an alias table for three or more."""
+        """The chance of the first loss, in units of 2^−64, or else an alias table."""
         p, dynamics = self.task.problem.probabilities, self.task.dynamics
         sampling = _ORDERS[dynamics.sampling if dynamics.draws else "cyclic"], len(p), self.batch
-        if len(p) > 2:
+        if not self.program.coins:
             return np.uint64(0), draws.alias_table(p), sampling
         chance = min(int((p[0] if len(p) == 2 else 0.5) * 2.0**64), (1 << 64) - 1)
         return np.uint64(chance), np.empty(0, np.uint64), sampling
