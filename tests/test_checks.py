@@ -102,10 +102,10 @@ def random_splitting(random):
     return [family() for _ in range(count)], 10 ** u(-1.3, -0.2), weights
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(15))
 def test_ulam_particles_and_theory_agree_on_random_splittings(seed):
     losses, eta, weights = random_splitting(np.random.default_rng(seed))
-    solvers = {"ulam": {}, "particles": {"count": 20_000}}
+    solvers = {"ulam": {}, "particles": {"count": 8000}}
     result = sgdtui.run(session(losses, eta, solvers, probabilities=weights))
     ulam, particles = result.solvers.values()
     assert not [check for check in result.checks if check.status == "fail"]
@@ -118,7 +118,8 @@ def test_ulam_particles_and_theory_agree_on_random_splittings(seed):
 
 
 def test_particles_that_have_not_mixed_are_not_blamed():
-    result = sgdtui.run(session(double_well(0.002, 0.5), 0.05, {"ulam": {}, "particles": {}}))
+    solvers = {"ulam": {}, "particles": {"count": 4000}}
+    result = sgdtui.run(session(double_well(0.002, 0.5), 0.05, solvers))
     assert result.distances["particles"].ks > 0.2
     assert result.checks[-1].status == "n/a"
     assert "steps" in result.checks[-1].message

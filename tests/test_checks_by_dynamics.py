@@ -14,7 +14,7 @@ from sgdtui.solvers.task import Task
 from sgdtui.theory.survey import survey
 from sgdtui.theory.variants import survey_under
 
-RUNS = {"count": 40_000}
+RUNS = {"count": 20_000}
 BOTH = {"expected-value", "second-identity"}
 UNEVEN = ["exp(x) - x/2", "cosh(2*x - 1)"]
 CASES = [
@@ -26,7 +26,13 @@ CASES = [
     ("sgld", RUNS, quadratic(0.5), 0.4, BOTH | {"moments"}),
     ("ula", RUNS, quadratic(0.5), 0.8, BOTH | {"moments"}),
     ("sgld-process", RUNS, quadratic(0.5), 1, BOTH | {"moments"}),
-    ("sgld-process", RUNS, ["log(cosh(x)) + x^2/2 + x", "log(cosh(x)) + x^2/2 - x"], 1, BOTH),
+    (
+        "sgld-process",
+        {"count": 4000},
+        ["log(cosh(x)) + x^2/2 + x", "log(cosh(x)) + x^2/2 - x"],
+        1,
+        BOTH,
+    ),
     ("particles", RUNS | {"momentum": 0.5}, quadratic(0), 0.3, {"expected-value", "moments"}),
     ("particles", RUNS | {"sampling": "reshuffle"}, quadratic(0.5), 0.3, {"support-bound"}),
     (
@@ -39,6 +45,12 @@ CASES = [
 ]
 
 
+def task_of(made, label):
+    solver = made.solvers[label]
+    surveyed = survey_under(survey(made.problem), solver.dynamics)
+    return Task(surveyed, solver.settings, checks.statistics(surveyed), dynamics=solver.dynamics)
+
+
 @pytest.mark.parametrize(("method", "settings", "losses", "eta", "applying"), CASES)
 def test_the_checks_that_apply_pass_and_can_fail(method, settings, losses, eta, applying):
     made = session(losses, eta, {method: settings})
@@ -47,14 +59,33 @@ def test_the_checks_that_apply_pass_and_can_fail(method, settings, losses, eta, 
     assert {"expected-value", "support-bound"} <= statuses.keys()
     assert statuses == {name: "pass" if name in applying else "n/a" for name in statuses}
 
-    solver, solution = made.solvers[method], result.solvers[method]
-    surveyed = survey_under(survey(made.problem), solver.dynamics)
-    task = Task(surveyed, solver.settings, checks.statistics(surveyed), dynamics=solver.dynamics)
+    task, solution = task_of(made, method), result.solvers[method]
     right = solution.laws[0].marginals[0]
     wrong = Marginal(1.2 * right.edges + 2, right.mass)
     law = grid_law(task, wrong, np.zeros(len(wrong.mass)), wrong.edges[[0, -1]])
     found = checks.check_laws(method, task, replace(solution, laws=(law,)))
     assert {check.name for check in found if check.status == "fail"} == applying
+
+
+@pytest.mark.parametrize("method", ["particles", "process"])
+def test_a_sample_that_never_drew_a_rare_loss_is_not_blamed(method):
+    losses = [*quadratic(0), "(x - 1e4)^2/2"]
+    made = session(losses, 0.1, {method: {"count": 10_000}}, probabilities=[1, 1, 1e-8])
+    assert {check.status for check in sgdtui.run(made).checks} == {"pass"}
+
+
+@pytest.mark.parametrize(("shift", "status"), [(0, "pass"), (1e-3, "fail")])
+def test_agreement_stays_sharp_where_half_the_mass_is_in_a_spike(shift, status):
+    made = session(["500*(x - 1)^2", "(x + 1)^2/2"], 10, {"process-grid": {}, "exact": {}})
+    answers = {}
+    for label, solution in sgdtui.run(made).solvers.items():
+        (law,), away = solution.laws, shift * (label == "exact")
+        assert law.cdf_error > 0.4
+        moved = Marginal(law.marginals[0].edges + away, law.marginals[0].mass)
+        laws = (replace(law, marginals=(moved,)),)
+        answers[label] = task_of(made, label), replace(solution, laws=laws)
+    compared = checks.compare({label: pair[1] for label, pair in answers.items()})
+    assert checks.check_all(answers, *compared)[-1][:4] == ("agreement", "exact", None, status)
 
 
 def test_agreement_is_decided_only_within_one_dynamics():

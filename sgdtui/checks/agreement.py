@@ -9,6 +9,7 @@ from sgdtui.law import Distances, Marginal, furthest, mixture
 from sgdtui.result import Check, Solution
 
 _DRIFT = 1e-5  # in scales: how far apart two integrators may put the same atom
+_BLUNT = 0.03  # a bound on the CDF that is no longer a sharp test
 
 
 def compare(solutions: Mapping[str, Solution]) -> tuple[str | None, dict[str, Distances]]:
@@ -50,6 +51,15 @@ def agreement(label: str, answers: Mapping[str, Answer], reference: str, apart: 
         )
         ks = min(ks, max(unexplained))
     found = Finding(ks, 0.0, sum(errors), f"largest CDF difference from {other}")
+    # A spike puts much mass within rounding of a point, which blunts the CDF's test but not this.
+    allowed = sum(max(law.error for law in solution.laws) for _, solution in (ours, theirs))
+    spiky = ours[0].dynamics.kind == theirs[0].dynamics.kind == "process" and sum(errors) > _BLUNT
+    if found.holds and spiky and np.isfinite(allowed):
+        allowed += _DRIFT * float(ours[0].survey.scales.max())
+        found = Finding(apart.w1, 0.0, allowed, f"Wasserstein distance from {other}")
+    elif sum(errors) >= 1:
+        reason = "The two laws have no useful bound on their CDFs."
+        return Check("agreement", label, None, "n/a", message=reason)
     check = judge("agreement", label, None, [ours, theirs], found)
     if ours[0].dynamics == theirs[0].dynamics:
         return check

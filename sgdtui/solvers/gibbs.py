@@ -49,7 +49,7 @@ def _on_cells(task: Task) -> Solution:
     if not profile.integrable:
         end = (low, high)[profile.ends[0].power > 0]
         place = f"{'+' if end > 0 else '−'}∞" if math.isinf(end) else f"{end:.6g}"
-        advice = "Lower temperature, or add a term that confines x."
+        advice = "Add a term that confines x. If F grows like a logarithm, lower temperature."
         return Solution("no-law", f"exp(−F/T) is not integrable towards {place}. {advice}")
     message = "The wells go on for ever, so the law is cut off at problem.domain." * land.endless
     return answers.solution([answers.profile_law(task, profile)], [profile], message)

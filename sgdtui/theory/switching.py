@@ -77,7 +77,8 @@ def far_index(steps: Steps, land: Landscape, side: int, temperature: float) -> f
     orders = rate / -growth.min() * np.array([0.0, 1 - 1e-15])
 
     def drift(order: Array) -> Array:
-        return np.asarray((1 / (rate / growth + order[..., None])) @ p)
+        with np.errstate(divide="ignore"):  # a gradient that levels off has no growth
+            return np.asarray((1 / (rate / growth + order[..., None])) @ p)
 
     return float(f"{np.append(crossings(drift, orders), orders[1])[0]:.12g}")
 
@@ -94,9 +95,11 @@ def walk_index(
         noise = steps.weights @ (gradients / size - mean) ** 2
         pull = distance.ravel() * mean / (temperature / size + memory * noise * size)
         near, far = pull.reshape(2, -1).mean(axis=1)
-        if not far > 0.2 * pull[256:].std():
+        # A ripple that averages out is no pull. One that soars, as where losses level off, is.
+        steady = (np.sign(distance[1]) * mean[256:] > 1e-15).all()
+        if not (far > 1 and (steady or far > 0.2 * pull[256:].std())):
             return 0.0
-    return math.inf if far > 1.1 * near else max(float(f"{far - 1:.9g}"), 0.0)
+    return math.inf if far > 1.1 * near else float(f"{far - 1:.9g}")
 
 
 def lines(steps: Steps) -> tuple[Array, Array] | None:

@@ -17,7 +17,7 @@ from sgdtui.result import Solution
 from sgdtui.solvers.density import answers, cells
 from sgdtui.solvers.measure import grid_law
 from sgdtui.solvers.process_grid.grid import first_grid, window
-from sgdtui.solvers.process_grid.stationary import cover_cut_tails, grids, with_split
+from sgdtui.solvers.process_grid.stationary import cover_cut_tails, cover_spikes, grids, with_split
 from sgdtui.solvers.task import Task
 from sgdtui.theory import switching
 
@@ -47,7 +47,8 @@ def solve(task: Task) -> Solution | None:
     variance = switching.moments(p, rate, curvatures, offsets + curvatures * mean, 0.0, 2)[2]
     law = answers.with_moments(law, survey.origin + mean, variance)
     name = "Beta" if curvatures.min() > 0 else "Beta prime" if curvatures.min() else "Gamma"
-    return Solution(laws=(with_split(task, law, parts.sum(axis=2)),), detail=name)
+    laws = (with_split(task, law, parts.sum(axis=2)),)
+    return cover_spikes(survey, Solution(laws=laws, detail=name))
 
 
 def _tails(entries: Array, curvatures: Array, offsets: Array, x: Array) -> tuple[Array, Array]:

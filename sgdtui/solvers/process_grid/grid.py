@@ -15,7 +15,7 @@ from sgdtui.theory.roots import boundaries
 from sgdtui.theory.survey import Survey
 from sgdtui.theory.traps import Ends
 
-INNERMOST = 1e-12  # the width of the cell beside a spike, as a share of the problem's size
+_INNERMOST = 1e-12  # the width of the cell beside a spike, as a share of the problem's size
 
 _FAINT = 30.0  # the grid stops where the density has fallen by this many factors of e
 _UNDERFLOW = 600.0
@@ -50,6 +50,10 @@ class Grid:
         return Grid(np.union1d(self.edges, middle[~self.unsplit]), self.spikes, self.least)
 
 
+def least_width(survey: Survey) -> float:
+    return _INNERMOST * max(survey.scale, abs(survey.centre) / 16)
+
+
 def window(survey: Survey, ends: Ends, visited: Array) -> Ends:
     """The stretch within `ends` that holds the mass, around the wells and the `visited` points."""
     x = _probes(survey, ends, visited)
@@ -74,7 +78,7 @@ def window(survey: Survey, ends: Ends, visited: Array) -> Ends:
 def first_grid(survey: Survey, ends: Ends) -> Grid:
     """The coarsest grid between two finite ends. A kink has a narrow cell of its own."""
     land, (low, high) = survey.land, ends
-    least = INNERMOST * max(survey.scale, abs(survey.centre) / 16)
+    least = least_width(survey)
     x = _probes(survey, ends, np.empty(0))
     middles = (x[1:] + x[:-1]) / 2
     beyond = np.maximum(np.abs(middles - survey.centre) - survey.scale, 0.0)

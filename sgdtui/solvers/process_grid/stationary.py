@@ -14,7 +14,7 @@ from sgdtui.solvers.density import answers, refinement
 from sgdtui.solvers.density.stationary import resting_law
 from sgdtui.solvers.measure import grid_law
 from sgdtui.solvers.process_grid.chain import Chain, chain_on
-from sgdtui.solvers.process_grid.grid import Grid, first_grid, window
+from sgdtui.solvers.process_grid.grid import Grid, first_grid, least_width, window
 from sgdtui.solvers.process_grid.weights import trap_chances
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.theory.survey import Survey
@@ -30,6 +30,7 @@ _MOST_VALUES = 1 << 24  # cells times losses
 _MOST_CELLS = 1 << 20
 _MOST_SHOWN = 1 << 22  # values in a law's split by loss
 _SETTLED = 1e-10
+_FAR = 1e8  # in scales: a grid that goes this far has cut off a power tail
 _STUCK = 1e-9  # more mass than this on a kink is an atom
 
 
@@ -66,8 +67,27 @@ def judged(task: Task, laws: tuple[Law, ...], done: bool) -> Solution:
     if done and (worst := max(law.cdf_error for law in laws)) > tolerance:
         advice = "Raise cells or tolerance" if settings.cells else "Raise tolerance, or use process"
         message = f"The CDF may be off by {worst:.1g} on the finest grid tried. {advice}."
-        return replace(answer, status="unconverged", message=message)
-    return answer
+        answer = replace(answer, status="unconverged", message=message)
+    return cover_spikes(task.survey, answer)
+
+
+def cover_spikes(survey: Survey, answer: Solution) -> Solution:
+    """No finer cell could say where the mass beside a spike lies, so it only widens `cdf_error`."""
+    least, laws, message = 1.5 * least_width(survey), [], answer.message
+    elsewhere = max(law.cdf_error for law in answer.laws)
+    for law in answer.laws:
+        (marginal,) = law.marginals
+        crowded = marginal.mass * ((marginal.widths > 0) & (marginal.widths <= least))
+        most, cell = float(crowded.max()), crowded.argmax()
+        laws.append(replace(law, cdf_error=min(law.cdf_error + most, 1.0)))
+        if most > max(elsewhere, 1e-4) and not message:
+            place = round(float(marginal.centres[cell]), -math.ceil(math.log10(4 * least))) + 0.0
+            message = (
+                f"{100 * most:.2g}% of the mass is within {marginal.widths[cell]:.1g} of "
+                f"{place:.8g}, too close to resolve, and cdf_error includes it. "
+                f"Outside such cells the CDF is within {elsewhere:.1g}."
+            )
+    return replace(answer, laws=tuple(laws), message=message)
 
 
 def grids(task: Task, grid: Grid) -> Iterator[Grid]:
@@ -131,11 +151,14 @@ def _masses(
 
 def cover_cut_tails(survey: Survey, trap: Trap, marginal: Marginal, slack: Array) -> None:
     """The mass beyond the grid is in its last cell, and so is out of place."""
+    index = trap.tail_index
+    # The highest moment that exists has the most to lose.
+    spare = index - min(math.ceil(index) - 1, 4) if math.isfinite(index) else index
     for side, end in ((0, trap.low), (-1, trap.high)):
         if math.isinf(end):
             reach = abs(marginal.edges[side] - survey.centre) / marginal.widths[side]
             cut = marginal.mass[side]
-            slack[side] += min(cut * (1 + 2 * reach / trap.tail_index), max(4 * cut, 1e-5), 1.0)
+            slack[side] += min(cut * (1 + 2 * reach / spare), max(4 * cut, 1e-5), 1.0)
 
 
 def _law(task: Task, trap: Trap, chain: Chain, grid: Grid, marginal: Marginal, slack: Array) -> Law:
@@ -145,10 +168,29 @@ def _law(task: Task, trap: Trap, chain: Chain, grid: Grid, marginal: Marginal, s
         edges[cell : cell + 2] = marginal.centres[cell]
     shown = Marginal(edges.clip(trap.low, trap.high), marginal.mass)
     law = grid_law(task, shown, slack.clip(0, 1), (trap.low, trap.high), trap.tail_index)
+    law = _with_whole_tails(survey, law)
     if survey.steps.batch > 1 or chain.out[0].size > _MOST_SHOWN:
         return law
     split = chain.by_loss(marginal.mass)
     return with_split(task, law, split * marginal.mass / np.maximum(split.sum(axis=0), 1e-300))
+
+
+def _with_whole_tails(survey: Survey, law: Law) -> Law:
+    """A moment that barely exists lies largely beyond any grid. There the tail is a pure power."""
+    (marginal,), index = law.marginals, law.tail_index
+    x, mass = marginal.centres - survey.centre, marginal.mass
+    if not 1 < index < 4 or np.abs(x).max() < _FAR * survey.scale:
+        return law
+    far = np.abs(x) > _FAR / 100 * survey.scale
+    first, second = mass[~far] @ x[~far], mass[~far] @ (x**2 + marginal.widths**2 / 12)[~far]
+    for way in (-1, 1):
+        if (tail := far & (way * x > 0)).any():
+            begins = (np.abs(x) - marginal.widths / 2)[tail].min()
+            first += way * mass[tail].sum() * begins * index / (index - 1)
+            second += mass[tail].sum() * begins**2 * (index / (index - 2) if index > 2 else np.nan)
+    return answers.with_moments(
+        law, survey.centre + first, second - first**2 if index > 2 else np.nan
+    )
 
 
 def with_split(task: Task, law: Law, split: Array) -> Law:

@@ -22,9 +22,10 @@ def grid(losses, eta, settings=None, **problem):
 def test_the_beta_law(method, eta):
     settings = {"dynamics": "process"} if method == "exact" else {}
     (law,) = solve(method, quadratic(0), eta, settings).laws
-    x = np.append(np.linspace(-1, 1, 4001), -1 + np.logspace(-10, -1, 99))
-    true = stats.beta.cdf((x + 1) / 2, 1 / eta, 1 / eta)
-    assert np.abs(law.marginals[0].cdf(x) - true).max() <= law.cdf_error < 1e-4
+    x = np.append(np.linspace(-1, 1, 4001), -1 + np.logspace(-15, -1, 199))
+    off = np.abs(law.marginals[0].cdf(x) - stats.beta.cdf((x + 1) / 2, 1 / eta, 1 / eta))
+    assert off[x > -1 + 1e-10].max() < 1e-4
+    assert off.max() <= law.cdf_error < 1e-4 + 2 * stats.beta.cdf(1e-12, 1 / eta, 1 / eta)
     assert law.covariance[0, 0] == pytest.approx(eta / (2 + eta), rel=1e-4)
     # The loss that pulls towards −1 is active with chance (1 − x)/2.
     share = (1 - law.marginals[0].centres) / 2
@@ -73,6 +74,31 @@ def test_metastable_wells(tilt, eta):
     density *= 1 / one - 1 / two
     (law,) = grid(double_well(tilt, 0.5), eta).laws
     assert abs(law.wells[0] - density[x < 0].sum() / density.sum()) < 2e-4
+
+
+@pytest.mark.parametrize("eta", [0.01, 10])
+def test_losses_that_level_off_hold_a_law(eta):
+    """The gradients are 2s²(1 − s) and −2s(1 − s)², so ∫ 1/g₁ + 1/g₂ is known."""
+    x = np.linspace(-5, 5, 100_001)
+    s = 1 / (1 + np.exp(-x))
+    density = np.exp(-(np.cosh(2 * x) / 2 + 2 * np.cosh(x) - 2.5) / eta) / (s * (1 - s)) ** 2
+    (law,) = grid(["sigmoid(x)^2", "(sigmoid(x) - 1)^2"], eta).laws
+    true = integrate.cumulative_trapezoid(density, x, initial=0)
+    assert np.abs(law.marginals[0].cdf(x) - true / true[-1]).max() <= law.cdf_error < 1e-4
+
+
+@pytest.mark.parametrize("eta", [0.5, 0.55])
+def test_a_variance_that_barely_exists(eta):
+    """The tail index is 9/(8 eta). Given each loss, the moments obey linear equations."""
+    a, b, rate = np.array([2, -0.5, 0]), np.array([0, 1, 1]), 1.5 / eta
+    mixing = rate * (np.full((3, 3), 1 / 3) - np.eye(3))
+    first = np.linalg.solve(mixing - np.diag(a), b)
+    second = np.linalg.solve(mixing - np.diag(2 * a), 2 * b * first)
+    result = sgdtui.run(session(["x^2", "x - x^2/4", "x"], eta, {"process-grid": {}}))
+    (law,) = result.solvers["process-grid"].laws
+    assert law.mean[0] == pytest.approx(first.mean(), rel=1e-4)
+    assert law.covariance[0, 0] == pytest.approx(second.mean() - first.mean() ** 2, rel=2e-3)
+    assert {check.status for check in result.checks} == {"pass"}
 
 
 def test_each_trap_has_its_weight():
