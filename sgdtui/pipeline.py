@@ -31,7 +31,7 @@ _PATIENCE = 0.04  # seconds of refining before an interim result is worth its ch
 
 def run(session: Session, *, threads: int | None = None) -> Result:
     """Run every enabled solver to its end, and check the answers."""
-    with _one_blas_thread():
+    with one_blas_thread():
         *_, result = _stream(session, threads, interim=False)
     assert isinstance(result, Result)
     return result
@@ -49,7 +49,7 @@ def stream(
     work = _stream(session, threads, interim)
     try:
         while True:
-            with _one_blas_thread():
+            with one_blas_thread():
                 item = next(work, None)
             if item is None:
                 return
@@ -58,7 +58,7 @@ def stream(
         work.close()
 
 
-def _one_blas_thread() -> AbstractContextManager[object]:
+def one_blas_thread() -> AbstractContextManager[object]:
     """BLAS threads would ignore `threads`, stall on a busy node, and change the last bits."""
     return cast(AbstractContextManager[object], _thread_pools().limit(limits=1, user_api="blas"))
 
@@ -73,6 +73,10 @@ def _stream(
 ) -> Generator[Result | Progress, None, None]:
     base = _survey(session.problem)
     jobs = dict(_jobs(session, base, threads or default_threads(), interim))
+    for surveyed in {job.task.survey for job in jobs.values() if session.problem.dimension > 1}:
+        # With many rows this takes a while, which is no solver's to answer for.
+        yield Progress("working out the theory")
+        _ = surveyed.theory
     on_grid = [job for job in jobs.values() if not METHODS[job.task.settings.method].sampled]
     sampled = [job for job in jobs.values() if job not in on_grid]
     for job in on_grid:

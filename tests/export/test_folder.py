@@ -69,6 +69,8 @@ def test_the_summary_is_strict_json_in_full_precision(tmp_path):
     assert ulam["laws"][1] == {
         "mean": [0.30000000000000004],
         "covariance": [[None]],
+        "mean_error": None,
+        "covariance_error": None,
         "support": [[0, None]],
         "weight": 0.5,
         "error": None,
@@ -94,8 +96,8 @@ def test_no_field_of_a_result_is_left_out(tmp_path):
     solver = summary["solvers"]["ulam"]
     for source, written, elsewhere in (
         (RICH, solver, {"basins", "quasi_stationary", "paths", "kept", "final"}),
-        (LAW, solver["laws"][0], {"marginals", "expectations"}),
-        (THEORY, summary["theory"], {"problem", "window"}),
+        (LAW, solver["laws"][0], {"marginals", "expectations", "by_loss", "planar", "sample"}),
+        (THEORY, summary["theory"], {"problem", "windows"}),
     ):
         assert {field.name for field in fields(source)} - written.keys() == elsewhere
 

@@ -52,7 +52,7 @@ def of_mean(task: Task[Space], law: Law) -> Array:
     bars = misplacement(task, law)
     if law.mean_error is None:
         return bars
-    return bars + sigmas(len(bars), task.settings.count) * law.mean_error
+    return bars + sigmas(len(bars), points(law).shape[1]) * law.mean_error
 
 
 def of_covariance(task: Task[Space], law: Law) -> Array:
@@ -61,7 +61,7 @@ def of_covariance(task: Task[Space], law: Law) -> Array:
     bars = np.asarray(cross + cross.T)
     if law.covariance_error is None:
         return bars
-    allowed = sigmas(math.comb(len(moved) + 1, 2), task.settings.count)
+    allowed = sigmas(math.comb(len(moved) + 1, 2), points(law).shape[1])
     return np.asarray(bars + allowed * law.covariance_error)
 
 

@@ -55,9 +55,9 @@ def _grown(problem: Problem, box: Array) -> Array | None:
 
 def _overshoot(problem: Problem, box: Array, count: int) -> Array:
     """How far steps from the box land past each face. They must fall short by a clear margin."""
-    x = np.stack(np.meshgrid(*np.linspace(*box.T, count).T)).reshape(len(box), -1)
+    x = np.stack(np.meshgrid(*np.linspace(box[:, 0], box[:, 1], count).T)).reshape(len(box), -1)
     with np.errstate(all="ignore"):
         moves = -problem.eta * problem.partials(x)
         low, high = (x + moves.min(axis=1)).min(axis=1), (x + moves.max(axis=1)).max(axis=1)
         margin = 1e-3 * np.abs(moves).max(axis=(1, 2))  # for what lies between the grid's points
-        return np.stack([box[:, 0] - low, high - box[:, 1]], axis=1) + margin[:, None]
+        return np.stack([box[:, 0] - low + margin, high - box[:, 1] + margin], axis=1)

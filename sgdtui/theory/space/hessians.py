@@ -54,7 +54,8 @@ class Hessians:
         return Hessians.of_matrices(np.full(count, 1 / count), matrices, self.shared)
 
     def draw(self, random: np.random.Generator, shape: tuple[int, int]) -> Indices:
-        return np.searchsorted(self._cumulative, random.random(shape) * self._cumulative[-1])
+        shares = random.random(shape) * self._cumulative[-1]
+        return np.asarray(np.searchsorted(self._cumulative, shares))
 
     @property
     def dimension(self) -> int:

@@ -45,7 +45,7 @@ class Quadratic:
         """(n, d). Exactly 0 where one point fits every loss."""
         found = self.problem.partials(self.centre[:, None])[:, :, 0].T
         terms = np.abs(self.hessians.mean) @ np.abs(self.centre)
-        return found * (np.abs(found).max(axis=0) > 1e-12 * terms).any()
+        return np.asarray(found * (np.abs(found).max(axis=0) > 1e-12 * terms).any())
 
     @cached_property
     def noise(self) -> Array:

@@ -148,7 +148,7 @@ class Terrain:
             boxes = np.resize(spec.start.boxes(d), (-(-count // 4), d, 2))
             points[: len(boxes)] = random.uniform(boxes[..., 0], boxes[..., 1])
             points[: len(boxes)] += 1e-3 * random.normal(size=(len(boxes), d))  # off any saddle
-        return points
+        return np.asarray(points)
 
 
 def terrain(problem: Problem) -> Terrain:
