@@ -1,22 +1,60 @@
-"""From a key press to the repainted plot, in a real pseudo-terminal, against one plotext frame."""
+"""The app in a real pseudo-terminal: a key press, a launch, a slow link and an idle spell."""
 
 import os
 import pty
+import re
 import select
 import statistics
 import subprocess
 import sys
+import tempfile
 import termios
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import plotext
+from timing import print_table
 
 SCREENS = ((80, 24), (170, 50))
 PLOTS = ((50, 13), (118, 34))  # the inside of the plot panel on each screen
-PRESSES = 40
+PRESSES, LAUNCHES = 40, 7
+LINK = 125_000  # bytes a second
 RIGHT, LEFT = b"\x1b[C", b"\x1b[D"
-BRAILLE = (b"\xe2\xa0", b"\xe2\xa1", b"\xe2\xa2", b"\xe2\xa3")
+BRAILLE = rb"\xe2[\xa0-\xa3]"
+
+APP = [sys.executable, "-m", "sgdtui"]
+TWO_SOLVERS = [*APP, "--set", "solvers.particles.enabled=false"]
+IMPORTS = "import numba, scipy.sparse, sympy\n"
+FORM = """
+from textual.app import App
+from textual.widgets import Button, Footer, Input, Label
+
+class Form(App):
+    def compose(self):
+        yield from (Label("Problem"), Input("0.1"), Input("0.5"), Button("Solve"), Footer())
+
+Form().run()
+"""
+
+
+@contextmanager
+def running(command: list[str], screen: tuple[int, int]) -> Iterator[tuple[int, int]]:
+    """The terminal and the process id. Its autosaves stay out of the user's home."""
+    terminal, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, screen[::-1])
+    with tempfile.TemporaryDirectory() as state:
+        environment = os.environ | {"XDG_STATE_HOME": state, "TERM": "xterm-256color"}
+        app = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment)
+        try:
+            yield terminal, app.pid
+        finally:
+            app.kill()
+            app.wait()
+            os.close(terminal)
+            os.close(theirs)
 
 
 def bare_frame(width: int, height: int) -> float:
@@ -35,41 +73,102 @@ def bare_frame(width: int, height: int) -> float:
     return time.perf_counter() - began
 
 
-def wait_for(terminal: int, *marks: bytes) -> None:
-    seen = b""
-    while not any(mark in seen for mark in marks):
-        seen += os.read(terminal, 1 << 16)
+def read(terminal: int) -> bytes:
+    """As a terminal does, it says where its cursor is when asked."""
+    data = os.read(terminal, 1 << 16)
+    os.write(terminal, b"\x1b[1;1R" * data.count(b"\x1b[6n"))
+    return data
 
 
-def settle(terminal: int) -> None:
-    while select.select([terminal], [], [], 0.25)[0]:
-        os.read(terminal, 1 << 16)
+def wait_for(terminal: int, *patterns: bytes) -> list[float]:
+    """The time at which each had been seen."""
+    seen, times = b"", []
+    for pattern in patterns:
+        while not re.search(pattern, seen):
+            seen += read(terminal)
+        times.append(time.perf_counter())
+    return times
+
+
+def settle(terminal: int, quiet: float = 0.25) -> int:
+    size = 0
+    while select.select([terminal], [], [], quiet)[0]:
+        size += len(read(terminal))
+    return size
 
 
 def latencies(screen: tuple[int, int], plot: tuple[int, int]) -> tuple[float, float]:
     """The median seconds for a key press and for a bare frame, timed in turn."""
-    terminal, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, screen[::-1])
-    command = [sys.executable, "-m", "sgdtui", "--set", "solvers.particles.enabled=false"]
-    app = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs)
     keys, frames = [], []
-    try:
+    with running(TWO_SOLVERS, screen) as (terminal, _):
         wait_for(terminal, b"solved in")
         for press in range(PRESSES):
             settle(terminal)
             frames.append(bare_frame(*plot))
             began = time.perf_counter()
             os.write(terminal, RIGHT if press < PRESSES // 2 else LEFT)
-            wait_for(terminal, *BRAILLE)
-            keys.append(time.perf_counter() - began)
-    finally:
-        app.terminate()
-        settle(terminal)
-        app.wait()
+            keys.append(wait_for(terminal, BRAILLE)[0] - began)
     return statistics.median(keys), statistics.median(frames)
 
 
+def launches() -> list[float]:
+    """Median seconds to the panels and the first plot; to the form, and with the imports first."""
+
+    def launch(command: list[str], *patterns: bytes) -> list[float]:
+        began = time.perf_counter()
+        with running(command, SCREENS[0]) as (terminal, _):
+            return [moment - began for moment in wait_for(terminal, *patterns)]
+
+    rounds = [
+        launch(APP, b"Problem", BRAILLE)
+        + launch([sys.executable, "-c", FORM], b"Problem")
+        + launch([sys.executable, "-c", IMPORTS + FORM], b"Problem")
+        for _ in range(LAUNCHES + 1)
+    ]
+    return np.median(rounds[1:], axis=0).tolist()
+
+
+def slow_link(seconds: float = 4.0) -> tuple[float, int, float]:
+    """With a key held on a large screen, the most seconds of output that wait for the link.
+
+    The link buffers any amount, as SSH does. Then the bytes and the share of a core when idle.
+    """
+    with running(TWO_SOLVERS, (200, 60)) as (terminal, pid):
+        wait_for(terminal, b"solved in")
+        settle(terminal, 1)
+        clear_at = most = 0.0
+        for press in range(int(30 * seconds)):
+            os.write(terminal, RIGHT if press // 30 % 2 == 0 else LEFT)
+            until = time.perf_counter() + 1 / 30
+            while select.select([terminal], [], [], max(until - time.perf_counter(), 0))[0]:
+                size, now = len(os.read(terminal, 1 << 16)), time.perf_counter()
+                clear_at = max(clear_at, now) + size / LINK
+                most = max(most, clear_at - now)
+        settle(terminal, 2)
+        before = cpu_seconds(pid)
+        return most, settle(terminal, seconds), (cpu_seconds(pid) - before) / seconds
+
+
+def cpu_seconds(pid: int) -> float:
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+
+def row(work: str, ours: float, peer: float, target: float) -> list[str]:
+    times = (f"{1e3 * seconds:.1f} ms" for seconds in (ours, peer))
+    return [work, *times, f"{ours / peer:.2f}×", f"{target:g}×"]
+
+
 if __name__ == "__main__":
-    for screen, plot in zip(SCREENS, PLOTS, strict=True):
-        key, frame = latencies(screen, plot)
-        print(f"{screen}: key {1e3 * key:.1f} ms, frame {1e3 * frame:.1f} ms, {key / frame:.2f}×")
+    rows = [
+        row(f"Key press to repainted plot, {screen[0]}×{screen[1]}", *latencies(screen, plot), 2.5)
+        for screen, plot in zip(SCREENS, PLOTS, strict=True)
+    ]
+    paint, plot, form, loaded = launches()
+    rows += [row("Launch to first paint", paint, form, 1.3)]
+    rows += [row("Launch to first plot, cache warm", plot, loaded, 1)]
+    print_table(["Work", "sgdtui", "Peer", "Ratio", "At most"], rows)
+    behind, sent, busy = slow_link()
+    print(
+        f"\nAt 1 Mbit/s, at most {behind:.2f} s behind. Idle: {sent} bytes, {busy:.1%} of a core."
+    )

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from sgdtui.export.studies import Shard
     from sgdtui.result import Progress, Result
     from sgdtui.session import Session
+    from sgdtui.ui.draft import Draft
 
 DONE, FAILED, BAD_INPUT, SIGNALLED = 0, 1, 2, 128
 MAX_THREADS = 1024
@@ -153,6 +154,10 @@ def _arguments(argv: Sequence[str] | None) -> argparse.Namespace:
 
 
 def _dispatch(args: argparse.Namespace, signals: _Signals) -> int:
+    source = "quadratic" if args.session is None else args.session
+    has_terminal = os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb"
+    if has_terminal and not args.list and args.export is None:
+        return _app(source, args, signals)
     from sgdtui.session import examples, load
 
     if args.list:
@@ -160,19 +165,24 @@ def _dispatch(args: argparse.Namespace, signals: _Signals) -> int:
         titles = (f"{name:{width}}  {load(file).title}" for name, file in examples().items())
         _print("\n".join(titles), args.ascii)
         return DONE
-    source, changes = "quadratic" if args.session is None else args.session, _changes(args.set)
-    if args.export is not None:
-        return _export(load(source, **changes), args, signals)
-    if not (os.isatty(0) and os.isatty(1)) or os.environ.get("TERM") == "dumb":
-        load(source, **changes)  # a fault in the session is the more useful message
+    session = load(source, **_changes(args.set))
+    if args.export is None:
         raise InputError("", "the app needs a terminal; to run without one, add --export DIR")
-    from sgdtui.ui.app import launch
-    from sgdtui.ui.draft import Draft
-    from sgdtui.ui.store import to_resume
+    return _export(session, args, signals)
 
-    draft = Draft.open(to_resume() if args.resume else source, changes)
-    signals.restore()
-    return launch(draft, threads=args.threads, ascii_only=args.ascii)
+
+def _app(source: str, args: argparse.Namespace, signals: _Signals) -> int:
+    from sgdtui.ui.app import launch
+
+    def opened() -> "Draft":
+        from sgdtui.ui.draft import Draft
+        from sgdtui.ui.store import to_resume
+
+        draft = Draft.open(to_resume() if args.resume else source, _changes(args.set))
+        signals.restore()
+        return draft
+
+    return launch(opened, threads=args.threads, ascii_only=args.ascii)
 
 
 def _changes(settings: Sequence[str]) -> dict[str, object]:

@@ -1,19 +1,33 @@
 """The app's entry point."""
 
 import codecs
+import gc
 import signal
 import sys
-from contextlib import closing, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING
 
 from sgdtui.errors import printable
-from sgdtui.ui.compute import Compute
-from sgdtui.ui.draft import Draft
+from sgdtui.ui.spawning import COMPUTE, end, spawn
+
+if TYPE_CHECKING:
+    from sgdtui.ui.draft import Draft
 
 
-def launch(draft: Draft, *, threads: int | None, ascii_only: bool) -> int:
-    """Open the app, and return the exit status."""
-    with closing(Compute(threads)) as compute:
-        # The compute process loads its kernels while this one loads the screen.
+def launch(opened: Callable[[], "Draft"], *, threads: int | None, ascii_only: bool) -> int:
+    """Open the app on what `opened` gives, and return the exit status.
+
+    The compute process starts first, and loads its kernels while this one loads the screen.
+    """
+    with ExitStack() as stack:
+        stack.callback(end, child := spawn(COMPUTE, threads))
+        stack.callback(gc.enable)
+        gc.disable()  # until the screen is up: importing sets off many collections, to no end
+        draft = opened()
+        from sgdtui.ui.compute import Compute
+
+        stack.callback((compute := Compute(threads, child)).close)
         compute.solve(draft.session, revision=0)
         from sgdtui.ui.shell import Shell
 

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import plotext
 
 from sgdtui.arrays import Array
 from sgdtui.ui.text import Line
@@ -30,6 +29,8 @@ class Stroke(NamedTuple):
 
 def draw(strokes: Sequence[Stroke], width: int, height: int) -> list[Line]:
     """Later strokes lie on top."""
+    import plotext  # slow to load, and not needed for the first paint
+
     styles = list(dict.fromkeys(stroke.style for stroke in strokes))
     figure = plotext.figure
     plotext.terminal.limit(False, False)

@@ -1,38 +1,24 @@
 """The app's end of the compute process."""
 
-import multiprocessing
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import redirect_stderr, suppress
-from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
+from collections.abc import Iterator
+from contextlib import suppress
 
 from sgdtui.session import Session
+from sgdtui.ui.spawning import COMPUTE, Child, end, spawn
 from sgdtui.ui.wire import sender
-from sgdtui.ui.worker import Reply, Request, Solve, serve
-
-
-def spawn(
-    target: Callable[[Connection, int | None], None], threads: int | None
-) -> tuple[BaseProcess, Connection]:
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    process = context.Process(target=target, args=(theirs, threads), daemon=True)
-    with theirs, redirect_stderr(sys.__stderr__):  # Textual's stand-in has no descriptor
-        process.start()
-    return process, ours
+from sgdtui.ui.worker import Reply, Request, Solve
 
 
 class Compute:
     """A spawned process, so that a run can be cancelled and a crash survived."""
 
-    def __init__(self, threads: int | None) -> None:
+    def __init__(self, threads: int | None, started: Child | None = None) -> None:
         self.threads = threads
         self.ticket = 0  # of the newest job
-        self.start()
+        self.start(started)
 
-    def start(self) -> None:
-        self.process, self.connection = spawn(serve, self.threads)
+    def start(self, started: Child | None = None) -> None:
+        self.process, self.connection = started or spawn(COMPUTE, self.threads)
         self._send = sender(self.connection)
 
     def solve(self, session: Session, revision: int, needs: str = "") -> None:
@@ -49,6 +35,4 @@ class Compute:
             yield self.connection.recv()
 
     def close(self) -> None:
-        self.process.kill()
-        self.process.join()
-        self.connection.close()
+        end((self.process, self.connection))

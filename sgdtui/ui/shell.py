@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import importlib
 import os
 import signal
 from collections.abc import Callable, Sequence
@@ -41,6 +42,13 @@ _LAST_WORDS = 5  # seconds that a stalled terminal may hold up the end
 _ASCII = AsciiFilter()
 
 
+def _prepare() -> None:
+    """While the first answer is awaited, and the panels are up already."""
+    importlib.import_module("plotext")
+    gc.freeze()  # or else collections walk all that was imported, and drop frames
+    gc.enable()
+
+
 class Shell(App[None], inherit_bindings=False):
     CSS_PATH = "shell.tcss"
     AUTO_FOCUS = None
@@ -49,7 +57,7 @@ class Shell(App[None], inherit_bindings=False):
     def __init__(self, draft: Draft, compute: Compute, ascii_only: bool = False) -> None:
         """`compute` must have been given the draft's session already."""
         self.ascii_only, self.pace = ascii_only, Pace()
-        super().__init__(driver_class=PacedDriver)
+        super().__init__(driver_class=PacedDriver, ansi_color=True)  # or NO_COLOR is all black
         self.theme = "ansi-dark"  # the terminal's own colours: right on light and on 16-colour ones
         self.live = Live()
         self.link = Link(compute, self.live, draft.session, self.say, self._heard)
@@ -135,7 +143,7 @@ class Shell(App[None], inherit_bindings=False):
         if not self.is_headless:
             if not self.notice[0] and store.unsaved():
                 self.say("Another run has unsaved edits: o lists them.")
-            gc.freeze()  # or else collections walk all that was imported, and drop frames
+            self.call_after_refresh(self.after, "prepare", _LOOK_AGAIN, _prepare)
             for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, self._end, number)
             self._watch_terminal()

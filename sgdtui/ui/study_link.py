@@ -7,14 +7,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
 
 from sgdtui.figures.figure import Series
 from sgdtui.session import Session
 from sgdtui.session.keys import edited
 from sgdtui.study import Study, Update
-from sgdtui.ui.compute import spawn
-from sgdtui.ui.study_worker import Boundaries, Job, News, Write, serve
+from sgdtui.ui.spawning import STUDY, Child, end, spawn
+from sgdtui.ui.study_worker import Boundaries, Job, News, Write
 from sgdtui.ui.text import BAD, GOOD, WARY
 from sgdtui.ui.worker import Export
 
@@ -28,7 +27,7 @@ class StudyLink:
         self.status = ""
         self.exporting: Export | None = None
         self._threads, self._say, self._heard = threads, say, heard
-        self._child: tuple[BaseProcess, Connection] | None = None
+        self._child: Child | None = None
         self._spare: tuple[Study, tuple[Series, ...]] | None = None  # so that an undo is instant
         self._began = 0.0
 
@@ -89,15 +88,13 @@ class StudyLink:
     def close(self) -> None:
         """The study's own workers end as soon as their pipes to the process close."""
         if self._child:
-            (process, connection), self._child = self._child, None
-            asyncio.get_running_loop().remove_reader(connection.fileno())
-            process.kill()
-            process.join()
-            connection.close()
+            child, self._child = self._child, None
+            asyncio.get_running_loop().remove_reader(child[1].fileno())
+            end(child)
 
     def _start(self, job: Job) -> None:
         self.close()
-        self._child = _, connection = spawn(serve, self._threads)
+        self._child = _, connection = spawn(STUDY, self._threads)
         asyncio.get_running_loop().add_reader(connection.fileno(), self._read, connection)
 
         def send() -> None:  # a whole study fills the pipe before the process is up
