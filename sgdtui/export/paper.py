@@ -152,12 +152,14 @@ def _series(axes: Axes, figure: Figure, series: Series, layer: float) -> Artist:
     colours = _COLOURS if heat is None else _OVER_BLUE if heat.fades else ("black",)
     look: dict[str, Any] = {"color": colours[style % len(colours)], "zorder": layer}
     marker = _MARKERS[style % len(_MARKERS)]
-    if series.band:
+    if series.band and series.kind == "rings":
+        axes.vlines(x, *series.band, lw=0.9, **look)
+    elif series.band:
         axes.fill_between(x, *series.band, color=look["color"], alpha=0.2, lw=0, zorder=1.2)
     if series.kind == "dots":
         return axes.plot(x, y, ".", ms=1.5, **look)[0]
     if series.kind == "rings":
-        return axes.plot(x, y, "o", ms=3, mfc="none", **look)[0]
+        return axes.plot(x, y, marker, ms=3.5, mfc="none", **look)[0]
     if series.kind == "stems":
         if figure.stems:
             y = values_at(figure.y, shares(figure.stems, y))

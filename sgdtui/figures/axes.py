@@ -81,7 +81,7 @@ def ticks(axis: Axis, most: int) -> Ticks:
             values = [10.0**power for power in _multiples(low, high, most, least=1)[0]]
         values = values[:: math.ceil(len(values) / most)]
         return Ticks(values, [number(value) for value in values], axis.label)
-    values, step = _multiples(axis.low, axis.high, most)
+    values, step = _multiples(axis.low, axis.high, most, least=axis.whole)
     offset, title = 0.0, axis.label
     if max(abs(axis.low), abs(axis.high)) > step * 10**_MOST_DIGITS:
         offset = _roundest(axis.low, axis.high)
@@ -100,11 +100,14 @@ def number(value: float, digits: int = 3) -> str:
 
 
 def place(value: float, spread: float, digits: int = 4) -> str:
-    """A position, with more digits if it takes them to show a difference of `spread`."""
+    """A position, which is 0 if it is lost in `spread`."""
+    return number(0.0 if abs(value) < 1e-9 * spread else value, digits_for(value, spread, digits))
+
+
+def digits_for(value: float, spread: float, digits: int) -> int:
+    """More than `digits`, if it takes them to show a difference of `spread`."""
     ratio = abs(value) / spread if spread > 0 else 1.0
-    if 100 < ratio < math.inf:
-        digits = min(15, digits - 2 + math.ceil(math.log10(ratio)))
-    return number(0.0 if ratio < 1e-9 else value, digits)
+    return min(15, digits - 2 + math.ceil(math.log10(ratio))) if 100 < ratio < math.inf else digits
 
 
 def hull(spans: Sequence[Span]) -> Span:

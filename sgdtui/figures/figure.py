@@ -22,6 +22,7 @@ class Axis(NamedTuple):
     low: float
     high: float
     log: bool = False
+    whole: bool = False  # it counts things, so its ticks are whole numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,7 @@ class Series:
     kind: Literal["line", "path", "dots", "rings", "stems"] = "line"
     solver: str = ""  # whose answer it shows
     solid: bool = False  # too jagged or broken for dashes
-    band: tuple[Array, Array] | None = None  # the lower and upper edge of a band about a line
+    band: tuple[Array, Array] | None = None  # the ends of a band on a line, or of bars on rings
 
 
 class Mark(NamedTuple):

@@ -21,6 +21,7 @@ _BAND = "median and 5–95% band"
 _FEW_ROWS = 128  # each has a marker of its own, and they stay in the order of the file
 _MOST_DOTS = 4  # for each pixel across, so that dots do not make a wall
 _MOST_MINIMISERS = 4
+_MOST_BARS = 6  # places; with more, a line through them is easier to read
 
 Inputs = Callable[[Parameters], dict[str, Array]]
 
@@ -37,15 +38,11 @@ def fit(result: Result, port: Viewport) -> Figure:
     curves = []
     for solver, solution in result.solvers.items():
         if solution.laws and all(map(joint.is_joint, solution.laws)):
-            own = theory_of(result, solver).problem.parameters
+            own = {**problem.parameters, **theory_of(result, solver).problem.parameters}
             weights = joint.draws(solution.laws, min(12 * port.pixels, 8192))
             levels = _levels(_predicted(model, weights, own, inputs(own)))
             curves.append(_banded(result, port, solver, grid, levels))
-    curves.sort(key=_has_band)  # a lone line lies on top, where its dashes let the others show
-    if all(map(_has_band, curves)):
-        wells = result.theory.minimisers[:_MOST_MINIMISERS].T
-        best = _predicted(model, wells, problem.parameters, inputs(problem.parameters))
-        curves += [Series("minimiser", grid, y, None) for y in best.T]
+    curves = _arranged([*curves, *_best(result, port, model, grid, inputs, curves)], across)
     seen = np.flatnonzero((x >= across.low) & (x <= across.high))
     alike = _is_on_target(problem, model, target)
     name = model.heading(model.target.name) if model.target.name in dict(model.places) else "target"
@@ -74,9 +71,9 @@ def weights(result: Result, port: Viewport) -> Figure:
     low, high = min(ranges, key=lambda ends: ends[1] - ends[0] or np.inf)
     reach = 2 * (high - low) or np.inf
     span = padded(max(hull(ranges)[0], low - reach), min(hull(ranges)[1], high + reach))
-    across = Axis("index", *(port.span or padded(0.0, count - 1.0)))
+    across = Axis("index", *(port.span or (-0.5, count - 0.5)), whole=True)
     note = _BAND * any(map(_has_band, curves))
-    return Figure(across, Axis("weight", *span), tuple(sorted(curves, key=_has_band)), note=note)
+    return Figure(across, Axis("weight", *span), tuple(_arranged(curves, across)), note=note)
 
 
 def _by_input(result: Result, model: Fit, port: Viewport) -> tuple[Axis, Array, Array, Inputs]:
@@ -97,7 +94,7 @@ def _by_row(result: Result, model: Fit, port: Viewport) -> tuple[Axis, Array, Ar
         predicted = model.predictions(joint.medians(laws)[None], result.theory.problem.parameters)
         order, label = np.argsort(predicted[0]), "rank"
         x[order] = x.copy()
-    span = port.span or padded(1.0, float(count))
+    span = port.span or (0.5, count + 0.5)
     ends = np.clip([np.floor(span[0]), np.ceil(span[1])], 1, count)
     grid = np.unique(np.linspace(ends[0], ends[1], max(port.pixels, _FEW_ROWS)).round())
     rows = order[grid.astype(np.intp) - 1]
@@ -105,15 +102,45 @@ def _by_row(result: Result, model: Fit, port: Viewport) -> tuple[Axis, Array, Ar
     def inputs(parameters: Parameters) -> dict[str, Array]:
         return {"#row": grid} | {k: v[rows] for k, v in model.columns(parameters).items()}
 
-    return Axis(label, *span), x, grid, inputs
+    return Axis(label, *span, whole=True), x, grid, inputs
+
+
+def _best(
+    result: Result, port: Viewport, model: Fit, grid: Array, inputs: Inputs, curves: list[Series]
+) -> list[Series]:
+    """The fit at each minimiser of F, unless a solver has come to rest there."""
+    problem, wells = result.theory.problem, result.theory.minimisers[:_MOST_MINIMISERS].T
+    at = dict(zip(model.variables, wells, strict=True))
+    is_plain = not (
+        problem.spec.loss or np.any(evaluate(model.penalty, {**problem.parameters, **at}))
+    )
+    label, look = "least squares" if is_plain else "minimiser", len(port.styles or result.solvers)
+    points = [each.y for each in curves if not _has_band(each)]
+    return [
+        Series(label, grid, y, look)
+        for y in _predicted(model, wells, problem.parameters, inputs(problem.parameters)).T
+        if not any(np.allclose(y, other, 0, 1e-4 * np.abs(y).max()) for other in points)
+    ]
+
+
+def _arranged(curves: list[Series], across: Axis) -> list[Series]:
+    """Lone lines go on top, where dashes let others show. A few places get bars, side by side."""
+    if across.whole and curves and len(curves[0].x) <= _MOST_BARS:
+        shifts = np.arange(1, len(curves) + 1) * 0.4 / max(len(curves), 4)
+        curves = [
+            replace(each, x=each.x + shift, kind="rings")
+            for each, shift in zip(curves, shifts, strict=True)
+        ]
+    return sorted(curves, key=_has_band)
 
 
 def _predicted(model: Fit, draws: Array, parameters: Parameters, inputs: dict[str, Array]) -> Array:
     """As (places, draws)."""
-    draws = draws[:, :1] if (draws == draws[:, :1]).all() else draws
+    draws = draws[:, :1] if (draws == draws[:, :1]).all() else np.ascontiguousarray(draws)
     with np.errstate(all="ignore"):
         if linear := model.design(parameters, inputs):
-            return linear[0] @ draws + linear[1][:, None]
+            # Not by BLAS, whose threads stall a frame while the solvers have the cores.
+            return np.asarray(np.einsum("md,dk->mk", linear[0], draws) + linear[1][:, None])
         return np.ascontiguousarray(model.predictions(draws.T, parameters, inputs).T)
 
 

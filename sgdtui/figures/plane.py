@@ -16,7 +16,8 @@ from sgdtui.result import Result, Solution
 _QUIET_COUNT = 40  # draws in a typical cell
 _FEWEST_CELLS = 12
 _MOST_POINTS = 16  # a law of so few is drawn as rings
-_SPIKY = 0.1  # half of a normal law's mass lies where its density is above half its peak
+_SPIKY = 0.03  # a fifth of a normal law's mass lies where its density is below 0.2 of its peak
+_CRAMPED = 1 / 3  # a law that fills less of the shared axes gets its own
 
 
 def solvers(result: Result) -> list[str]:
@@ -26,17 +27,21 @@ def solvers(result: Result) -> list[str]:
 
 
 def plane(result: Result, port: Viewport) -> Figure:
-    """Every solver gets the same axes. `port.log` swaps the scale that suits the law."""
+    """Solvers share their axes where they can. `port.log` swaps the scale that suits the law."""
     names = result.theory.problem.spec.variables
     if len(names) < 2:
         raise NothingToDraw("A plane needs two variables. Try the example least-squares.")
     spans = [_span(result, replace(port, variable=each)) for each in port.pair]
     if not (able := solvers(result)):
         raise NothingToDraw("No solver has a joint law. Turn on particles.")
-    if port.span:
-        spans = [port.span, _zoomed(result.solvers[able[0]].laws, port, *spans)]
     at = round(port.moment * (len(able) - 1))
     solver, solution = able[at], result.solvers[able[at]]
+    if port.span:
+        spans = [port.span, _zoomed(result.solvers[able[0]].laws, port, *spans)]
+    elif _points(solution.laws) is None:
+        alone = replace(result, solvers={solver: solution})
+        own = [_span(alone, replace(port, variable=each)) for each in port.pair]
+        spans = own if (np.ptp(own, axis=1) < _CRAMPED * np.ptp(spans, axis=1)).any() else spans
     across, up = (Axis(names[each], *span) for each, span in zip(port.pair, spans, strict=True))
     wells = theory_of(result, solver).minimisers[:, port.pair].tolist()
     title = label_of(solver, solution) + f", {at + 1}/{len(able)}" * (len(able) > 1)
@@ -114,8 +119,8 @@ def _scale(values: Array, swap: bool) -> Axis:
     """Logarithmic where a few spikes would hide most of the mass."""
     rising = np.sort(values, axis=None)
     below = np.cumsum(rising)
-    faint, median = rising[np.searchsorted(below, below[-1] * np.array([2e-3, 0.5]))].tolist()
-    if (median < _SPIKY) == swap:
+    faint, fifth = rising[np.searchsorted(below, below[-1] * np.array([2e-3, 0.2]))].tolist()
+    if (fifth < _SPIKY) == swap:
         return Axis("density/peak", 0.0, 1.0)
     low = 10.0 ** math.floor(math.log10(min(max(faint, 1e-9), 1e-2)))
     return Axis("density/peak", low, 1.0, log=True)

@@ -114,9 +114,10 @@ def opening(session: Session) -> View:
     """The view that says most about a session."""
     if session.study:
         return STUDY
-    if session.problem.spec.fit:
+    model, dimension = session.problem.spec.fit, session.problem.dimension
+    if model and (len(model.inputs) == 1 or dimension > 2):
         return FIT
-    return PLANE if session.problem.dimension > 1 else VIEWS[0]
+    return PLANE if dimension > 1 else VIEWS[0]
 
 
 def extras(session: Session, view: View, zoom: Span | None) -> dict[str, Any]:

@@ -155,11 +155,12 @@ class Board:
         if live.result is None:
             return Sheet([], _title("checks"))
         stale = set() if live.stale else live.stale_solvers
-        lines = verdicts.overview(live.result, stale, width, shell.camera.pair[0])
+        variable = shell.camera.pair_in(live.result)[0]
+        lines = verdicts.overview(live.result, stale, width, variable)
         if live.finished and not shell.camera.held:  # the plot must not jump while it moves
             self._overview = len(lines)
         room = None if shell.focus_on == "checks" else max(height - len(lines), 0)
-        lines += islice(verdicts.details(live.result, stale, width, shell.camera.pair[0]), room)
+        lines += islice(verdicts.details(live.result, stale, width, variable), room)
         if live.stale:
             lines = [[(text, FAINT) for text, _ in line] for line in lines]
         title = _title("checks") + [(" of the live problem", "")] * shell.studying

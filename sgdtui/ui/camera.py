@@ -44,6 +44,10 @@ class Camera:
         """The variable that is looked at, and the one that the Plane view draws against it."""
         return self._pair if max(self._pair) < self.dimension else (0, 1)
 
+    def pair_in(self, result: Result) -> tuple[int, int]:
+        """An answer may be from before the variables changed."""
+        return self.pair if max(self.pair) < result.theory.problem.dimension else (0, 1)
+
     def pick(self, side: int, variable: int) -> None:
         """One of the pair. If the other is that variable already, the two change places."""
         pair = list(self.pair)
@@ -128,7 +132,7 @@ class Camera:
         if self.cursor is not None:
             middle, self.cursor = self.cursor, 0.5
         elif axis and direction > 0 and (self.view.refines or self.plots[0] is PLANE.plots[0]):
-            centre = zoom_centre(result, (axis.low, axis.high), self.pair[0])
+            centre = zoom_centre(result, (axis.low, axis.high), self.pair_in(result)[0])
             middle = float(shares(axis, np.array(centre)))
         self._move(middle - half, middle + half)
 
@@ -149,12 +153,7 @@ class Camera:
     ) -> Figure:
         """`size` counts dots across and up. Raises NothingToDraw."""
         last, span = self._last.get(plot), self._spans.get(plot.across)
-        log, (variable, partner) = self.view.name in self._logs, self.pair
-        if (
-            variable >= result.theory.problem.dimension
-            or partner >= result.theory.problem.dimension
-        ):
-            variable, partner = 0, 1  # the answer is from before the variables changed
+        log, (variable, partner) = self.view.name in self._logs, self.pair_in(result)
         port = Viewport(size[0], span, log, self.moment, styles, size[1], variable, partner)
         if plot is PLANE.plots[0]:  # its two axes go together, and its cells fit both
             self._last[plot] = plot.draw(result, port)

@@ -20,6 +20,7 @@ Path = tuple[Array, Array]
 
 _DOT_GAP = 1.5
 _RIM_GAP = 1.0
+_RIM_APART = 1.2  # dots; the edge of a narrower band would only blur its line
 
 # Every series but the first carries a marker, so that they differ by more than hue.
 _COLOURS = ("cyan", "yellow", "magenta", "green", "bright_blue", "red", "default")
@@ -176,13 +177,19 @@ def _strokes(figure: Figure, pens: list[Pen], size: tuple[int, int]) -> Iterator
         y = shares(figure.y, series.y).clip(-1e3, 1e3)
         if series.kind == "rings":
             colour = "bold" if series.style is None else used.colour
+            if series.band:
+                ends = [shares(figure.y, end).clip(0, 1) for end in series.band]
+                bar = BRAILLE if used.line == BRAILLE else "|"
+                yield Stroke(*_uprights(x, ends[1], ends[0]), used.colour, bar)
             tops.append(Stroke(x, y, colour, used.marker or "●", False))
             continue
         if series.kind == "dots":
             yield Stroke(x, y, used.colour, BRAILLE if used.line == BRAILLE else ".", False)
             continue
         for edge in series.band or ():
-            rim = _trace(x, shares(figure.y, edge).clip(-1e3, 1e3), 2 * size[0])
+            along = shares(figure.y, edge).clip(-1e3, 1e3)
+            apart = np.abs(along - y) * 4 * size[1] > _RIM_APART
+            rim = _trace(x, np.where(apart, along, np.nan), 2 * size[0])
             dot = BRAILLE if used.line == BRAILLE else "."
             yield Stroke(*_along(rim, size, _RIM_GAP, 4 * size[0]), used.colour, dot, False)
         path = (x, y) if series.kind == "path" else _trace(x, y, 2 * size[0])
@@ -204,8 +211,8 @@ def _strokes(figure: Figure, pens: list[Pen], size: tuple[int, int]) -> Iterator
         yield Stroke(x, y, heat.CURSOR if text == CROSS else "bold", text, False)
 
 
-def _uprights(x: Array, tops: Array) -> Path:
-    return np.repeat(x, 3), np.stack([np.zeros_like(x), tops, np.full_like(x, np.nan)], 1).ravel()
+def _uprights(x: Array, tops: Array, feet: Array | float = 0.0) -> Path:
+    return np.repeat(x, 3), np.stack(np.broadcast_arrays(feet, tops, np.nan), 1).ravel()
 
 
 def _along(path: Path, size: tuple[int, int], gap: float, most: int, phase: float = 0.0) -> Path:

@@ -13,6 +13,7 @@ from sgdtui.solvers.table import METHODS
 Kind = Literal["formula", "parameter", "setting", "observable", "solver", "notes"]
 
 _PROBLEM = {"probabilities": "equal", "start": "auto", "batch": 1, "domain": "auto"}
+_FIT = {"loss": "(model - target)^2", "penalty": "none", "decimal": "auto"}
 _MOST_NAMES = 4  # variables that are listed in advice
 _NOT_IN_FORMS = ("method", "enabled", "parameters")
 
@@ -88,8 +89,11 @@ def _problem(session: Session) -> Iterator[Field]:
         )
     for name in DATA_KEYS if spec.fit else ():
         key, advice = f"problem.{name}", ProblemSpec.model_fields[name].description or ""
-        if not isinstance(value := session.get(key), dict):  # inline data is edited in its file
-            yield Field(key, "setting", name, value, advice)
+        value = session.get(key)
+        if not isinstance(value, dict) and (
+            value is not None or name in _FIT
+        ):  # inline data stays in its file
+            yield Field(key, "setting", name, value, advice, _FIT.get(name))
     typed = session.get("parameters") or {}
     for name in sorted(typed, key=lambda name: name != "eta"):
         what = "The step size: a" if name == "eta" else "A"

@@ -88,6 +88,7 @@ class Live:
 
 def _filled(new: Result, old: Result, on: list[str]) -> Result:
     """A solver that has not answered yet keeps its last answer, so that it does not blink."""
+    old = old if old.theory.problem.spec.variables == new.theory.problem.spec.variables else new
     late = old.solvers.keys() - new.solvers.keys()
     known = {**old.solvers, **new.solvers}
     return replace(

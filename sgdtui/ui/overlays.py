@@ -37,6 +37,8 @@ def with_pins(draw: Draw, pins: Sequence[Pin], result: Result, port: Viewport) -
     def pinned(port: Viewport) -> list[tuple[int, Pin, Figure]]:
         found = []
         for style, pin in enumerate(pins, max(port.styles.values(), default=0) + 1):
+            if pin.result.theory.problem.spec.variables != result.theory.problem.spec.variables:
+                continue
             with suppress(NothingToDraw):
                 old = draw(pin.result, port)
                 if _kind(old) == _kind(figure) and any(_is_of(x, pin) for x in old.series):

@@ -37,6 +37,13 @@ def test_the_posteriors_band_and_the_least_squares_line(powers):
     assert (*series["data"].x, *series["data"].y) == (*S, *T)
 
 
+def test_least_squares_is_drawn_unless_a_solver_gives_it():
+    _, series = drawn({"s": S, "t": T}, POSTERIOR, features=["1", "s"])
+    line = series["least squares"]
+    assert line.y == pytest.approx(np.polyval(np.polyfit(S, T, 1), line.x))
+    assert drawn({"s": S, "t": T}, {"gd": {}}, features=["s"])[1].keys() == {"gd", "data"}
+
+
 def test_an_overfitted_curve_leaves_the_plot():
     data = {"s": [0, 0.01, 1, 1.01], "t": [0, 1, 0, 1]}
     figure, series = drawn(data, {"gd": {}}, features=["1", "s", "s^2", "s^3"])
