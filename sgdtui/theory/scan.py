@@ -14,7 +14,7 @@ from sgdtui.theory.roots import Rows, boundaries, touch_points
 _DEAR = 8192  # rows
 _EVEN_POINTS = 2048
 _MOST_POINTS = 1 << 16
-_MOST_KINKED = 1024
+_MOST_KINKED = 4096
 _RIPPLES = 4  # that count on each side of the wells
 
 # The rows of `signs`. Each is ≥ 0 where its name holds.
@@ -161,6 +161,7 @@ def _kinked(problem: Problem, index: int, x: Array) -> Indices:
 
     Among very many, one row's kink hardly shows in a mean. Those that can bound a trap or a
     domain are kept: the rows with an extreme gradient somewhere, or an extreme in some column.
+    A row that is extreme only between two points of x is missed, so a trap may fall that short.
     """
     table, starts = problem.tables[index], problem.starts
     rows = problem.distinct[0] if problem.crowd and starts is None else np.arange(len(table))

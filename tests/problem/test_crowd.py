@@ -8,6 +8,7 @@ from sgdtui.problem import model
 from sgdtui.problem.envelope import envelope
 from sgdtui.problem.panels import by_panels
 from sgdtui.problem.steps import Steps
+from sgdtui.theory import scan
 from sgdtui.theory.survey import survey
 
 RANDOM = np.random.default_rng(5)
@@ -104,3 +105,15 @@ def test_panels_match_to_rounding_with_far_fewer_values(exact):
     values = by_panels(lambda points: asked.append(len(points)) or exact(points))(x)
     np.testing.assert_allclose(values, exact(x), rtol=1e-11)
     assert sum(asked) < len(x) / 3
+
+
+@pytest.mark.parametrize("loss", ["abs(model - target)", "relu(1 - sign(target - 2)*model)"])
+def test_leaving_out_inner_kinks_moves_a_trap_by_less_than_the_scans_spacing(loss, monkeypatch):
+    full = survey(problem(loss=loss, penalty="w^2/10"))
+    monkeypatch.setattr(scan, "_MOST_KINKED", 64)
+    thin = survey(problem(TABLE | {"spare": T}, loss=loss, penalty="w^2/10"))
+    assert len(thin.land.kinks) < len(full.land.kinks)
+    np.testing.assert_allclose(thin.theory.minimisers, full.theory.minimisers, rtol=1e-9)
+    ends = full.theory.traps.ravel()
+    spacing = np.diff(thin.land.x)[np.searchsorted(thin.land.x, ends) - 1]
+    assert (np.abs(thin.theory.traps.ravel() - ends) <= spacing).all()
