@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from sgdtui.errors import InputError
 from sgdtui.figures.views import TABS
-from sgdtui.ui import animation, editing, files, studying, viewing
+from sgdtui.ui import animation, editing, files, picture, studying, viewing
 from sgdtui.ui.dialog import Ask, Choice, Page, matching
 from sgdtui.ui.text import KEY, Line, width_of
 
@@ -215,6 +215,9 @@ ACTIONS = (
     Action({"N": files.new_session}, "Start a new session from typed losses"),
     Action({"e": files.export_results}, "Export the results", hint="export"),
     Action({"E": partial(files.export_results, pictures=True)}, "Export with pictures"),
+    Action(
+        {"P": picture.save_picture}, "Save this plot as a picture", hint="picture", hinted=("plot",)
+    ),
     Action({"C": files.show_command}, "Show the --export command that redoes this"),
     Action({":": _palette}, "Find a view or an action by name"),
     Action({"?": _help}, "Show help, first for this panel", hint="help"),

@@ -102,8 +102,8 @@ class Draft:
         if self.unsaved and not chosen:
             self.keep(outlook)
         else:
+            self.autosave.drop()  # first, since it may have been resumed from the same file
             store.keep_last(self._resumable(outlook), chosen)
-            self.autosave.drop()
 
     def _continue(self, origin: Origin, file: Path) -> None:
         self.name, self._on_disk = origin.name.replace("/", "-"), origin.digest

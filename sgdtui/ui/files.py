@@ -33,7 +33,7 @@ def save(shell: "Shell", then: Then = lambda: None) -> None:
 
 def save_as(shell: "Shell", then: Then = lambda: None) -> None:
     def submit(text: str) -> None:
-        path = _path(text)
+        path = typed_path(text)
         if os.path.isdir(path):
             raise InputError("", f"{path} is a folder; add a file's name")
         _save(shell, path if path.suffix else path.with_suffix(".toml"), then)
@@ -59,7 +59,7 @@ def open_session(shell: "Shell", start: str = "") -> None:
         return sorted(once, key=lambda choice: choice.value != text.strip())
 
     def submit(text: str) -> None:
-        if os.path.isdir(_path(text)) and text.strip() not in examples():
+        if os.path.isdir(typed_path(text)) and text.strip() not in examples():
             open_session(shell, os.path.join(text.strip(), ""))
             return
         draft = Draft.open(kept.get(text, text.strip()))
@@ -118,7 +118,7 @@ def export_results(shell: "Shell", pictures: bool = False) -> None:
             shell.studies.export(job._replace(picked=tuple(picked)))
 
     def submit(text: str) -> None:
-        folder = _path(text)
+        folder = typed_path(text)
         found = export.existing(folder, session, formats)
         if not found:
             start(folder, force=False)
@@ -171,7 +171,7 @@ def _save(shell: "Shell", path: Path, then: Then) -> None:
         write()
 
 
-def _path(text: str) -> Path:
+def typed_path(text: str) -> Path:
     if not text.strip():
         raise InputError("", "type a name")
     return Path(os.path.expanduser(text.strip()))
@@ -215,6 +215,6 @@ def _files(text: str) -> list[Choice]:
     except OSError:
         return []
     return [
-        Choice(f"{x}/", "folder") if is_dir else Choice(x, "file", _notes(_path(x)))
+        Choice(f"{x}/", "folder") if is_dir else Choice(x, "file", _notes(typed_path(x)))
         for is_dir, x in sorted(found + [(True, os.path.join(folder, ".."))] * (not stem))
     ]

@@ -10,7 +10,7 @@ from sgdtui.session import Session
 from sgdtui.ui.compute import Compute
 from sgdtui.ui.live import Live
 from sgdtui.ui.text import BAD, GOOD
-from sgdtui.ui.worker import Answer, Cancel, Export
+from sgdtui.ui.worker import Answer, Cancel, Export, Picture
 
 
 class Link:
@@ -44,8 +44,9 @@ class Link:
             self._session, self._extras, self._needs, self._deaths = session, extras, needs, 0
             self._ask()
 
-    def export(self, job: Export) -> None:
-        self.exporting, self.live.progress = True, Progress("solving")
+    def export(self, job: Export | Picture) -> None:
+        self.exporting = True
+        self.live.progress = Progress("solving" if isinstance(job, Export) else "drawing")
         self._revive()
         self.compute.send(job)
 

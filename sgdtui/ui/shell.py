@@ -305,7 +305,7 @@ class Shell(App[None], inherit_bindings=False):
 
     def _painted(self) -> None:
         """One frame reaches the terminal before the next is begun, however fast answers come."""
-        if self._driver and (question := self.pace.question()):
+        if self._driver and self.return_code is None and (question := self.pace.question()):
             self._driver.write(question)
         self._painting = bool(self._due) and self.call_later(self._paint)
 

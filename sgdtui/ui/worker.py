@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from sgdtui import export, pipeline
 from sgdtui.errors import InputError
+from sgdtui.figures.figure import Figure
 from sgdtui.result import Progress, Result
 from sgdtui.session import Session
 from sgdtui.ui.wire import sender
@@ -39,6 +40,11 @@ class Export(NamedTuple):
     picked: tuple[int, ...] = ()  # the points of a study's gallery
 
 
+class Picture(NamedTuple):
+    figure: Figure
+    file: Path
+
+
 class Cancel(NamedTuple):
     """Give up the export."""
 
@@ -55,7 +61,7 @@ class Exported(NamedTuple):
     done: bool
 
 
-Request = Solve | Export | Cancel
+Request = Solve | Export | Picture | Cancel
 Reply = Answer | Progress | Exported
 
 
@@ -93,14 +99,14 @@ class Worker:
     ) -> None:
         self._inbox, self._send, self._threads = inbox, send, threads
         self._solve: Solve | None = None
-        self._export: Export | None = None
+        self._export: Export | Picture | None = None
         self._reported, self._reported_at = Progress(""), -math.inf
 
     def work(self) -> None:
         """Wait for a job, and do it until it ends or is overtaken."""
         self._collect(wait=True)
         if wanted := self._export:
-            if outcome := self._write(wanted):
+            if outcome := _draw(wanted) if isinstance(wanted, Picture) else self._write(wanted):
                 self._send(outcome)
             self._export = None if self._export is wanted else self._export
         elif job := self._solve:
@@ -124,7 +130,7 @@ class Worker:
     def _take(self, request: Request) -> None:
         if isinstance(request, Solve):
             self._solve = request
-        elif isinstance(request, Export):
+        elif isinstance(request, Export | Picture):
             self._export = request
         elif self._export:
             self._export = None
@@ -174,6 +180,18 @@ class Worker:
         failed = [label for label, each in result.solvers.items() if each.status == "failed"]
         warning = f", but {', '.join(failed)} failed" if failed else ""
         return Exported(f"Exported {len(files)} files to {job.folder}{warning}.", not failed)
+
+
+def _draw(job: Picture) -> Exported:
+    try:
+        from sgdtui.export.paper import save  # slow to load, and an extra
+
+        save([job.figure], [job.file])
+    except OSError as error:
+        return Exported(f"Not saved: {job.file}: {error.strerror}", False)
+    except Exception as error:
+        return refusal(error)
+    return Exported(f"Saved {job.file}", True)
 
 
 def _serves(job: Solve, result: Result) -> bool:

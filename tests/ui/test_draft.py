@@ -54,6 +54,9 @@ def test_a_later_glance_does_not_hide_what_was_cut_off(file):
         resumed = Draft.open(store.to_resume())
         assert (resumed.name, resumed.unsaved) == (name, False)
         resumed.keep(Outlook())
+    resumed.close(Outlook(), chosen=False)
+    Draft.open(store.to_resume()).close(Outlook(), chosen=False)
+    assert Draft.open(store.to_resume()).name == "cantor"
 
 
 def test_a_bad_view_does_not_keep_a_session_shut(file):

@@ -19,7 +19,7 @@ from sgdtui.ui import store
 from sgdtui.ui.terminal import Pace
 
 RIGHT, RESTORED = "\x1b[C", b"\x1b[?1049l"
-QUICK = ("--set", "solvers={diffusion={}}")
+QUICK = ("--set", "solvers={diffusion={},ulam={enabled=false},particles={enabled=false}}")
 
 
 class Terminal:
@@ -83,16 +83,20 @@ def is_computing(pid):
 
 
 def test_a_double_well_is_typed_merged_compared_and_drawn(start, tmp_path):
-    user = start("--set", "solvers={ulam={cells=256}}")
+    user = start(
+        "--set", "solvers={ulam={cells=256},diffusion={enabled=false},particles={enabled=false}}"
+    )
     user.expect("solved in")
     user.expect("ulam (2 laws)", "\x1b[H\r(x^2-1)^2/4+0.3*x\r\x1b[B\r(x^2-1)^2/4-0.3*x\r")
-    user.expect("0.8", "\x1b[B\r0.8\r")
-    user.expect("diffusion", "2\x1b[B\x1b[B ")
-    user.expect("Exported", "Eout\r")
+    user.expect("│Continuous density", "\x1b[B\r0.9\r")  # one trap, and so one law
+    user.expect("─• diffusion", "2\x1b[B\x1b[B ")
+    while b"solved in" not in user.output.rpartition(b" sgdtui ")[2]:
+        user.expect("solved in")
+    user.expect("Saved", "Pmerged.png\r")
     user.expect(None, "Cqqy")
     assert user.app.wait() == 0
-    assert (tmp_path / "out" / "density.png").read_bytes().startswith(b"\x89PNG")
-    assert b"--set eta=0.8" in user.output.partition(RESTORED)[2]
+    assert (tmp_path / "merged.png").read_bytes().startswith(b"\x89PNG")
+    assert b"--set eta=0.9" in user.output.partition(RESTORED)[2]
     assert not store.unsaved()
 
 
