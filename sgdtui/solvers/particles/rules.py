@@ -110,7 +110,7 @@ def lines(task: AnyTask, coefficients: Array | None) -> Array:
         return (
             none
             if coefficients is None or coefficients.shape[1] > 2
-            else coefficients.reshape(1, -1)
+            else coefficients.reshape(1, -1).copy()
         )
     if not (survey.parts and survey.terrain.quadratic):
         return none
