@@ -100,8 +100,9 @@ def _is_weighted(laws: tuple[Law, ...]) -> bool:
 def _binned(solution: Solution, port: Viewport, across: Span, up: Span) -> tuple[Array, ...]:
     """Edges and masses. A sample's cells widen until its noise is small, which spares a line."""
     first = solution.laws[0]
-    is_drawn = first.planar is None and first.sample is not None
-    count = np.shape(first.sample)[1] if is_drawn else samples(solution)
+    count = samples(solution)
+    if first.planar is None and first.sample is not None:
+        count = first.sample.shape[1]
     columns, rows = port.pixels, port.rows
     while True:
         x, y = np.linspace(*across, columns + 1), np.linspace(*up, rows + 1)

@@ -23,6 +23,10 @@ def with_frames(module: Any, task: Task) -> Solving:
         yield item
     if not task.settings.frames or solution.status == "not-applicable":
         return
+    if not hasattr(module, "evolve"):
+        note = "It gives no frames with several variables; particles does."
+        yield replace(solution, message=f"{solution.message} {note}".strip())
+        return
     stationary = solution
     if task.moment is not None:
         settings = task.settings.model_copy(update={"steps": None, "time": None})

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Iterator
-from itertools import zip_longest
 
 from sgdtui.checks import HELP
 from sgdtui.figures.axes import number, place
@@ -113,7 +112,7 @@ def _table(result: Result, stale: Collection[str], width: int, variable: int) ->
         gap = [("  " if width >= 60 else " ", "")] * bool(lines[0])
         if width_of(lines[0] + gap + column[0]) > width and column not in columns[:2]:
             break
-        lines = [line + gap + cell for line, cell in zip_longest(lines, column, fillvalue=[])]
+        lines[: len(column)] = [x + gap + cell for x, cell in zip(lines, column, strict=False)]
     for row, (label, _) in enumerate(rows, 1):
         solution, name = result.solvers[label], lines[row][:2]
         if label in stale or not any(check.solver == label for check in result.checks):

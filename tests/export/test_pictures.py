@@ -22,6 +22,20 @@ def test_every_view_that_applies_is_drawn(monkeypatch, tmp_path):
     assert len(drawn["time.pdf"]) == 6
 
 
+def test_several_weights_get_planes_a_fit_and_every_marginal(monkeypatch, tmp_path):
+    drawn = {}
+    monkeypatch.setattr(pictures, "save", lambda x, files: drawn.update({files[0].stem: x}))
+    data = {"s": [-1, 0, 1, 2], "t": [0, 2, 1, 4]}
+    problem = {"data": data, "features": ["1", "s", "s^2"], "target": "t"}
+    solvers = {"gaussian": {}, "gd": {}}
+    fitted = sgdtui.load({"problem": problem, "parameters": {"eta": 0.01}, "solvers": solvers})
+    pictures.write_pictures(fitted, sgdtui.run(fitted), tmp_path, ["png"])
+    assert {"fit", "weights", "plane-gaussian", "plane-gd", "loss"} <= drawn.keys()
+    assert [each.x.label for each in drawn["density"]] == ["w0", "w1", "w2"]
+    assert drawn["plane-gaussian"][0].title == "gaussian"
+    paper.save(drawn["fit"] + drawn["weights"] + drawn["plane-gaussian"], [tmp_path / "a.pdf"])
+
+
 def test_a_heat_map_is_the_right_way_up_and_text_stays_text(tmp_path):
     text, edges = r"_$\nonsense{$ 中", np.array([0.0, 1.0, 2.0])
     heat = Heat(edges, edges, np.array([[0.0, 0.0], [1.0, 1.0]]), Axis(text, 0, 1))

@@ -41,9 +41,7 @@ def test_the_parts_by_loss_add_up_to_the_density():
 
 def test_the_traps_are_those_of_the_dynamics_shown():
     def traps(method):
-        return [
-            x for kind, x, _ in laws.density(run({method: {}}, 1.5), PORT).marks if kind == "trap"
-        ]
+        return [x.x for x in laws.density(run({method: {}}, 1.5), PORT).marks if x.kind == "trap"]
 
     assert traps("ulam") == pytest.approx([-3, 3])
     assert traps("process-grid") == pytest.approx([-1, 1])

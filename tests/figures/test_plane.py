@@ -7,7 +7,7 @@ import pytest
 from support import session
 
 import sgdtui
-from sgdtui.figures import joint, landscape, laws, plane
+from sgdtui.figures import joint, landscape, laws, motion, plane
 from sgdtui.figures.figure import NothingToDraw, Viewport
 from sgdtui.figures.pixels import centres, rebinned
 from sgdtui.figures.quantities import quantities
@@ -114,6 +114,14 @@ def test_every_view_is_drawn_or_says_why(result):
     assert {"Density", "CDF", "Loss", "Plane"} <= drawn
     with pytest.raises(NothingToDraw, match="functions of one variable"):
         landscape.maps(result(), PORT)
+
+
+def test_asking_for_frames_costs_a_planar_grid_nothing():
+    plain = session(LINE, 0.5, {"ulam": {"cells": 32, "frames": 5}}, variables=["x", "y"])
+    result = sgdtui.run(plain)
+    assert result.solvers["ulam"].laws
+    with pytest.raises(NothingToDraw, match="no frames with several variables"):
+        motion.laws(result, PORT)
 
 
 def test_the_checks_give_the_picked_variables_moments():
