@@ -114,9 +114,8 @@ def offered(study: Study, lattice: Lattice) -> list[str]:
     refines = side.key.endswith((".cells", ".count"))
     rough = any(METHODS[solvers[label].settings.method].approximates for label in study.solvers)
     if refines or len(study.solvers) > 1:
-        names.insert(
-            0 if refines or (side.key == "eta" and side.log and rough) else -1, "convergence"
-        )
+        shrinks = side.key == "eta" and side.log and rough and "wells" not in names
+        names.insert(0 if refines or shrinks else -1, "convergence")
     return names
 
 

@@ -29,8 +29,8 @@ def export_command(session: Session, source: str, folder: str) -> str:
 
 def _differences(old: Document, new: Document, prefix: str) -> Iterator[tuple[str, Any]]:
     """No setting removes a key, so a table that has lost one is set as a whole."""
-    for name, value in (dict.fromkeys(old, {}) | new).items():  # noqa: RUF024
-        before = old.get(name)
+    for name in old | new:
+        before, value = old.get(name), new.get(name, {})
         if before == value:
             continue
         tables = isinstance(before, dict) and isinstance(value, dict) and name not in _WHOLE

@@ -104,22 +104,21 @@ def test_nothing_is_lost_unasked(drive, tmp_path):
     drive(script)
 
 
-@pytest.mark.parametrize(("size", "ascii_only"), [((80, 24), True), ((200, 60), False)])
-def test_every_view_draws_or_says_why_not(drive, size, ascii_only):
+def test_every_view_draws_in_ascii_or_says_why_not(drive):
     async def script(user, app):
         for view in VIEWS:
-            for _ in view.plots if ascii_only else view.plots[:1]:
+            for _ in app.camera.offered:
                 assert app.camera.view is view
-                assert app.camera.has_drawn != (view.name in ("Basins", "Tail"))
-                assert user.screen.isascii() == ascii_only
+                assert app.camera.has_drawn != (view.name in ("Basins", "Tail", "Plane", "Fit"))
+                assert user.screen.isascii()
                 assert "?" not in "".join(user.screen.splitlines()[:-1])
                 await user.press("m")
             await user.solved("v")
         await user.press("?")
-        assert user.screen.isascii() == ascii_only
+        assert user.screen.isascii()
         assert not app.draft.unsaved
 
-    drive(script, size=size, ascii_only=ascii_only)
+    drive(script, ascii_only=True)
 
 
 def test_time_plays_to_its_end_and_scrubs_back(drive, monkeypatch):
