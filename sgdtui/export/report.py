@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from sgdtui.errors import printable
+from sgdtui.figures.axes import digits_for
 from sgdtui.law import Law
 from sgdtui.result import Result, Solution, Theory
 from sgdtui.session import Session
@@ -63,9 +64,7 @@ def number(value: float, digits: int = 6) -> str:
 
 
 def _place(value: float, spread: float) -> str:
-    """A position, with enough digits to show the law's spread however far it is from 0."""
-    ratio = abs(value) / spread if spread > 0 else 0.0
-    return number(value, min(15, 5 + round(math.log10(ratio))) if 10 < ratio < math.inf else 6)
+    return number(value, digits_for(value, spread, 6))
 
 
 def wrapped(text: str) -> str:

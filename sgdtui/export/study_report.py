@@ -5,11 +5,13 @@ from typing import get_args
 
 from sgdtui.checks import HELP
 from sgdtui.export.report import ABSENT, Row, number, table, wrapped
+from sgdtui.problem.dynamics import SGD
 from sgdtui.result import Status, Verdict
 from sgdtui.session import Plan, Session
 from sgdtui.study import MEASURES, Slope, Threshold
-from sgdtui.study.findings import Findings
+from sgdtui.study.findings import Findings, fitted_solvers
 from sgdtui.study.tally import Tally
+from sgdtui.study.thresholds import PRECISION
 
 _WORDS = {
     "trapping": ("a bounded trap", "none"),
@@ -28,13 +30,18 @@ def study_report(session: Session, tally: Tally, findings: Findings) -> str:
     ]
     regimes = ", ".join(f"{name} {count:,}" for name, count in tally.regimes.most_common())
     heading = f"{session.title or 'Study'}: {plan.size:,} point{'s' * (plan.size > 1)}"
+    notes = [
+        *(_other_dynamics(session) if thresholds else ()),
+        *_missing_slopes(session, tally, slopes),
+        *_notes(plan, tally),
+    ]
     sections = [
         "\n".join(map(wrapped, [heading, *_ranges(plan), f"Regimes: {regimes}"])),
         table(("solver", *statuses, "seconds"), solvers),
         _checks(tally),
         table(("threshold", "at", "below", "above"), list(map(_threshold, thresholds))),
         _slopes(slopes),
-        "\n".join(map(wrapped, _notes(plan, tally))),
+        "\n".join(map(wrapped, notes)),
     ]
     return "\n\n".join(filter(None, sections))
 
@@ -74,9 +81,17 @@ def _checks(tally: Tally) -> str:
 
 
 def _threshold(threshold: Threshold) -> Row:
-    key, value, what, *sides = threshold
-    words = (_WORDS[what][not side] if what in _WORDS else str(side) for side in sides)
-    return what, f"{key} = {value:.{6 + len(str(int(abs(value))))}g}", *words
+    key, value, what, below, above, error = threshold
+    words = (_WORDS[what][not side] if what in _WORDS else str(side) for side in (below, above))
+    if error > PRECISION:
+        return what, f"{key} = {number(value, 4)} ± {number(error, 2)}", *words
+    return what, f"{key} = {number(value, 6 + len(str(int(abs(value)))))}", *words
+
+
+def _other_dynamics(session: Session) -> Iterator[str]:
+    solvers = session.solvers.items()
+    if others := [k for k, each in solvers if each.settings.enabled and each.dynamics != SGD]:
+        yield f"The thresholds are plain SGD's. Those of {', '.join(others)} may lie elsewhere."
 
 
 def _slopes(slopes: tuple[Slope, ...]) -> str:
@@ -88,6 +103,25 @@ def _slopes(slopes: tuple[Slope, ...]) -> str:
         fitted = max(each.points for each in own if each)
         rows.append((label, *(cell.removesuffix(f" ± {ABSENT}") for cell in cells), str(fitted)))
     return table((f"slope in {slopes[0].key}", *MEASURES, "points"), rows) if slopes else ""
+
+
+def _missing_slopes(session: Session, tally: Tally, slopes: tuple[Slope, ...]) -> Iterator[str]:
+    for label in fitted_solvers(session):
+        own, found = tally.solvers.get(label), {s.measure for s in slopes if s.solver == label}
+        if own is None or (own.is_reference and not own.measured):
+            continue
+        if own.measured < 2:
+            yield f"{label}: no slope, since it has a finished law to compare at under two points."
+        elif not found:
+            yield (
+                f"{label}: no slope, since its distance from the reference is lost in numerical "
+                "error. Use more cells or particles, or a range where the two differ more."
+            )
+        elif missing := [measure for measure in MEASURES if measure not in found]:
+            yield (
+                f"{label}: no slope for {', '.join(missing)}. Atoms have no l1 or linf, and a law "
+                "without a mean has no w1."
+            )
 
 
 def _notes(plan: Plan, tally: Tally) -> Iterator[str]:

@@ -1,12 +1,16 @@
 """Points on the workers of a Dask scheduler."""
 
+import json
+import logging
 import os
 import re
 import threading
 import time
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
@@ -27,23 +31,29 @@ def require(scheduler: str) -> None:
     """Raise InputError now, if the scheduler could never be reached."""
     if find_spec("distributed") is None:
         raise InputError("--scheduler", "needs Dask; install it with pip install 'sgdtui[cluster]'")
-    if not os.path.isfile(os.path.expanduser(scheduler)) and not _ADDRESS.fullmatch(scheduler):
+    file = os.path.expanduser(scheduler)
+    if not _ADDRESS.fullmatch(_address_in(Path(file)) if os.path.isfile(file) else scheduler):
         cause = "is neither a scheduler file nor an address such as tcp://HOST:8786"
         raise InputError(f"--scheduler {scheduler}", cause)
 
 
 def points(recipe: Recipe, feed: Feed, scheduler: str) -> Generator[list[Point], None, None]:
     """The points as they finish. Workers may come and go: Dask runs again what one took with it."""
-    from distributed import KilledWorker
+    import dask
+    from distributed import CancelledError, KilledWorker
 
     inbox: SimpleQueue[Any] = SimpleQueue()
     running: dict[Any, tuple[list[Job], bool]] = {}
     suspects: deque[Job] = deque()  # they were about when workers kept dying, so they go alone
     workers, counted = 1, -_CENSUS_SECONDS
     with _connected(scheduler) as client:
+        # Sent once, since it may hold a large table. Unlike scattered data, a task's result needs
+        # no worker yet, and is made again if its workers die.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+            sent = client.submit(_held, recipe, pure=False)
 
         def submit(jobs: list[Job], alone: bool) -> None:
-            future = client.submit(_solve_all, recipe, jobs, pure=False)
+            future = client.submit(_solve_all, sent, jobs, pure=False)
             running[future] = jobs, alone
             future.add_done_callback(inbox.put)
 
@@ -68,22 +78,39 @@ def points(recipe: Recipe, feed: Feed, scheduler: str) -> Generator[list[Point],
                     future.release()
             except Exception as error:
                 yield finished
-                cause = f"{type(error).__name__}: {error}"
-                raise OSError(f"the cluster at {scheduler} failed ({cause})") from None
+                lost = isinstance(error, CancelledError | OSError) or client.status != "running"
+                cause = "its scheduler was lost" if lost else f"{type(error).__name__}: {error}"
+                raise OSError(f"the cluster at {scheduler} failed: {cause}") from None
             yield finished
 
 
-def _connected(scheduler: str) -> Any:
+@contextmanager
+def _connected(scheduler: str) -> Iterator[Any]:
     from distributed import Client
+    from distributed.utils import silence_logging_cmgr
 
     file = os.path.expanduser(scheduler)
     where = {"scheduler_file": file} if os.path.isfile(file) else {"address": scheduler}
+    with silence_logging_cmgr(logging.CRITICAL):  # Dask logs a traceback when its scheduler dies
+        try:
+            client = Client(**where, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except OSError:
+            raise OSError(f"no Dask scheduler answers at {scheduler}") from None
+        except (ValueError, RuntimeError) as error:
+            raise InputError(f"--scheduler {scheduler}", str(error)) from None
+        with client:
+            yield client
+
+
+def _address_in(file: Path) -> str:
     try:
-        return Client(**where, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except OSError:
-        raise OSError(f"no Dask scheduler answers at {scheduler}") from None
-    except (ValueError, RuntimeError) as error:
-        raise InputError(f"--scheduler {scheduler}", str(error)) from None
+        return str(json.loads(file.read_bytes())["address"])
+    except (ValueError, LookupError, TypeError):
+        return ""
+
+
+def _held(recipe: Recipe) -> Recipe:
+    return recipe
 
 
 def _solve_all(recipe: Recipe, jobs: list[Job]) -> list[Point]:

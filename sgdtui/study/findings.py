@@ -10,8 +10,9 @@ import numpy as np
 from sgdtui.result import Progress
 from sgdtui.session import Session
 from sgdtui.session.keys import path
+from sgdtui.study.kinds import Kind, kind_of
 from sgdtui.study.records import MEASURES, Point, Row, Slope, Threshold
-from sgdtui.study.thresholds import Kind, Look, kind_of, owner, thresholds
+from sgdtui.study.thresholds import Look, owner, thresholds
 
 Findings = tuple[tuple[Threshold, ...], tuple[Slope, ...]]
 
@@ -25,19 +26,19 @@ def findings(session: Session, points: Iterable[Point]) -> Generator[Progress, N
     if len(plan.moving) != 1:
         return (), ()
     (key,) = plan.moving
-    values, what = plan.values(key), path(key)[-1]
+    values, converging = plan.values(key), fitted_solvers(session)
     kinds: dict[Kind | None, int] = {}
     codes = np.zeros(plan.size, np.int32)
     errors: dict[str, array[float]] = defaultdict(lambda: array("d"))
     for point in points:
         kind = kind_of(point.traps, point.tail_index) if point.surveyed else None
         codes[point.number] = kinds.setdefault(kind, len(kinds))
-        for row in point.rows if what in ("eta", "cells", "count") else ():
-            if _is_clear(row, what):
+        for row in point.rows:
+            if row.solver in converging and _is_clear(row, key):
                 errors[row.solver].extend([values[point.number], row.l1, row.linf, row.ks, row.w1])
-    fitted = [label for label in session.solvers if label in errors and _follows(label, key)]
+    fitted = [label for label in converging if label in errors]
     slopes = tuple(slope for label in fitted for slope in _slopes(key, label, errors[label]))
-    if (whose := owner(key)) is None:
+    if owner(key) is None:
         return (), slopes
     values, firsts = np.unique(values, return_index=True)
     values, codes = values[~np.isnan(values)], codes[firsts][~np.isnan(values)]
@@ -46,7 +47,7 @@ def findings(session: Session, points: Iterable[Point]) -> Generator[Progress, N
     telling = np.unique([0, len(values) - 1, *changes, *changes + 1])
     by_code = list(kinds)
     known: list[Look] = [(float(values[n]), by_code[codes[n]]) for n in telling]
-    search = thresholds(session, key, known, trusted=not whose)
+    search = thresholds(session, key, known)
     try:
         while True:
             yield Progress("finding thresholds", next(search))
@@ -54,14 +55,20 @@ def findings(session: Session, points: Iterable[Point]) -> Generator[Progress, N
         return end.value, slopes
 
 
-def _follows(label: str, key: str) -> bool:
-    """A solver's error does not converge with another solver's settings."""
-    return not key.startswith("solvers.") or path(key)[1] == label
+def fitted_solvers(session: Session) -> list[str]:
+    """Those whose distance from the reference may be a power of the study's one key."""
+    assert session.study is not None
+    match [path(key) for key in session.study.moving]:
+        case [["parameters", "eta"]]:
+            return list(session.solvers)
+        case [["solvers", label, "cells" | "count"] | ["solvers", label, "parameters", "eta"]]:
+            return [label]
+    return []
 
 
-def _is_clear(row: Row, what: str) -> bool:
+def _is_clear(row: Row, key: str) -> bool:
     # Against cells or particles, the solver's own error is the very thing that is measured.
-    blur = row.reference_error + (row.cdf_error if what == "eta" else 0.0)
+    blur = row.reference_error + (row.cdf_error if key.endswith("eta") else 0.0)
     return row.law == 0 and row.status == "ok" and row.ks > max(_CLEAR * blur, 1e-12)
 
 

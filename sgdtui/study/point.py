@@ -13,10 +13,10 @@ from sgdtui.law import Distances, Law
 from sgdtui.result import Result, Theory, Verdict
 from sgdtui.session import Session
 from sgdtui.session.plan import Changes
+from sgdtui.study.kinds import is_told
 from sgdtui.study.records import BY_VARIABLE, Point, Row
 from sgdtui.study.reference import ADDED, Reference, reference_of, run_against
 from sgdtui.study.sketch import cells_for, sketch
-from sgdtui.study.thresholds import is_told
 
 Job = tuple[int, Changes]  # a point's number, and what it sets
 

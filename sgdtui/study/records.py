@@ -84,6 +84,7 @@ class Threshold(NamedTuple):
     what: Literal["laws", "trapping", "mean", "variance"]
     below: int | bool
     above: int | bool
+    error: float = 0.0  # how far from `value` the change may lie
 
 
 class Slope(NamedTuple):

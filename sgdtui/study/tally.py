@@ -14,6 +14,8 @@ class SolverTally:
     statuses: Counter[str] = field(default_factory=Counter)  # of points
     verdicts: Counter[tuple[str, str]] = field(default_factory=Counter)  # by check
     seconds: float = 0.0
+    measured: int = 0  # points with a distance from the reference
+    is_reference: bool = False
 
 
 @dataclass(eq=False)
@@ -45,6 +47,8 @@ class Tally:
             if not row.law:
                 solver.statuses[row.status] += 1
                 solver.seconds += row.seconds
+                solver.measured += row.status == "ok" and row.ks >= 0
+                solver.is_reference |= row.reference == row.solver
                 faults += [(row.status, row.message)] * (row.status in ("failed", "unconverged"))
             for fault, message in faults:
                 self.faults.setdefault((row.solver, fault), (point.number, message))
