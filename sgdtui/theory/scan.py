@@ -134,7 +134,11 @@ def _features(problem: Problem, x: Array, ripples: bool) -> tuple[Array, Array]:
     if 0 < (width := np.ptp(features) if len(features) else 0.0) < 1e-9:
         # Features that only rounding sets apart are one: the gradients do not change across them.
         sides = signs(problem, features[0] + 1e3 * width * np.array([-1.0, 1.0]))[:2]
-        features = features[[len(features) // 2]] if np.allclose(*sides.T, 1e-6, 0) else features
+        features = (
+            features[[len(features) // 2]]
+            if np.allclose(sides[:, 0], sides[:, 1], 1e-6, 0)
+            else features
+        )
     if ripples:
         core = changes[rows == RISING] if RISING in rows else np.zeros(1)
         first, last = np.searchsorted(features, [core.min(), core.max()])

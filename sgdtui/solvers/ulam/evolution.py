@@ -57,13 +57,11 @@ def solve_at(task: Task, moment: int) -> Solving:
     change: accuracy.Change | None = None
     for level in range(12):
         resolution = FIRST_RESOLUTION * 4.0**level
-        mass = np.full(len(base.active), 1 / len(base.active)) if coarser is None else coarser.mass
-        wanted = resolution * (
-            steps_across(survey, base) + CELLS_BY_MASS * mass * (base.widths > 0)
-        )
-        wanted *= base.active
         if settings.cells:
             wanted = base.widths / base.widths.sum() * max(settings.cells / 4.0 ** (2 - level), 1)
+        else:
+            mass = 1 / len(base.active) if coarser is None else coarser.mass * (base.widths > 0)
+            wanted = resolution * (steps_across(survey, base) + CELLS_BY_MASS * mass) * base.active
         wanted *= min(1.0, MOST_CELLS / 4.0 ** max(2 - level, 0) / wanted.sum())
         run = _run_on(task, base, closed, wanted, 32 << 2 * level)
         law = yield from _progress(run, moment)

@@ -77,3 +77,9 @@ def test_a_random_walk_spreads_like_the_root_of_time(steps, start):
     assert ulam.laws[0].covariance[0, 0] == pytest.approx(
         steps / 100 + isinstance(start, dict) / 300, rel=1e-3
     )
+
+
+def test_a_moment_on_a_chosen_number_of_cells():
+    (law,) = solve("ulam", quadratic(0.5), 0.1, {"steps": 40, "cells": 512}, start=1).laws
+    assert len(law.marginals[0].mass) == 512
+    assert abs(law.mean[0] - 0.9**40) <= law.error < 0.01

@@ -105,3 +105,9 @@ def test_a_domain_that_cuts_the_law_says_so():
     ulam = solve("ulam", LEAST_SQUARES, 0.05, settings, **XY)
     assert ulam.status == "unconverged"
     assert ulam.escape_rate > 0.01
+
+
+def test_a_single_loss_gives_one_atom():
+    (law,) = solve("ulam", ["0.7*(x - 1.3*y + 0.3)^2 + (x - 0.48)^2"], 0.1, **XY).laws
+    assert law.mean == pytest.approx([0.48, 0.6], abs=1e-8)
+    assert not law.covariance.any()

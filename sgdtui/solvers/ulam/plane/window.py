@@ -60,7 +60,10 @@ def first_window(problem: Problem, theory: Theory) -> Window:
     points = points.reshape(2, -1)
     steps = problem.eta * np.abs(np.nan_to_num(problem.partials(points))).max(axis=(1, 2))
     margin = np.maximum(4 * steps, np.ptp(points, axis=1) / 2)
-    margin = np.maximum(margin, margin.max() / 4 or 1e-3 * max(1.0, np.abs(points).max()))
+    size = float(np.abs(points).max())
+    if margin.max() <= 1e-8 * size:  # nothing moves there, except by rounding
+        margin = np.full(2, 1e-3 * (size or 1.0))
+    margin = np.maximum(margin, margin.max() / 4)
     (x, y) = map(Span, points.min(axis=1) - margin, points.max(axis=1) + margin)
     return x, y
 
@@ -76,7 +79,8 @@ def fitted(level: Level, wells: Array, index: float, grow: bool = False) -> Wind
     for variable in (0, 1):
         law = level.planar.marginal(variable)
         lower, middle, upper = law.quantile(np.array([0.25, 0.5, 0.75]))
-        core = max(upper - lower, float(np.ptp(held[:, variable])) if len(held) else 0.0)
+        spread = float(np.ptp(held[:, variable])) if len(held) else 0.0
+        core = max(upper - lower, spread, 1e-15 * abs(middle), 1e-100)
         order = 0 if index <= 1 else 1 if index <= 2 else 2
         weights = law.mass * (1 + np.abs((law.centres - middle) / core) ** order)
         before, after = np.cumsum(weights), np.cumsum(weights[::-1])
