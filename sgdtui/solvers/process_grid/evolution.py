@@ -24,7 +24,7 @@ from sgdtui.solvers.process_grid.stationary import grids, judged
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.theory.survey import Survey
 
-_FILM_WORK, _MOST_WORK = 1e7, 3e8  # cells times losses times steps
+_FILM_WORK, _MOST_WORK = 1e7, 1.5e8  # cells times losses times steps
 _FILM_CELLS = 2048
 _FEWEST_STEPS = 16
 _MOST_ATOMS = 1 << 12
@@ -41,6 +41,7 @@ def solve(task: Task, moment: float) -> Solving:
         return
     first, reach = _layout(survey, time)
     found: list[Marginal] = []
+    before = math.inf  # the error on the last grid
     for level, grid in enumerate(grids(task, first)):
         run = _Run(survey, grid, _pace(survey, time) / 2**level)
         yield from run.advance(time)
@@ -57,7 +58,11 @@ def solve(task: Task, moment: float) -> Solving:
         done = level == 3
         if not task.settings.cells:
             aim = task.settings.tolerance or answers.ACCEPTED_ERROR
-            done = best.cdf_error <= aim or 4 * run.work(time) > _MOST_WORK
+            levels = math.floor(math.log(_MOST_WORK / run.work(time), 4))
+            hopeless = (
+                0 < levels <= 2 and best.cdf_error * (best.cdf_error / before) ** levels > 4 * aim
+            )
+            done, before = best.cdf_error <= aim or levels < 1 or hopeless, best.cdf_error
         yield replace(judged(task, (best,), done), steps=steps)
         if done:
             return
@@ -94,7 +99,7 @@ def _reach(survey: Survey, time: float) -> Array:
 
     held = np.array(window(survey, (-math.inf, math.inf), start))
     outward = velocity(start) * [-1, 1] > 0
-    far = follow(velocity, start, time * outward, survey.scale, held, _ROUGH)
+    far = follow(velocity, start, np.where(outward, time, 0.0), survey.scale, held, _ROUGH)
     lost = ((far <= land.x[0]) | (far >= land.x[-1])) | np.isnan(velocity(far))
     return np.asarray(np.where(lost, np.nan, far))
 
@@ -103,6 +108,9 @@ def _layout(survey: Survey, time: float) -> tuple[Grid, tuple[float, float]]:
     """The first grid, and bounds on the support."""
     low, high = _reach(survey, time)
     margin = max(1e-6 * (high - low), 1e-9 * survey.scale)
+    # Runs crowd before a spike that they have not yet reached, so the grid must take it in.
+    room = np.abs(np.array(survey.defined) - [low, high]) / 2
+    low, high = [low, high] + np.minimum((high - low) / 16, room) * [-1, 1]
     around = [trap for trap in survey.traps if trap.holds(survey.start).all()]
     support = (around[0].low, around[0].high) if around else (-math.inf, math.inf)
     ends = max(low - margin, support[0]), min(high + margin, support[1])
@@ -113,7 +121,10 @@ def _pace(survey: Survey, time: float) -> float:
     """The longest time step: short beside a flight, a well's own time, and the whole."""
     points = np.append(survey.land.minimisers, survey.start.ravel()[:64])
     curvature = np.nan_to_num(np.abs(survey.problem.curvatures(points))).max()
-    return 1 / max(redraw_rate(survey.problem), 2 * curvature, _FEWEST_STEPS / (time or 1.0))
+    rate = redraw_rate(survey.problem)
+    # Few runs are ever on their way down a stiff loss, so that way needs no resolving.
+    stiffness = min(2 * curvature, max(100 * rate, curvature / 16))
+    return 1 / max(rate, stiffness, _FEWEST_STEPS / (time or 1.0))
 
 
 @dataclass(eq=False)
@@ -152,7 +163,7 @@ class _Run:
         return mix([self.spread, atoms], np.ones(2)) if self.spread.mass.any() else atoms
 
     def work(self, time: float) -> float:
-        return (self.below.size + 2000) * max(time / self.pace, _FEWEST_STEPS)
+        return (self.below.size + 4000) * max(time / self.pace, _FEWEST_STEPS)
 
     def advance(self, time: float) -> Generator[Progress, None, None]:
         """Strang's splitting: half a mixing, a flow, and half a mixing again."""
@@ -164,7 +175,7 @@ class _Run:
         kept = math.sqrt((2 - rate * length) / (2 + rate * length))
         carry, chunk = self._carrying(length), max(1, min(256, _AT_ONCE // self.below.size))
         for first in range(0, count, chunk):
-            times = length * np.arange(1, min(chunk, count - first) + 1)
+            times = length * np.arange(1, min(chunk, count - first) + 1, dtype=np.float64)
             way = self._flowed(np.tile(self.atoms, len(times)), times.repeat(self.atoms.shape[1]))
             for atoms in np.split(way, len(times), axis=1):
                 self._mix(kept, rate * length / 2)
@@ -223,7 +234,8 @@ class _Run:
         nodes = (cell[..., None] + np.arange(-1, 3)).clip(0, size)
         x = edges[nodes] - came[..., None]
         widths = np.diff(x)
-        even = widths.max(axis=-1) < 5 * widths.min(axis=-1)
+        even = widths.max(axis=-1) < 2.2 * widths.min(axis=-1)
+        even &= widths.min(axis=-1) > 64 * self.grid.least  # by a spike the CDF is nearly a step
         weights = np.zeros(x.shape)
         weights[..., 2] = -x[..., 1] / widths[..., 1]
         weights[..., 1] = 1 - weights[..., 2]

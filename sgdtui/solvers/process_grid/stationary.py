@@ -183,14 +183,13 @@ def _with_whole_tails(survey: Survey, law: Law) -> Law:
         return law
     far = np.abs(x) > _FAR / 100 * survey.scale
     first, second = mass[~far] @ x[~far], mass[~far] @ (x**2 + marginal.widths**2 / 12)[~far]
+    second = second if index > 2 else np.nan
     for way in (-1, 1):
         if (tail := far & (way * x > 0)).any():
             begins = (np.abs(x) - marginal.widths / 2)[tail].min()
             first += way * mass[tail].sum() * begins * index / (index - 1)
             second += mass[tail].sum() * begins**2 * (index / (index - 2) if index > 2 else np.nan)
-    return answers.with_moments(
-        law, survey.centre + first, second - first**2 if index > 2 else np.nan
-    )
+    return answers.with_moments(law, float(survey.centre + first), float(second - first**2))
 
 
 def with_split(task: Task, law: Law, split: Array) -> Law:

@@ -1,33 +1,37 @@
-"""The weak order of `sde`, against equations whose second moment is known."""
+"""The weak order of `sde`, against equations that can be solved."""
 
 import math
 
+import numpy as np
 import pytest
 from support import solve
 
 from sgdtui.solvers.particles.flowing import Flowing
 
 
-@pytest.mark.parametrize(
-    ("losses", "start", "time", "square", "h", "order"),
-    [
-        # dX = −X dt + √2 dW
-        (["(x - 1)^2/2", "(x + 1)^2/2"], 0, 4, 1 - math.exp(-8), 1, 2),
-        # dX = −X dt + √2 X dW
-        (["x^2", "0*x"], 1, 0.25, 1, 0.25, 1),
-    ],
-    ids=["constant D", "varying D"],
-)
-def test_the_bias_falls_with_the_time_step(monkeypatch, losses, start, time, square, h, order):
-    def bias(length):
+@pytest.fixture
+def runs(monkeypatch):
+    def at_a_time_step(h, losses, start, time):
         def fixed(engine):
-            engine.longest = length
+            engine.longest = h
             yield from ()
 
         monkeypatch.setattr(Flowing, "choose_time_step", fixed)
-        settings = {"count": 500_000, "time": time, "keep": True}
-        return (
-            solve("sde", losses, 2, settings, start=start).kept["particles"] ** 2
-        ).mean() - square
+        settings = {"count": 400_000, "time": time, "keep": True}
+        return solve("sde", losses, 2, settings, start=start).kept["particles"]
 
-    assert math.log2(bias(h) / bias(h / 2)) == pytest.approx(order, abs=0.35)
+    return at_a_time_step
+
+
+def test_constant_noise_gives_second_order(runs):
+    """dX = −X dt + √2 dW."""
+    losses = ["(x - 1)^2/2", "(x + 1)^2/2"]
+    coarse, fine = (runs(h, losses, 0, 2).var() - 1 + math.exp(-4) for h in (1, 0.5))
+    assert math.log2(coarse / fine) == pytest.approx(2, abs=0.3)
+
+
+def test_varying_noise_gives_first_order(runs):
+    """dX = −X dt + √2 X dW, under which E log X falls at the rate 2."""
+    ends = (runs(h, ["x^2", "0*x"], 1, 0.25) for h in (1 / 32, 1 / 64))
+    coarse, fine = (np.log(np.abs(x)).mean() + 0.5 for x in ends)
+    assert math.log2(coarse / fine) == pytest.approx(1, abs=0.35)

@@ -138,6 +138,14 @@ def test_the_law_at_a_moment(eta, time):
     assert marginal.mass[marginal.is_atom].sum() == pytest.approx(np.exp(-time / eta), rel=1e-9)
 
 
+def test_a_moment_at_which_runs_crowd_before_the_ends():
+    """F and the start are even, so the law is."""
+    (law,) = grid(double_well(0, 0.6), 10, {"time": 5}, start=0).laws
+    x = 1.2212 * (1 - np.logspace(-4, 0, 200))
+    assert np.abs(law.marginals[0].cdf(-x) - law.marginals[0].survival(x)).max() < 2 * law.cdf_error
+    assert law.cdf_error < 1e-3
+
+
 def test_the_distance_falls_at_the_curvatures_rate_and_is_exported(tmp_path):
     made = session(["(x - 1)^2", "(x + 1)^2"], 0.1, {"process-grid": {"frames": 16}}, start=3)
     result = sgdtui.run(made)
