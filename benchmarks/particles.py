@@ -1,12 +1,14 @@
 """Particle steps per second, beside JAX or NumPy on the same work and cores, in float64.
 
-    python benchmarks/particles.py
+    python benchmarks/particles.py [WORD ...]
 
+Words choose the rows whose names hold any of them, such as data or tanh.
 Our time is that of `sgdtui.run`, so it includes the theory, the histogram and the checks. The peer
 only steps. It is written in several ways, and the quickest of them counts.
 """
 
 import math
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial, reduce
@@ -24,6 +26,8 @@ jax.config.update("jax_enable_x64", True)
 
 ETA, START, COUNT, BITS = 0.01, 0.0, 1 << 17, 32
 SGLD_STEPS, JUMPS = 1024, 1024
+DATA_ROWS, DATA_ETA, DATA_COUNT = 1000, 0.002, 1 << 13
+DATA_STEPS = {2: 16384, 8: 8192, 64: 4096}  # by the number of weights
 POTENTIALS = ["(x - 1)^2/2", "(x + 1)^2/2"]
 SEXTIC = "5*x^6/3 - 2*x^5 + 7*x^4/8 + 5*x^3/6 - 3*x^2/4"
 
@@ -85,9 +89,11 @@ ROWS = (
 )
 
 
-def in_groups(group: Callable, size: int, pool: ThreadPoolExecutor) -> Callable[[], np.ndarray]:
-    """COUNT runs, in groups of `size` that share the pool's threads."""
-    seeds = range(COUNT // size)
+def in_groups(
+    group: Callable, size: int, pool: ThreadPoolExecutor, count: int = COUNT
+) -> Callable[[], np.ndarray]:
+    """`count` runs, in groups of `size` that share the pool's threads."""
+    seeds = range(count // size)
     return lambda: np.hstack(list(pool.map(lambda seed: np.asarray(group(seed, size)), seeds)))
 
 
@@ -125,11 +131,11 @@ def measure(row: Row, pool: ThreadPoolExecutor) -> list[str]:
 def compared(name: str, steps: int, target: float, ours: Timed, theirs: Timed) -> list[str]:
     """A line of the table, once the two laws are seen to agree."""
     ((law,),) = (solution.laws for solution in ours.result.solvers.values())
-    sample = np.sort(theirs.result)
-    apart = np.abs(law.marginals[0].cdf(sample) - np.arange(1, COUNT + 1) / COUNT).max()
+    sample, count = np.sort(theirs.result), len(theirs.result)
+    apart = np.abs(law.marginals[0].cdf(sample) - np.arange(1, count + 1) / count).max()
     if not apart <= math.sqrt(2) * law.cdf_error:
         raise SystemExit(f"{name}: the two laws differ, by {apart:.2g} in their CDFs")
-    rates = [f"{COUNT * steps / each.seconds:.2e}" for each in (ours, theirs)]
+    rates = [f"{count * steps / each.seconds:.2e}" for each in (ours, theirs)]
     ratio = theirs.seconds / ours.seconds
     return [name, *rates, f"{ratio:.1f}×", f"{target:g}×", f"{apart:.1e}"]
 
@@ -204,11 +210,60 @@ def measure_variant(
     return compared(method, steps, target, ours, min(theirs, key=lambda timed: timed.seconds))
 
 
+def data_peer(
+    a: np.ndarray, y: np.ndarray, steps: int, way: tuple[int, int], pool: ThreadPoolExecutor
+) -> Callable[[], np.ndarray]:
+    """Least squares. A run draws the rows for BITS steps at once, by one multiplication each."""
+    (size, unroll), a, y = way, jnp.array(a), jnp.array(y)
+
+    def step(w, row):
+        return w - 2 * DATA_ETA * (a[row] @ w - y[row]) * a[row], None
+
+    def stretch(w, key):
+        bits = jax.random.bits(key, (BITS, size), jnp.uint32).astype(jnp.uint64)
+        rows = (bits * len(y) >> 32).astype(jnp.int32)
+        return jax.lax.scan(jax.vmap(step), w, rows, unroll=unroll)[0], None
+
+    @jax.jit
+    def group(seed):
+        keys = jax.random.split(jax.random.key(seed), steps // BITS)
+        return jax.lax.scan(stretch, jnp.full((size, a.shape[1]), START), keys)[0][:, 0]
+
+    return in_groups(lambda seed, _: group(seed), size, pool, DATA_COUNT)
+
+
+def measure_data(name: str, weights: int, pool: ThreadPoolExecutor) -> list[str]:
+    random, steps = np.random.default_rng(0), DATA_STEPS[weights]
+    a = random.normal(size=(DATA_ROWS, weights))
+    y = a @ random.normal(size=weights) + random.normal(size=DATA_ROWS)
+    columns = {f"u{k}": column.tolist() for k, column in enumerate(a.T)}
+    problem = {
+        "data": columns | {"y": y.tolist()},
+        "features": list(columns),
+        "target": "y",
+        "start": [START] * weights,
+    }
+    solvers = {"particles": {"count": DATA_COUNT, "steps": steps}}
+    session = sgdtui.load({"problem": problem, "parameters": {"eta": DATA_ETA}, "solvers": solvers})
+    ways = [(1 << 7, 1), (1 << 9, 1), (1 << 9, 4), (1 << 12, 1)]
+    trials = race(*(data_peer(a, y, 128, way, pool) for way in ways), repeats=2)
+    _, way = min(zip((trial.seconds for trial in trials), ways, strict=True))
+    ours, theirs = race(partial(sgdtui.run, session), data_peer(a, y, steps, way, pool), repeats=2)
+    return compared(name, steps, 2, ours, theirs)
+
+
 def main() -> None:
     with ThreadPoolExecutor(default_threads()) as pool:
-        rows = [measure(row, pool) for row in ROWS]
-        rows.append(measure_variant("sgld", TILTED[0], SGLD_STEPS, 5, sgld_peers(pool)))
-        rows.append(measure_variant("process", POTENTIALS, JUMPS, 3, process_peers(pool)))
+        work = {row.name: partial(measure, row, pool) for row in ROWS}
+        work["sgld"] = partial(measure_variant, "sgld", TILTED[0], SGLD_STEPS, 5, sgld_peers(pool))
+        work["process"] = partial(
+            measure_variant, "process", POTENTIALS, JUMPS, 3, process_peers(pool)
+        )
+        for weights in DATA_STEPS:
+            name = f"data, {weights} weights"
+            work[name] = partial(measure_data, name, weights, pool)
+        words = sys.argv[1:] or [""]
+        rows = [run() for name, run in work.items() if any(word in name for word in words)]
     print_table(["Losses", "sgdtui, steps/s", "Peer, steps/s", "Ratio", "Target", "CDF gap"], rows)
 
 

@@ -63,7 +63,7 @@ def _dot(context: Any, u: Any, i: Any, v: Any, k: Any, count: Any) -> Any:
                 else terms[0]
             )
 
-        left, right = (_runs(builder, *args[n : n + 2], count.literal_value) for n in (0, 2))
+        left, right = (_runs(builder, args[n], args[n + 1], count.literal_value) for n in (0, 2))
         terms = [
             builder.fmul(*(builder.load(each, align=8) for each in pair), flags=_FUSE)
             for pair in zip(left, right, strict=True)
@@ -83,7 +83,7 @@ def _add_scaled(context: Any, u: Any, i: Any, v: Any, k: Any, count: Any, factor
         spread = ir.VectorType(ir.DoubleType(), _LANES)(ir.Undefined)
         for n in range(_LANES):
             spread = builder.insert_element(spread, args[5], ir.IntType(32)(n))
-        left, right = (_runs(builder, *args[n : n + 2], count.literal_value) for n in (0, 2))
+        left, right = (_runs(builder, args[n], args[n + 1], count.literal_value) for n in (0, 2))
         for pair in zip(left, right, strict=True):
             old, value = (builder.load(each, align=8) for each in pair)
             term = builder.fmul(

@@ -49,8 +49,8 @@ def linear_gradient(writer: Writer) -> str:
         gradient, multiple = f"{share} * block[{sums} + k]", (share, f"block, {sums}")
     penalty = _penalty(writer, linear, constants, sums + d)
     writer.multiple = None if penalty or not writer.packed else multiple
-    each = (0.7 if writer.packed else 6) + 1.5 * (linear.design.size > _CACHED)
-    writer.cost = 10 + 4 * lines_cost(writer.lines) + d * (each + lines_cost(writer.inner))
+    each = (1.4 if writer.packed else 8) + 3 * (linear.design.size > _CACHED)
+    writer.cost = 6 + 4 * lines_cost(writer.lines) + d * (each + lines_cost(writer.inner))
     return f"({gradient}{penalty})"
 
 
@@ -58,7 +58,7 @@ def _record(writer: Writer, linear: Linear, constants: dict[str, str]) -> tuple[
     """Names for the loss's slope in the model's value, and for the place of the features."""
     d, columns = writer.problem.dimension, sorted(linear.columns)
     at = writer.record(
-        np.column_stack([linear.design, linear.offset, *map(linear.columns.get, columns)])
+        np.column_stack([linear.design, linear.offset, *(linear.columns[key] for key in columns)])
     )
     if writer.packed:
         writer.lines.append(f"model = inline.dot(block, {writer.packed} * j, table, {at}, {d})")

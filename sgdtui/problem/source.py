@@ -20,6 +20,7 @@ from sgdtui.problem.writer import Writer
 
 _LOCAL = re.compile(r"\b([vx]\d+|heads|row)\b")
 _SERIAL = re.compile(r":|\bmodel\b")  # branches, loops, and work on whole vectors
+_TILE = 16  # particles, whose many weights then stay in the nearest cache for several draws
 _HEAD = """import math
 
 import numpy as np
@@ -83,6 +84,7 @@ def step_program(
     rows = dimension * (1 + bool(rule.velocity) + (draws.batch > 1))
     normals = 2 * dimension * ("{normal}" in rule.text)
     writer = Writer(problem, block, (rows + normals) * block, rows * is_looped(problem))
+    writer.tiled = bool(writer.packed and not normals)
     for name, value in {"eta": problem.eta, **rule.constants}.items():
         writer.hoisted.append(f"{name} = table[{writer.store(value)}]")
     if coefficients is not None and rule == DESCENT and draws.batch == 1:
@@ -99,7 +101,7 @@ def gradient_program(problem: Problem, block: int, coefficients: Array | None) -
     writer = Writer(problem, block, 2 * dimension * block)
     gradient = _gradient(writer, coefficients)
     stores = _for_each(writer, gradient, lambda k, g: [f"{writer.place(dimension, k)} = {g}"])
-    body = _loop([*_loads(writer), _draw(writer, True), *writer.lines, *stores], block)
+    body = _loop(writer, [*_loads(writer), _draw(writer, True), *writer.lines, *stores])
     return _finished(writer, body, 2 * dimension, writer.work(""))
 
 
@@ -114,11 +116,13 @@ def _map_coefficients(problem: Problem, coefficients: Array) -> Array:
     return folded
 
 
-def _loop(lines: list[str], block: int) -> str:
+def _loop(writer: Writer, lines: list[str]) -> str:
     """The lines for every particle. An inline function is a long chain of waits, so where there
     are few of them, the lines of several particles take turns and the processor overlaps them.
     """
-    text = "\n".join(lines)
+    text, block = "\n".join(lines), writer.block
+    if writer.tiled:
+        return f"for j in range(tile, tile + {_TILE}):\n" + indent(text, "    ") + "\n"
     ways = (
         4 if 0 < text.count("inline.") <= 2 and len(lines) <= 40 and not _SERIAL.search(text) else 1
     )
@@ -199,17 +203,20 @@ def _update(writer: Writer, gradient: list[str], rule: Rule, draws: Draws, rows:
 
     if draws.batch == 1:
         at_once = _scaled(writer, 0, "-eta") if rule.text == DESCENT.text else []
-        return before + _loop([*drawn, *(at_once or _for_each(writer, gradient, move))], block)
+        return before + _loop(writer, [*drawn, *(at_once or _for_each(writer, gradient, move))])
     additions = _scaled(writer, sums, weight) or _for_each(
         writer, gradient, lambda k, g: [f"{writer.place(sums, k)} += {g}"]
     )
-    update = _loop([*_loads(writer), *_for_each(writer, gradient, move_by_mean, False)], block)
+    update = _loop(writer, [*_loads(writer), *_for_each(writer, gradient, move_by_mean, False)])
     due = f"if (origin + t + 1) % int({batch}) == 0:\n"
-    return _loop([*drawn, *additions], block) + due + indent(before + update, "    ")
+    return _loop(writer, [*drawn, *additions]) + due + indent(before + update, "    ")
 
 
 def _finished(writer: Writer, body: str, rows: int, cost: float) -> Program:
-    text = "\n".join([*writer.hoisted, "for t in range(first, last):", indent(body, "    ")])
+    body = "for t in range(first, last):\n" + indent(body, "    ")
+    if writer.tiled:
+        body = f"for tile in range(0, {writer.block}, {_TILE}):\n" + indent(body, "    ")
+    text = "\n".join([*writer.hoisted, body])
     return Program(
         source=_HEAD + indent(text, "    "),
         table=writer.finished_table(),

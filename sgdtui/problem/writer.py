@@ -26,6 +26,7 @@ class Writer:
     block: int
     registers: int  # the place in the block from which working space is free
     packed: int = 0  # rows of the state, if each particle's lie side by side in the block
+    tiled: bool = False  # whether a few particles make all their draws before the next few
     inner: list[str] | None = None  # the lines for variable k, if the variables are looped over
     multiple: tuple[str, str] | None = None  # a factor and a vector, if that is all the gradient is
     arrays: dict[int, Array] = field(default_factory=dict)  # by where the table says they begin

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from sgdtui.result import Frame, Progress
-from sgdtui.solvers.particles import fates, schedules
+from sgdtui.solvers.particles import fates
 from sgdtui.solvers.particles.histogram import sample_marginal
 from sgdtui.solvers.particles.length import PILOT, affordable_count
-from sgdtui.solvers.particles.methods import make_engine, own_task
+from sgdtui.solvers.particles.methods import make_engine, obstacle, own_task
 from sgdtui.solvers.task import AnyTask
 
 _MOST_RUNS = 1 << 17
@@ -20,7 +20,7 @@ def evolve(task: AnyTask, steps: Sequence[float]) -> Iterator[Frame | Progress]:
     """Frames of the runs that have not diverged."""
     until = {"steps": steps[-1], "time": None}
     task = own_task(replace(task, settings=task.settings.model_copy(update=until)))
-    if schedules.obstacle(task):
+    if obstacle(task):
         return
     with ThreadPoolExecutor(task.threads) as pool:
         engine = yield from make_engine(task, pool)

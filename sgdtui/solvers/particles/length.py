@@ -29,7 +29,7 @@ UNSETTLED_STEPS = 50_000
 _STAGGER = (240, 224, 198)
 _PILOT_FOLDS = -math.log(0.06)  # the pilot can overlook a CDF difference of 0.06
 _LONG = 4000  # steps of a short polynomial: from here on, a closer estimate pays for itself
-_WORK = 2e10  # steps of a short polynomial, over all the runs, where no count was asked for
+_WORK = 1.6e10  # steps of a short polynomial, over all the runs, where no count was asked for
 _BIAS = 0.1  # the bias to aim for, in units of 1/√count
 
 

@@ -15,12 +15,26 @@ from sgdtui.solvers.particles.stepping import Stepping
 from sgdtui.solvers.task import AnyTask
 from sgdtui.theory.survey import Survey
 
+_MOST_PARTIALS = 1000  # of single losses, in one time step of sde
+
 
 def own_task(task: AnyTask) -> AnyTask:
     """The task as the runs see it: `sde` is held against SGD, but has dynamics of its own."""
     if task.settings.method != "sde":
         return schedules.with_horizon(task)
     return replace(task, survey=diffusion_survey(task.survey), dynamics=FLOW)
+
+
+def obstacle(task: AnyTask) -> str:
+    """Why the runs cannot be made, if that is known before there is an engine."""
+    problem = task.problem
+    many = len(problem.records) * problem.dimension > _MOST_PARTIALS
+    if task.settings.method == "sde" and many and "count" not in task.settings.model_fields_set:
+        return (
+            f"sde works out all {problem.size:,} losses at every time step, which takes minutes or "
+            "more. Use particles, or set count to run it all the same."
+        )
+    return schedules.obstacle(task)
 
 
 def make_engine(task: AnyTask, pool: ThreadPoolExecutor) -> Working[Engine]:

@@ -54,7 +54,7 @@ def _in_space(engine: Engine, space: Space, limit: float) -> Working[float]:
     if len(wells) < 2 or not rules.is_random(engine.task):
         return 0.0
     groups = [fates.in_box(wells.T, box, blurs) for box in space.traps]
-    stray, corners = ~np.any(groups, axis=0), np.hstack(space.start.T.copy())
+    stray, corners = ~np.any(groups, axis=0), np.hstack(list(space.start.T))
     if (
         stray.any()
         and not np.any([fates.in_box(corners, box, blurs) for box in space.traps], 0).all()

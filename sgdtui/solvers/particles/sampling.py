@@ -10,7 +10,7 @@ import numpy as np
 
 from sgdtui.arrays import Array
 from sgdtui.result import Progress, Solution
-from sgdtui.solvers.particles import fates, schedules
+from sgdtui.solvers.particles import fates, methods
 from sgdtui.solvers.particles.engine import Engine, Working
 from sgdtui.solvers.particles.escape import escape
 from sgdtui.solvers.particles.length import (
@@ -21,7 +21,6 @@ from sgdtui.solvers.particles.length import (
     plan,
     stagger,
 )
-from sgdtui.solvers.particles.methods import make_engine, own_task
 from sgdtui.solvers.particles.moments import Moments, moments, thinning
 from sgdtui.solvers.particles.paths import trace
 from sgdtui.solvers.particles.tally import Tally
@@ -34,7 +33,7 @@ _OVERTIME = 64  # rounds that the last runs get to reach a trap
 
 
 def solve(task: AnyTask) -> Solving:
-    own = own_task(task)
+    own = methods.own_task(task)
     for item in _solve(own):
         if (
             isinstance(item, Solution)
@@ -53,7 +52,7 @@ def solve(task: AnyTask) -> Solving:
 
 def _solve(task: AnyTask) -> Solving:
     survey, settings = task.survey, task.settings
-    if refusal := schedules.obstacle(task):
+    if refusal := methods.obstacle(task):
         yield Solution("not-applicable", refusal)
         return
     if task.moment is None and survey.obstacle:
@@ -66,14 +65,14 @@ def _solve(task: AnyTask) -> Solving:
         yield Solution("failed", message)
         return
     with ThreadPoolExecutor(task.threads) as pool:
-        engine = yield from make_engine(task, pool)
+        engine = yield from methods.make_engine(task, pool)
         if task.moment is not None or survey.has_law is not False:
             if refusal := obstacle(engine):
                 yield Solution("not-applicable", refusal)
                 return
             planned = yield from plan(engine)
-            count = {"count": affordable_count(engine, planned.steps)}
-            engine.task = replace(task, settings=settings.model_copy(update=count))
+            chosen = {"count": affordable_count(engine, planned.steps)}
+            engine.task = replace(task, settings=settings.model_copy(update=chosen))
             yield from _sample(engine, planned)
             return
         solution, count = yield from escape(engine)
