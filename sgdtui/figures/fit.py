@@ -18,7 +18,7 @@ from sgdtui.result import Result
 
 _LEVELS = np.array([0.05, 0.5, 0.95])
 _BAND = "median and 5–95% band"
-_FEW_ROWS = 128  # each has a marker of its own, and they stay in the order of the file
+_FEW_ROWS = 128  # so many stay in the order of the file
 _MOST_DOTS = 4  # for each pixel across, so that dots do not make a wall
 _MOST_MINIMISERS = 4
 _MOST_BARS = 6  # places; with more, a line through them is easier to read
@@ -46,11 +46,11 @@ def fit(result: Result, port: Viewport) -> Figure:
     seen = np.flatnonzero((x >= across.low) & (x <= across.high))
     alike = _is_on_target(problem, model, target)
     name = model.heading(model.target.name) if model.target.name in dict(model.places) else "target"
-    height = _height(target[seen] if len(seen) else target, curves, alike)
+    height = _height(target[seen] if len(seen) else target, curves, alike, across.whole)
     up = Axis(name if alike else "model", *height)
     dots = _thinned(seen, shares(across, x), shares(up, target), port)
     data = Series("data" if alike else name, x[dots], target[dots], None, "rings")
-    data = data if len(seen) <= _FEW_ROWS else replace(data, kind="dots")
+    data = data if len(seen) <= port.pixels // 3 else replace(data, kind="dots")
     notes += [_BAND] * any(map(_has_band, curves))
     notes += [f"{len(dots):,} of {len(seen):,} rows"] * (len(dots) < len(seen))
     return Figure(across, up, (*curves, data), note="; ".join(notes))
@@ -65,6 +65,8 @@ def weights(result: Result, port: Viewport) -> Figure:
         if solution.laws:
             levels = [mixture(solution.laws, each).quantile(_LEVELS) for each in range(count)]
             curves.append(_banded(result, port, solver, x, np.transpose(levels)))
+    if not curves:
+        raise NothingToDraw(theory_of(result).summary)
     # The narrowest sets the scale, since an unregularised fit may be a thousand times larger.
     spreads = [each.band or (each.y,) for each in curves]
     ranges = [(float(np.min(each)), float(np.max(each))) for each in spreads]
@@ -172,15 +174,15 @@ def _is_on_target(problem: Problem, model: Fit, target: Array) -> bool:
         return bool(np.mean(loss[1:] < loss[0]) < 0.25)
 
 
-def _height(target: Array, curves: list[Series], alike: bool) -> Span:
-    """The data's, and up to half as much again each way: an overfitted curve leaves the plot."""
+def _height(target: Array, curves: list[Series], alike: bool, by_row: bool) -> Span:
+    """The data's and a little more, so that a curve that swings between rows leaves the plot."""
     low, high = float(target.min()), float(target.max())
     drawn = np.concatenate([target[:1], *(y for each in curves for y in each.band or (each.y,))])
     drawn = drawn[np.abs(drawn) < 1e300]
     if not alike:
         lower, upper = np.quantile(drawn, [0.1, 0.9]).tolist()
         low, high = min(low, lower), max(high, upper)
-    reach = (high - low) / 2 or np.inf
+    reach = (high - low) * (2.0 if by_row else 0.5) or np.inf
     lowest, highest = hull([(low, high), (float(drawn.min()), float(drawn.max()))])
     return padded(max(lowest, low - reach), min(highest, high + reach))
 

@@ -15,6 +15,7 @@ from sgdtui.result import Result, Solution
 
 _QUIET_COUNT = 40  # draws in a typical cell
 _FEWEST_CELLS = 12
+_SMALL_SAMPLE = 10_000  # its span stops short of its far quantiles, which are noisy
 _MOST_POINTS = 16  # a law of so few is drawn as rings
 _SPIKY = 0.03  # a fifth of a normal law's mass lies where its density is below 0.2 of its peak
 _CRAMPED = 1 / 3  # a law that fills less of the shared axes gets its own
@@ -66,13 +67,14 @@ def _span(result: Result, port: Viewport) -> Span:
     shown = required_laws(result, port)
     wide = [x for x in shown if not x.approximate and x.marginal.mass @ x.marginal.widths > 0]
     shown = [each for each in shown if not (wide and each.approximate)]
-    return mass_span(result, shown, replace(port, log=False))
+    span = mass_span(result, shown, replace(port, log=False))
+    return padded(*span, 0.15) if min(each.samples for each in shown) < _SMALL_SAMPLE else span
 
 
 def _zoomed(laws: tuple[Law, ...], port: Viewport, across: Span, up: Span) -> Span:
     """As much closer as the horizontal axis is, and about the mass that lies in that stretch."""
     assert port.span is not None
-    half = (up[1] - up[0]) / 2 * (port.span[1] - port.span[0]) / (across[1] - across[0])
+    half = (port.span[1] - port.span[0]) / (across[1] - across[0]) * (up[1] - up[0]) / 2
     while up[1] - up[0] > 2.001 * half and up[1] - up[0] > 1e-11 * max(map(abs, up)):
         edges = np.linspace(*up, 257)
         column = Marginal(edges, joint.mass_on(laws, port.pair, np.array(port.span), edges)[:, 0])
