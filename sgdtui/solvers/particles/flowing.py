@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,7 +56,7 @@ class Flowing(Engine):
         clocks, time = ensemble.state[-flows.CLOCKS :], steps * self.task.problem.eta
         clocks[flows.LEFT] = time
         clocks[flows.OWED] = math.ulp(0.0)  # so that even a run of no length makes its first jump
-        fixed = (*self._fixed(), ensemble.state, ensemble.keys)
+        fixed: Any = (*self._fixed(), ensemble.state, ensemble.keys)
         while clocks[[flows.LEFT, flows.SPAN, flows.OWED]].any():
             moves = self._moves_in_a_slice(len(ensemble), self._move_cost)
             self._spread(partial(flows.advance, *fixed, moves), len(ensemble), moves)
@@ -75,7 +76,8 @@ class Flowing(Engine):
         """The place in the user's list of the loss that each run follows, if it follows one."""
         if not self.jumps or self.task.problem.spec.batch > 1:
             return None
-        return self.task.problem.drawn[ensemble.state[flows.ROW - flows.CLOCKS].astype(np.intp)]
+        rows = ensemble.state[flows.ROW - flows.CLOCKS].astype(np.intp)
+        return np.asarray(self.task.problem.drawn[rows])
 
     def choose_time_step(self) -> Working[None]:
         """Shorten a diffusion's time step until its bias is small wherever a pilot's runs go."""
@@ -136,10 +138,11 @@ class Flowing(Engine):
             rows.astype(np.uint64),
         )
 
-    def _fixed(self) -> tuple[object, ...]:
+    def _fixed(self) -> tuple[Any, ...]:
         task, program, p = self.task, self.program, self.task.problem.probabilities
         heat, (hazard, times) = task.dynamics.temperature, self._jump_times
-        ends = [end - self.origin for end in rules.fence(task) or (-math.inf, math.inf)]
+        low, high = rules.fence(task) or (-math.inf, math.inf)
+        ends = low - self.origin, high - self.origin
         noise = float(heat), self._sgd_noise, float(self.longest)
         batch = task.problem.spec.batch
         motion = flows.Motion(self._rate, batch, *noise, *self._tolerances, *ends, hazard)

@@ -1,6 +1,7 @@
 """Where a law may have mass that no particle found. `seen` is (variables, 2): their extremes."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -87,6 +88,36 @@ def elsewhere(task: AnyTask, seen: Array) -> Array:
         inside = np.concatenate([survey.points_in(trap) for trap in survey.traps])
         places.append(inside[np.abs(inside - survey.centre) <= 16 * survey.scale])
     return np.concatenate(places)
+
+
+def undrawn(
+    task: AnyTask, middle: Array, seen: Array, support: Array, most: float
+) -> Callable[[Curve], float]:
+    """How much E f could owe to rare losses that throw a run from `middle` beyond the whole sample.
+
+    Landings that are likelier than `most` would have been seen.
+    """
+    problem, dynamics, batch = task.problem, task.dynamics, task.problem.spec.batch
+    rare = np.flatnonzero(problem.probabilities * batch < most)
+    if not (len(rare) and dynamics.draws and task.functions) or task.exact_moment == 0:
+        return lambda _: 0.0
+    # A velocity carries a run on, and a flight may last well over its mean time.
+    length = problem.eta / batch / (1 - dynamics.momentum) * (2 if dynamics.continuous else 1)
+    ends = support if task.moment is None else np.array([[-np.inf, np.inf]])
+    with np.errstate(all="ignore"):
+        landing = middle[:, None] - length * problem.partials(middle[:, None])[:, rare, 0]
+    landing = landing.clip(ends[:, :1], ends[:, 1:])
+    beyond = ~fates.in_box(landing, seen, 0 * middle)
+    chances = problem.probabilities[rare[beyond]] * batch * task.survey.settling_steps
+    points = np.column_stack([middle, landing[:, beyond]])
+
+    def owed(function: Curve) -> float:
+        with np.errstate(all="ignore"):
+            values = function(points[0] if len(points) == 1 else points)
+            changes = np.nan_to_num(np.abs(values[1:] - values[0]), posinf=0.0)
+            return float(min(chances @ changes, most * changes.max(initial=0.0)))
+
+    return owed
 
 
 def _one_step_on(task: AnyTask, seen: Array) -> Array:

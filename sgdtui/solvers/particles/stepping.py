@@ -67,8 +67,19 @@ class Stepping(Engine):
         part: tuple[int, int],
     ) -> int:
         step = particles.load_step(self.program.source)
-        layout = self.program.scratch, self.program.packed
-        particles.advance(step, table, *layout, *self._sampler, *arrays, part, span)
+        program, (chance, aliases, sampling) = self.program, self._sampler
+        particles.advance(
+            step,
+            table,
+            program.scratch,
+            program.packed,
+            chance,
+            aliases,
+            sampling,
+            *arrays,
+            part,
+            span,
+        )
         return len(range(*part, draws.BLOCK)) * (span[1] - span[0])
 
     def _table(self, span: tuple[int, int]) -> Array:

@@ -80,11 +80,13 @@ class Tally:
             self.size
         )
         elsewhere, expectations = reach.elsewhere(task, seen), {}
+        middle = np.concatenate([each.marginal.quantile(np.array([0.5])) for each in binned])
+        undrawn = reach.undrawn(task, middle, seen, support, _UNSEEN / self.size)
         for row, (key, function) in enumerate(task.functions.items(), start=dimension):
             power = reach.growth(task, function, support, tail_index)
             value, noise = _estimate(function, found, row, power, tail_index, elsewhere)
             deviation = math.sqrt(found.squares[row] / found.sizes[row]) if self.bias else 0.0
-            expectations[key] = Estimate(value, noise + self.bias * deviation)
+            expectations[key] = Estimate(value, noise + self.bias * deviation + undrawn(function))
         covariance = found.products / max(self.size - 1, 1)
         law = Law(
             marginals=tuple(each.marginal for each in binned),

@@ -230,3 +230,11 @@ def test_no_check_fails_on_random_affine_problems():
         losses = [f"{rng.uniform(0.05, 1):.3f}*(x - ({rng.normal():.3f}))^2" for _ in range(size)]
         weights = rng.uniform(0.02, 1, size).tolist()
         law_of(losses, 10 ** rng.uniform(-2, 0), FEW, probabilities=weights)
+
+
+def test_an_observable_allows_for_a_loss_that_no_run_drew():
+    losses, settings = ["(x - 1)^2/2", "(x + 1)^2/2", "(x - 1e4)^2/2"], {"count": 10_000}
+    more = {"probabilities": [1, 1, 1e-8], "observables": {"square": "x^2"}, "start": 0}
+    (law,) = solve("particles", losses, 0.1, settings, **more).laws
+    value, error = law.observables["square"]
+    assert 0.02 < 1.5 * 0.1 / 1.9 - value < error < 1
