@@ -6,7 +6,6 @@ import numpy as np
 
 from sgdtui.checks.identities import MOMENTS, Identity, identities, mean_line, rounding
 from sgdtui.checks.moments import exact_moments
-from sgdtui.checks.rare import undrawn
 from sgdtui.checks.schedule import at_the_minimiser
 from sgdtui.checks.verdict import Finding, Inapplicable, Test, approximates
 from sgdtui.law import Estimate, Law, Statistic
@@ -34,7 +33,7 @@ def _stationary(task: Task, law: Law, statistic: Statistic, what: str) -> Estima
         raise Inapplicable(f"{what} does not exist: the tail index is {law.tail_index:.3g}.")
     if not math.isfinite(estimate.error):
         raise Inapplicable(f"{what} has no error bar: the tail index is {law.tail_index:.3g}.")
-    return estimate._replace(error=estimate.error + undrawn(task, law, task.functions[statistic]))
+    return estimate
 
 
 def _allowance(task: Task, law: Law, statistic: Statistic) -> float:

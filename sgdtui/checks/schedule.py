@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from sgdtui.checks.identities import mean_line
-from sgdtui.checks.rare import undrawn
 from sgdtui.checks.verdict import Finding, Inapplicable
 from sgdtui.law import Law, Statistic
 from sgdtui.result import Solution
@@ -21,8 +20,7 @@ def at_the_minimiser(task: Task, solution: Solution, law: Law, allowance: float)
     steps = (solution.steps or 0) if task.exact_moment is None else task.exact_moment
     if (line := mean_line(survey)) and (left := _share_left(task, line[0], steps)) < math.inf:
         curvature, minimiser = line
-        rare = undrawn(task, law, task.functions[Statistic.GRADIENT])
-        error = (law.expectations[Statistic.GRADIENT].error + allowance + rare) / curvature
+        error = (law.expectations[Statistic.GRADIENT].error + allowance) / curvature
         remainder = left * abs(float(survey.start.mean()) - minimiser)
         if math.isfinite(error) and not solution.diverged > 0:
             message = f"mean = minimiser, but for the {remainder:.2g} that is left of the start"
