@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -11,6 +12,7 @@ import time
 import numpy as np
 import psutil
 import pytest
+import studying
 from distributed import Client, LocalCluster
 
 import sgdtui
@@ -69,9 +71,9 @@ def file(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def whole(file, tmp_path_factory):
-    """The export of an undisturbed run from Python."""
+    """The export of an undisturbed run from Python, with no workers at all."""
     folder = tmp_path_factory.mktemp("whole")
-    export.write_study(sgdtui.run(sgdtui.load(file), threads=2), folder)
+    export.write_study(studying.run(sgdtui.load(file)), folder)
     return folder
 
 
@@ -102,7 +104,8 @@ def test_stopped_runs_carry_on_to_the_same_table(file, whole, tmp_path, capsys):
     assert main(["quadratic", "--export", str(tmp_path)]) == 2
     assert "different session" in capsys.readouterr().err
     assert stored(tmp_path) == before
-    assert main([file, "--export", str(tmp_path), "--strict"]) == 1
+    with studying.in_this_process():
+        assert main([file, "--export", str(tmp_path), "--strict"]) == 1
     assert "carrying on" in (errors := capsys.readouterr().err)
     assert "ulam: failed at 10 points" in errors
     assert rows(tmp_path) == rows(whole)
@@ -112,12 +115,12 @@ def test_stopped_runs_carry_on_to_the_same_table(file, whole, tmp_path, capsys):
 
 def test_shards_are_gathered_and_a_killed_worker_is_replaced(file, whole, tmp_path, capsys):
     arguments = [file, "--export", str(tmp_path), "--threads", "1"]
-    runs = [launched(*arguments, "--shard", f"{n}/2", "--force") for n in (0, 1)]
-    wait_until(lambda: any(tmp_path.glob("*/shard-0-*")))
-    psutil.Process(runs[0].pid).children()[0].kill()
-    for run in runs:
-        with run:
-            assert run.wait() == 0
+    with launched(*arguments, "--shard", "0/2", "--force") as run:
+        wait_until(lambda: any(tmp_path.glob("*/shard-0-*")))
+        psutil.Process(run.pid).children()[0].kill()
+        with studying.in_this_process():
+            assert main([*arguments, "--shard", "1/2", "--force"]) == 0
+        assert run.wait() == 0
     assert not (tmp_path / "summary.json").exists()
     assert main(arguments) == 0
     assert "200 of 200 points are finished" in capsys.readouterr().err
@@ -127,7 +130,8 @@ def test_shards_are_gathered_and_a_killed_worker_is_replaced(file, whole, tmp_pa
 def test_force_starts_afresh_and_a_fatal_point_is_a_row(file, tmp_path, monkeypatch, capsys):
     (tmp_path / "sitecustomize.py").write_text(FATAL_POINT)
     arguments = [file, "--export", str(tmp_path / "out"), "--set", "eta=[0.1, 0.2]", "--set", "b=0"]
-    assert main([*arguments, "--shard", "1/2"]) == 0
+    with studying.in_this_process():
+        assert main([*arguments, "--shard", "1/2"]) == 0
     monkeypatch.syspath_prepend(tmp_path)
     assert main([*arguments, "--force"]) == 0
     assert [row["status"] for row in rows(tmp_path / "out")] == ["ok", "failed"]
@@ -146,6 +150,32 @@ def test_dask_gives_the_same_table_though_a_worker_is_killed(file, whole, tmp_pa
             assert run.poll() is None
             assert run.wait() == 0, run.stderr.read()
     assert rows(out) == rows(whole)
+
+
+def test_a_scheduler_that_dies_is_one_message_and_the_points_are_kept(file, tmp_path):
+    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **options) as nodes:
+        run = launched(file, "--export", tmp_path, "--scheduler", nodes.scheduler_address)
+        wait_until(lambda: stored(tmp_path) or run.poll() is not None)
+        nodes.sync(nodes.scheduler.close)
+    errors = run.communicate()[1]
+    assert run.returncode == 1
+    assert "its scheduler was lost" in errors
+    assert "Traceback" not in errors
+    assert stored(tmp_path)
+
+
+def test_a_scheduler_that_is_not_there(file, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.1)
+    arguments = [file, "--export", str(tmp_path / "out"), "--scheduler"]
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        assert main([*arguments, f"tcp://127.0.0.1:{deaf.getsockname()[1]}"]) == 1
+    assert "no Dask scheduler answers" in capsys.readouterr().err
+    for text in ("", "{}", "[]"):
+        (tmp_path / "scheduler.json").write_text(text)
+        assert main([*arguments, str(tmp_path / "scheduler.json")]) == 2
+        assert "neither a scheduler file" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

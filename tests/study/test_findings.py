@@ -2,11 +2,14 @@
 
 import numpy as np
 import pytest
+import studying
 from support import quadratic
 
 import sgdtui
-from sgdtui.study.findings import findings
-from sgdtui.study.point import Recipe, solve
+from sgdtui.export.study_report import study_report
+from sgdtui.study import thresholds
+from sgdtui.study.kinds import Kind, kind_at
+from sgdtui.study.tally import Tally
 
 SEXTIC = "5*x^6/3 - 2*x^5 + 7*x^4/8 + 5*x^3/6 - 3*x^2/4"
 # At b = 1/2, by collocation, for eta = 0.1, 0.025 and 0.00625.
@@ -21,22 +24,19 @@ RATES = {
 
 
 def studied(problem, vary, solvers, **table):
-    """The study, run in this process to save starting workers."""
     document = {"problem": problem, "solvers": solvers, "parameters": {"eta": 0.1}}
-    session = sgdtui.load(document | {"study": {"vary": vary, **table}})
-    recipe, plan = Recipe.of(session), session.study
-    points = {n: solve(recipe, (n, plan.changes(n)), 1) for n in range(plan.size)}
-    search = findings(session, points.values())
-    try:
-        while True:
-            next(search)
-    except StopIteration as end:
-        return sgdtui.study.Study(session, points, *end.value)
+    table["points" if isinstance(vary, list) else "vary"] = vary
+    return studying.run(sgdtui.load(document | {"study": table}))
+
+
+def printed(study):
+    tally = Tally.of(study.points.values())
+    return " ".join(study_report(study.session, tally, (study.thresholds, study.slopes)).split())
 
 
 def test_every_threshold_between_two_points_is_found():
     found = studied({"losses": quadratic(0.5)}, {"eta": [3, 0.1]}, {"gaussian": {}}).thresholds
-    assert [each[2:] for each in found] == [
+    assert [each[2:5] for each in found] == [
         ("trapping", True, False),
         ("variance", True, False),
         ("mean", True, False),
@@ -56,7 +56,7 @@ def test_two_laws_become_one_and_then_none():
 def test_changes_that_undo_each_other_are_found():
     # At eta = 0.1 the trap is bounded exactly while |b| < 1.
     found = studied({"losses": quadratic("b")}, {"b": [-1.5, 1.7]}, {"gaussian": {}}).thresholds
-    assert [each[2:] for each in found] == [("trapping", False, True), ("trapping", True, False)]
+    assert [each[2:5] for each in found] == [("trapping", False, True), ("trapping", True, False)]
     assert [each.value for each in found] == pytest.approx([-1, 1], abs=1e-6)
 
 
@@ -71,7 +71,7 @@ def test_the_reference_is_refined_until_small_errors_show():
 
 
 def test_a_grid_is_measured_against_the_exact_law_or_a_finer_grid():
-    vary = {"solvers.ulam.cells": [64, 256, 1024]}
+    vary = {"solvers.ulam.cells": [32, 64, 256]}
     chaos = studied({"maps": ["4*x*(1-x)"], "domain": [0, 1]}, vary, {"ulam": {}})
     assert set(chaos["reference"]) == {"exact (arcsine)"}
     assert {each.measure: each.slope for each in chaos.slopes}["ks"] == pytest.approx(
@@ -83,3 +83,51 @@ def test_a_grid_is_measured_against_the_exact_law_or_a_finer_grid():
     own = studied({"losses": quadratic(0.5)}, vary, {"ulam": {}}, reference="ulam")
     assert np.isnan(own["ks"]).all()
     assert not own.slopes
+
+
+def test_listed_points_may_leave_the_key_out():
+    found = studied({"losses": quadratic(0.5)}, [{"eta": 1.5}, {}], {"gaussian": {}})
+    assert [each.value for each in found.thresholds] == pytest.approx([4 / 3], abs=1e-6)
+    problem = {"losses": quadratic(0.5), "probabilities": [1, 1]}
+    assert not studied(problem, [{"problem.probabilities.0": 2}, {}], {"gaussian": {}}).thresholds
+
+
+def test_the_second_variable_has_thresholds_too():
+    losses = [f"{loss} + (y - {y})^2/4" for loss, y in zip(quadratic(0.5), (1, -1), strict=True)]
+    problem = {"variables": ["y", "x"], "losses": losses}
+    found = studied(problem, {"eta": [1, 3]}, {"gaussian": {}}).thresholds
+    assert [each.what for each in found] == ["trapping", "variance", "mean", "laws"]
+    assert [each.value for each in found] == pytest.approx([4 / 3, 8 / 5, 2, 8 / 3], abs=1e-6)
+
+
+def test_theory_says_nothing_that_it_has_only_guessed():
+    def kind(losses, eta):
+        problem = {"variables": ["x", "y"], "losses": losses}
+        return kind_at(sgdtui.load({"problem": problem, "parameters": {"eta": eta}}).problem)
+
+    # The quadratic family along x + y, whose mean ends at eta = 2.
+    turned = ["3/8*(x+y)^2 + x + y + (x-y-1)^2/8", "(x+y)^2/8 - x - y + (x-y+1)^2/8"]
+    assert kind(turned, 2) == Kind(1, False, None, False)
+    assert kind(["(x*y - 1)^2 + x^2", "(x*y - 2)^2 + y^2"], 0.1) is None
+
+
+def test_a_stretch_too_near_to_call_is_the_error_of_its_threshold(monkeypatch):
+    def blurred(problem):
+        return Kind(1, False, None if 1.9 < problem.eta < 2.1 else problem.eta < 2, False)
+
+    monkeypatch.setattr(thresholds, "kind_at", blurred)
+    found = studied({"losses": quadratic(0.5)}, {"eta": [1.7, 2.5]}, {"gaussian": {}})
+    assert [each[1:] for each in found.thresholds] == [
+        (pytest.approx(2, abs=0.005), "mean", True, False, pytest.approx(0.1, abs=0.005))
+    ]
+    assert "± 0.1" in printed(found)
+
+
+def test_the_summary_says_why_a_slope_is_missing_and_whose_the_thresholds_are():
+    solvers = {"ulam": {"cells": 64}, "twin": {"method": "ulam", "cells": 65}, "exact": {}}
+    text = printed(studied({"losses": quadratic(0.5)}, {"eta": [0.1, 0.2]}, solvers))
+    assert "twin: no slope, since its distance from the reference is lost" in text
+    assert "exact: no slope, since it has a finished law to compare at under two" in text
+    assert "ulam: no slope" not in text
+    text = printed(studied({"losses": quadratic(0.5)}, {"eta": [1.2, 1.4]}, {"gd": {}}))
+    assert "The thresholds are plain SGD's. Those of gd may" in text

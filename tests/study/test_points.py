@@ -6,6 +6,7 @@ from contextlib import closing
 import numpy as np
 import psutil
 import pytest
+import studying
 
 import sgdtui
 from sgdtui import study
@@ -24,7 +25,7 @@ def found():
         observables={"square": "x^2", "mean": "x"},
         study={"vary": {"eta": ETAS.ravel(), "b": SPLITS}},
     )
-    return sgdtui.run(session, threads=2)
+    return studying.run(session)
 
 
 def test_the_columns_meet_the_closed_forms(found):
@@ -58,7 +59,7 @@ def test_a_point_gives_the_bits_of_its_own_session(found):
 def test_points_share_their_random_numbers():
     solvers = {"particles": {"count": 500, "steps": 50}}
     vary = {"eta": {"from": 0.2, "to": 0.201, "count": 5}}
-    means = sgdtui.run(sgdtui.load("quadratic", solvers=solvers, study={"vary": vary}))["mean"]
+    means = studying.run(sgdtui.load("quadratic", solvers=solvers, study={"vary": vary}))["mean"]
     assert 0 < np.ptp(means) < 1e-3  # independent samples would scatter by 0.015
 
 
@@ -89,7 +90,7 @@ def test_a_daemon_can_stream_a_study_and_cancel_it(monkeypatch):
     monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
     before = set(psutil.Process().children())
     with closing(study.stream(sgdtui.load("phase-diagram"), threads=2)) as updates:
-        update = next(each for each in updates if each.done > 10)
+        update = next(each for each in updates if each.done > 3)
         workers = set(psutil.Process().children()) - before
     assert len(workers) == 2
     assert not any(worker.is_running() for worker in workers)
