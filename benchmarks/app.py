@@ -1,5 +1,6 @@
 """The app in a real pseudo-terminal: a key press, a launch, a slow link and an idle spell."""
 
+import compileall
 import os
 import pty
 import re
@@ -16,7 +17,10 @@ from pathlib import Path
 
 import numpy as np
 import plotext
+import sgdtui_kernels
 from timing import print_table
+
+import sgdtui
 
 SCREENS = ((80, 24), (170, 50))
 PLOTS = ((50, 13), (118, 34))  # the inside of the plot panel on each screen
@@ -160,6 +164,8 @@ def row(work: str, ours: float, peer: float, target: float) -> list[str]:
 
 
 if __name__ == "__main__":
+    for package in (sgdtui, sgdtui_kernels):  # as installing does, and has done for the peers
+        compileall.compile_dir(package.__path__[0], quiet=1)
     rows = [
         row(f"Key press to repainted plot, {screen[0]}×{screen[1]}", *latencies(screen, plot), 2.5)
         for screen, plot in zip(SCREENS, PLOTS, strict=True)
