@@ -36,7 +36,7 @@ from sgdtui.ui.text import BAD, WARY, AsciiFilter
 
 _RELEASE = 0.7  # seconds without a nudge; longer than the pause before a held key repeats
 _FRAME = 0.1
-_AUTOSAVE = 0.5  # seconds after the last key
+_AUTOSAVE = 0.8  # seconds after the last key, so never while one is held
 _LOOK_AGAIN = 0.01
 _LAST_WORDS = 5  # seconds that a stalled terminal may hold up the end
 _ASCII = AsciiFilter()
