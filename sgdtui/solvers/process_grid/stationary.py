@@ -182,8 +182,8 @@ def _with_whole_tails(survey: Survey, law: Law) -> Law:
     if not 1 < index < 4 or np.abs(x).max() < _FAR * survey.scale:
         return law
     far = np.abs(x) > _FAR / 100 * survey.scale
-    first, second = mass[~far] @ x[~far], mass[~far] @ (x**2 + marginal.widths**2 / 12)[~far]
-    second = second if index > 2 else np.nan
+    first = float(mass[~far] @ x[~far])
+    second = float(mass[~far] @ (x**2 + marginal.widths**2 / 12)[~far]) if index > 2 else math.nan
     for way in (-1, 1):
         if (tail := far & (way * x > 0)).any():
             begins = (np.abs(x) - marginal.widths / 2)[tail].min()
