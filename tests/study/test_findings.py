@@ -7,6 +7,7 @@ from support import quadratic
 
 import sgdtui
 from sgdtui.export.study_report import study_report
+from sgdtui.solvers.ulam.spectrum import Relaxation
 from sgdtui.study import thresholds
 from sgdtui.study.kinds import Kind, kind_at
 from sgdtui.study.tally import Tally
@@ -70,7 +71,12 @@ def test_the_reference_is_refined_until_small_errors_show():
         assert slopes[label, measure] == pytest.approx(slope, abs=0.01)
 
 
-def test_a_grid_is_measured_against_the_exact_law_or_a_finer_grid():
+def test_a_grid_is_measured_against_the_exact_law_or_a_finer_grid(monkeypatch):
+    def no_gap(survey, trap):  # under chaos it takes far longer than the law
+        yield
+        return Relaxation(np.nan)
+
+    monkeypatch.setattr("sgdtui.solvers.ulam.solver.relaxation", no_gap)
     vary = {"solvers.ulam.cells": [32, 64, 256]}
     chaos = studied({"maps": ["4*x*(1-x)"], "domain": [0, 1]}, vary, {"ulam": {}})
     assert set(chaos["reference"]) == {"exact (arcsine)"}
