@@ -157,7 +157,6 @@ def test_a_scheduler_that_dies_is_one_message_and_the_points_are_kept(file, tmp_
     with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **options) as nodes:
         run = launched(file, "--export", tmp_path, "--scheduler", nodes.scheduler_address)
         wait_until(lambda: stored(tmp_path) or run.poll() is not None)
-        nodes.sync(nodes.scheduler.close)
     errors = run.communicate()[1]
     assert run.returncode == 1
     assert "its scheduler was lost" in errors
