@@ -28,7 +28,7 @@ B = 0.3
 ETAS = (0.001, 0.01, 0.1, 0.5, 1.0)
 CELLS = (4096, 65536, 1048576)
 AGREEMENT = 1e-7  # in total mass
-PATIENCE = 60.0  # seconds, after which a SciPy solver has lost
+PATIENCE = 15.0  # seconds, after which a SciPy solver has lost
 
 
 class TooSlow(Exception):

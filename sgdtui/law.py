@@ -242,4 +242,5 @@ def distances(a: Marginal, b: Marginal) -> Distances:
     beyond = (points < coarser.edges[0]) | (points > coarser.edges[-1])
     grid = np.union1d(coarser.edges, points[beyond])
     difference = np.abs(a.mass_between(grid) - b.mass_between(grid))
-    return Distances(float(difference.sum()), float((difference / np.diff(grid)).max()), ks, w1)
+    with np.errstate(over="ignore"):
+        return Distances(float(difference.sum()), float((difference / np.diff(grid)).max()), ks, w1)

@@ -94,8 +94,11 @@ def without_underflow(x: Array, values: Array, kinks: Array) -> slice:
         seen = np.flatnonzero((sizes > 1e-140) & (sizes < np.inf))
         if len(seen) <= 2:
             continue
+        # A gradient that grows without bound has no largest size to be small beside.
+        peaks = seen[0] < seen[sizes[seen].argmax()] < seen[-1]
+        usual = sizes[seen].max() if peaks else np.quantile(sizes[seen], 0.75)
         for inner, outer in ((seen[0], seen[0] - 1), (seen[-1], seen[-1] + 1)):
-            if 0 <= outer < len(x) and sizes[inner] < 1e-14 * np.quantile(sizes[seen], 0.75):
+            if 0 <= outer < len(x) and sizes[inner] < 1e-14 * usual:
                 low, high = np.sort(
                     x[np.clip([2 * inner - outer, 2 * outer - inner], 0, len(x) - 1)]
                 )

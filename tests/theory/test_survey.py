@@ -148,3 +148,9 @@ def test_a_batch_can_tame_a_problem_that_has_no_law():
 )
 def test_regimes(losses, eta, regime):
     assert theory(losses, eta).regime == regime
+
+
+@pytest.mark.parametrize("centre", [0, 1000])
+def test_a_gradient_that_rounds_to_zero_does_not_end_a_trap(centre):
+    losses = [f"sigmoid(x - {centre})^2", f"(sigmoid(x - {centre}) - 1)^2"]
+    assert traps(losses, 0.5).tolist() == [[-INF, INF]]

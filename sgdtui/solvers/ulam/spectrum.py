@@ -63,7 +63,8 @@ def relaxation(survey: Survey, trap: Trap) -> Work[Relaxation]:
     gap = 1 / max(times[0], 1.0)
     # Steps that fold can put an eigenvalue near the unit circle anywhere, not only near 1.
     if gap > _SLOW and (steps.slopes(base.centres) < 0).any():
-        gap = yield from _gap_by_iteration(survey, base)
+        # Without noise, the eigenvalues of a chaotic map's chain are the grid's own.
+        gap = (yield from _gap_by_iteration(survey, base)) if len(steps.weights) > 1 else math.nan
     pairs = [*pairwise(wells.tolist()), *pairwise(wells[::-1].tolist())]
     passages = (Passage(*pair, float(time)) for pair, time in zip(pairs, times[1:], strict=True))
     return Relaxation(float(np.clip(gap, 0, 1)), tuple(sorted(passages)))

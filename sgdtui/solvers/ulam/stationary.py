@@ -29,11 +29,16 @@ class Stationary(NamedTuple):
 
 
 def stationary(
-    flows: Flows, guess: Array, tolerance: float, importance: Array | None = None
+    flows: Flows,
+    guess: Array,
+    tolerance: float,
+    importance: Array | None = None,
+    may_be_deep: bool = True,
 ) -> Work[Stationary]:
     """The leading left eigenvector, from the logarithm of a guess. It yields between cycles.
 
     The chain has one closed class, or leaks. Errors count by `importance`, where that is given.
+    With `may_be_deep`, a barrier may hold less mass than the smallest float.
     """
     if not flows.leaving.all():  # a cell that nothing leaves is the class
         is_class = np.arange(flows.size) == flows.leaving.argmin()
@@ -47,23 +52,33 @@ def stationary(
         if shift == 0:
             start = np.exp(found.logs - found.logs.max()) + 1e-200
             return Stationary(factorise(flows).leading(start, tolerance / 10), 0.0)
-        found = yield from _cycles(flows, found.logs, shift, tolerance, importance, attempt > 1)
-        if found.error <= tolerance:
+        found = yield from _cycles(
+            flows, found.logs, shift, tolerance, importance, may_be_deep, attempt > 1
+        )
+        if found.error <= tolerance or found.error == 1:
             break
         worthwhile = found.error < math.inf and flows.cost(shift - 1) < 16 * budget * 4**attempt
         if worthwhile and flows.is_affordable(shift - 1):
             shift -= 1
-    return Stationary(found.logs, min(found.error, 1.0))
+    if found.error >= 1:
+        return Stationary(found.logs - np.logaddexp.reduce(found.logs), 1.0)
+    return found
 
 
 def _cycles(
-    flows: Flows, guess: Array, shift: int, tolerance: float, importance: Array | None, damp: bool
+    flows: Flows,
+    guess: Array,
+    shift: int,
+    tolerance: float,
+    importance: Array | None,
+    may_be_deep: bool,
+    damp: bool,
 ) -> Work[Stationary]:
     def spread(by_group: Array) -> Array:
         return np.repeat(by_group, 1 << shift)[: flows.size]
 
     levels = _finite(np.maximum.reduceat(guess, np.arange(0, flows.size, 1 << shift)))
-    deep = levels.min() - levels.max() < 0.8 * _DEEP
+    deep = may_be_deep and levels.min() - levels.max() < 0.8 * _DEEP
     groups = np.exp(levels - levels.max()) + 1e-200
     mass = np.exp(np.maximum(guess - (spread(levels) if deep else levels.max()), -600.0))
     law = mass * spread(groups) if deep else mass.copy()
@@ -79,11 +94,13 @@ def _cycles(
         rate = float(law @ flows.leaks) if leaky else 0.0
         before = mass / mass.sum() if damp else mass
         sweeps.sweep(*flows[:3], chances, flows.leaving, rate, mass, inflow, count)
+        if leaky and not 0 < mass.sum() < math.inf:  # it all ran out: there is no shape to find
+            return Stationary(guess, 1.0)
         if damp:  # a periodic chain can make the sweeps cycle
             mass = mass / mass.sum() + before
         logs = factorise(flows, mass, shift).leading(groups, tolerance / 10)
         previous, levels, groups = levels, _finite(logs), np.exp(logs)
-        if not deep and levels.min() < _DEEP:
+        if may_be_deep and not deep and levels.min() < _DEEP:
             return Stationary(np.log(mass + 1e-300) + spread(levels), math.inf)
         change = sweeps.disaggregate(mass, groups, shift, law, weights, not deep)
         # A barrier, or a well, must settle too, though it holds no mass to speak of.

@@ -88,7 +88,7 @@ class Estimate:
             errors.append(float((np.abs(ours - theirs) / sizes).max()) / (1.5 * tolerance))
             if math.isfinite(index):  # what lies beyond the window does not change at all
                 errors.append(self._variance_beyond(index) / tolerance)
-        return max(errors, default=0.0)
+        return max([level.residual / tolerance, *errors])
 
     def law(self, weight: float) -> Law:
         level, planar = self.level, self.level.planar

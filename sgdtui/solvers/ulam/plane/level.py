@@ -70,7 +70,9 @@ def solve_on(solver: Solver, edges: tuple[Array, Array], parent: Level | None) -
     levels = []
     for members in holding or [np.arange(len(chain.leaks))]:
         flows = restrict(chain, members)
-        found = yield from stationary(flows, guess[mesh.cells][members], solver.precision)
+        found = yield from stationary(
+            flows, guess[mesh.cells][members], solver.precision, may_be_deep=False
+        )
         logs = np.full(len(chain.leaks), -np.inf)
         logs[members] = found.logs
         leak = float(np.exp(found.logs) @ flows.leaks)

@@ -31,6 +31,7 @@ DEFAULT_TOLERANCE = 1e-2
 _MOST_CELLS = 1024  # each way, unless the user asks for more
 _MOST_IMAGES = 2e8  # cells times maps
 _MOST_MAPS = 5_000
+_USELESS = 0.1  # a relative error
 
 Size = tuple[int, int]
 
@@ -151,6 +152,10 @@ def _judged(
     if solution.escape_rate * task.survey.settling_steps > tolerance:
         message = f"{solution.escape_rate:.2g} of the mass leaves the window in each step."
         return replace(solution, status="unconverged", message=f"{message} Set a wider domain.")
+    heavy = 2 < tail_index(task) < math.inf
+    if heavy and any(each.shortfall(_USELESS, with_cdf=False) > 1 for each in estimates):
+        message = "The tail is too heavy for this grid to give a covariance. Use more cells, or particles."
+        return replace(solution, status="unconverged", message=message)
     judged = asked or not task.settings.cells_by_variable(2)
     if judged and any(each.shortfall(tolerance, asked) > 1 for each in estimates):
         return accuracy.unconverged(solution, tolerance)

@@ -13,7 +13,7 @@ from sgdtui.solvers.ulam.work import Work
 
 SEARCH_CELLS = 48
 _TAIL = 1e-9  # the mass, and the share of the variance, that a window may leave out
-_FARTHEST = 1e6  # interquartile ranges
+_FARTHEST = 5  # decades beyond the first window
 _MOST_MOVES = 24
 _EVEN = 16  # a window of up to this many interquartile ranges gets even cells
 
@@ -93,10 +93,9 @@ def fitted(level: Level, wells: Array, index: float, grow: bool = False) -> Wind
             high = min(law.edges[-1], max(high, held[:, variable].max() + reach))
         if grow and level.leak > _TAIL / 100:
             factor = 7 if high - low > _EVEN * core else 1
-            lost = level.leak > 0.01  # then mass may jump clean out of the window
+            lost = level.leak > 1e-5  # then mass may jump clean out of the window
             low -= factor * (middle - low) * (lost or first <= 1)
             high += factor * (high - middle) * (lost or last >= len(weights) - 1)
-            low, high = max(low, middle - _FARTHEST * core), min(high, middle + _FARTHEST * core)
         spans.append(Span(float(low), float(high), float(middle), float(core)))
     return spans[0], spans[1]
 
@@ -105,11 +104,19 @@ def locate(solver: Solver, window: Window, wells: Array, index: float) -> Work[l
     """Coarse levels, each on a window that fits it. One that still leaks does so on any window."""
     found: list[Level] = []
     waiting, leak = [(window, 0)], math.inf
+    # Coarse cells fatten a heavy tail, so they would chase it for ever. Its index says how far.
+    decades = min(4 / (index - 2) + 0.5, _FARTHEST) if 2 < index < math.inf else _FARTHEST
+    reach = [10**decades * (span.high - span.low) for span in window]
+    limits = [(span.low - far, span.high + far) for span, far in zip(window, reach, strict=True)]
     while waiting:
         window, moves = waiting.pop()
         levels = yield from solve_on(solver, edges_on(window, (SEARCH_CELLS,) * 2), None)
         for level in levels:
-            moved = fitted(level, wells, index, grow=True)
+            x, y = (
+                span._replace(low=max(span.low, low), high=min(span.high, high))
+                for span, (low, high) in zip(fitted(level, wells, index, True), limits, strict=True)
+            )
+            moved = x, y
             if len(levels) > 1 and any(level.overlaps(other) for other in found):
                 continue
             sizes = [
