@@ -27,7 +27,7 @@ jax.config.update("jax_enable_x64", True)
 ETA, START, COUNT, BITS = 0.01, 0.0, 1 << 17, 32
 SGLD_STEPS, JUMPS = 1024, 1024
 DATA_ROWS, DATA_ETA, DATA_COUNT = 1000, 0.002, 1 << 13
-DATA_STEPS = {2: 16384, 8: 8192, 64: 4096}  # by the number of weights
+DATA_STEPS = {2: 16384, 8: 8192, 64: 8192}  # by the number of weights
 POTENTIALS = ["(x - 1)^2/2", "(x + 1)^2/2"]
 SEXTIC = "5*x^6/3 - 2*x^5 + 7*x^4/8 + 5*x^3/6 - 3*x^2/4"
 

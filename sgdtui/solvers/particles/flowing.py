@@ -41,7 +41,7 @@ class Flowing(Engine):
         moves = problem.eta * (self._rate + 1 / self.longest)
         if len(self.lines):
             return self._move_cost * max(moves, 1)
-        moves += 30 * self._slides
+        moves += 0.1 / _SLIDING * self._slides
         return self._move_cost * (moves + min(3 * problem.eta * self._curvature, 100) + 1e-6)
 
     def launch(self, x: Array, keys: NDArray[np.uint64]) -> Ensemble:

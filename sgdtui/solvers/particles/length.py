@@ -44,6 +44,8 @@ def plan(engine: Engine) -> Working[Plan]:
     task, survey = engine.task, engine.task.survey
     if task.exact_moment is not None:
         return Plan(task.exact_moment)
+    if _forgets_in_an_epoch(engine):
+        return Plan(engine.period)
     engine.report = lambda _: Progress("finding how long to run")
     is_sgd = task.dynamics == SGD
     folds = math.log(math.sqrt(max(task.settings.count, PILOT)) / _BIAS)  # factors of e to forget
@@ -96,12 +98,25 @@ def affordable_count(engine: Engine, steps: float) -> int:
 
 def obstacle(engine: Engine) -> str:
     """Why no stationary law can be taken at the ends of epochs, if none can."""
-    if engine.task.moment is not None or engine.period == 1 or 4 * engine.period <= _limit(engine):
+    epochs = 1 if _forgets_in_an_epoch(engine) else 4
+    if (
+        engine.task.moment is not None
+        or engine.period == 1
+        or epochs * engine.period <= _limit(engine)
+    ):
         return ""
     return (
         f"An epoch has {engine.period:,} steps, too many to run until the law stops changing. "
         "Set steps to a multiple of that, with a small count, or raise batch."
     )
+
+
+def _forgets_in_an_epoch(engine: Engine) -> bool:
+    """Where one epoch of shuffled affine contractions leaves nothing of the start, it is enough."""
+    survey = engine.task.survey
+    if engine.period < 16 * survey.settling_steps or engine.task.dynamics.sampling != "reshuffle":
+        return False
+    return isinstance(survey, Space) and _is_orderly(survey, 0.0)
 
 
 def _is_dear(task: AnyTask) -> bool:
