@@ -56,10 +56,11 @@ class Flowing(Engine):
         clocks, time = ensemble.state[-flows.CLOCKS :], steps * self.task.problem.eta
         clocks[flows.LEFT] = time
         clocks[flows.OWED] = math.ulp(0.0)  # so that even a run of no length makes its first jump
-        fixed: Any = (*self._fixed(), ensemble.state, ensemble.keys)
+        fixed = (*self._fixed(), ensemble.state, ensemble.keys)
         while clocks[[flows.LEFT, flows.SPAN, flows.OWED]].any():
             moves = self._moves_in_a_slice(len(ensemble), self._move_cost)
-            self._spread(partial(flows.advance, *fixed, moves), len(ensemble), moves)
+            arguments: Any = (*fixed, moves)
+            self._spread(partial(flows.advance, *arguments), len(ensemble), moves)
             yield from self.pause(1 - float(clocks[flows.LEFT].mean()) / time if time else 1.0)
         ensemble.steps += steps
 
