@@ -38,12 +38,21 @@ def assert_moments(solution, mean, covariance):
     assert (np.diag(law.covariance_error) < 0.05 * np.diag(covariance)).all()
 
 
+def squares(design, target):
+    models = [" + ".join(f"({a})*w{k}" for k, a in enumerate(row)) for row in design]
+    return [f"({model} - ({b}))^2" for model, b in zip(models, target, strict=True)]
+
+
 def fitted(design, target, eta, settings, **problem):
     columns = {f"u{k}": column.tolist() for k, column in enumerate(design.T)}
     data = columns | {"y": target.tolist(), "part": (np.arange(len(target)) % 3).tolist()}
     problem |= {"data": data, "features": list(columns), "target": "y"}
     return sgdtui.load(
-        {"problem": problem, "parameters": {"eta": eta}, "solvers": {"particles": settings}}
+        {
+            "problem": problem,
+            "parameters": {"eta": eta},
+            "solvers": {"runs": {"method": "particles", **settings}},
+        }
     )
 
 
@@ -109,10 +118,7 @@ def test_data_against_its_exact_covariance():
 def test_fixed_minibatches_are_the_same_losses_typed_by_hand(weights):
     random, names = np.random.default_rng(1), [f"w{k}" for k in range(weights)]
     design, target = random.normal(size=(7, weights)), random.normal(size=7)
-    rows = [
-        f"({' + '.join(map('({})*{}'.format, a, names))} - ({b}))^2"
-        for a, b in zip(design, target, strict=True)
-    ]
+    rows = squares(design, target)
     losses = [f"({' + '.join(rows[k::3])})/{len(rows[k::3])}" for k in range(3)]
     settings, start = {"count": 200, "steps": 30, "keep": True}, [0.5] * weights
     typed = checked(session(losses, 0.05, {"particles": settings}, variables=names, start=start))
@@ -148,6 +154,20 @@ def test_threads_change_no_bit():
     loaded = fitted(
         random.normal(size=(9, 5)), random.normal(size=9), 0.02, {"count": 9000, "steps": 200}
     )
-    one, three = (sgdtui.run(loaded, threads=n).solvers["particles"].laws[0] for n in (1, 3))
+    one, three = (sgdtui.run(loaded, threads=n).solvers["runs"].laws[0] for n in (1, 3))
     for field in ("sample", "mean", "covariance", "covariance_error"):
         assert np.array_equal(getattr(one, field), getattr(three, field))
+
+
+@pytest.mark.parametrize("method", ["sgld", "ula", "process", "sgld-process"])
+def test_other_methods_on_a_linear_model_are_the_same_as_on_typed_losses(method):
+    random, names = np.random.default_rng(3), [f"w{k}" for k in range(4)]
+    design, target = random.normal(size=(3, 4)), random.normal(size=3)
+    settings = {"method": method, "count": 100, "steps": 12, "keep": True}
+    typed = session(
+        squares(design, target), 0.05, {"runs": settings}, variables=names, start=[1] * 4
+    )
+    read = fitted(design, target, 0.05, settings, start=[1] * 4)
+    assert checked(read).kept["particles"] == pytest.approx(
+        checked(typed).kept["particles"], abs=1e-5
+    )
