@@ -2,6 +2,7 @@
 
 import codecs
 import gc
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -20,6 +21,8 @@ def launch(opened: Callable[[], "Draft"], *, threads: int | None, ascii_only: bo
 
     The compute process starts first, and loads its kernels while this one loads the screen.
     """
+    # Solvers use one BLAS thread. Spare ones would spin, in both processes, as NumPy loads.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     with ExitStack() as stack:
         stack.callback(end, child := spawn(COMPUTE, threads))
         stack.callback(gc.enable)

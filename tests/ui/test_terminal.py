@@ -100,6 +100,20 @@ def test_a_double_well_is_typed_merged_compared_and_drawn(start, tmp_path):
     assert not store.unsaved()
 
 
+def test_the_app_starts_no_spare_blas_threads():
+    script = """
+import sys, threadpoolctl
+from sgdtui.ui.app import launch
+def opened():
+    import numpy
+    sys.exit(max((pool["num_threads"] for pool in threadpoolctl.threadpool_info()), default=1))
+launch(opened, threads=None, ascii_only=False)
+"""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
+    assert (done.returncode, done.stderr) == (1, b"")
+
+
 def test_instances_that_are_cut_off_each_keep_their_edits_and_resume(start):
     first, second = start(*QUICK, NO_COLOR="1"), start(*QUICK, "--ascii")
     for user, keys, shown in ((first, RIGHT, "0.105"), (second, f"v{RIGHT * 2}", "0.11")):
