@@ -12,7 +12,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -77,8 +77,8 @@ def kernel(signature: Any) -> Callable[[F], F]:
     """Compile a function for one signature, at import."""
 
     def compiled(function: F) -> F:
-        decorator = numba.njit(signature, cache=True, **OPTIONS)
-        return cached(lambda: decorator(function), function.__module__.rpartition(".")[2])
+        decorator: Callable[[F], F] = numba.njit(signature, cache=True, **OPTIONS)
+        return cached(partial(decorator, function), function.__module__.rpartition(".")[2])
 
     return compiled
 

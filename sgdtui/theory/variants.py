@@ -59,11 +59,9 @@ class Variant(Survey):
     def steps(self) -> Steps:
         if not self.dynamics.draws:
             return _MeanStep(self.problem, self.origin, 1)
-        # The process tells apart even equal losses, since it reports the law under each.
-        is_merged = self.problem.spec.fit and self.dynamics.continuous
-        return (
-            Steps(self.problem, self.origin, self.sgd.steps.batch) if is_merged else self.sgd.steps
-        )
+        if self.problem.spec.fit and self.dynamics.continuous:  # equal rows have a law each
+            return Steps(self.problem, self.origin, self.sgd.steps.batch)
+        return self.sgd.steps
 
     @cached_property
     def lyapunov(self) -> float:
