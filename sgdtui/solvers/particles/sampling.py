@@ -158,7 +158,11 @@ def _count(engine: Engine, tally: Tally, x: Array) -> Working[None]:
     def measured(piece: Array) -> tuple[Array, Array, Moments]:
         return piece, np.sort(piece, axis=1), moments(engine.task, piece)
 
-    width = int(np.clip((thinning(engine.task) << 17) // engine.task.problem.size, 64, 1 << 13))
+    problem = engine.task.problem
+    # Smooth means over many rows are interpolated, which pays only on many points at once.
+    interpolated = len(x) == 1 and problem.crowd and not problem.shapes[0].kinks
+    losses = 1 if interpolated else problem.size
+    width = int(np.clip((thinning(engine.task) << 17) // losses, 64, 1 << 13))
     width = width if len(x) == 1 else 1 << 11
     pieces = [x[:, low : low + width] for low in range(0, x.shape[1], width)]
     for first in range(0, len(pieces), 2 * engine.task.threads):
