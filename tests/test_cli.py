@@ -107,11 +107,18 @@ def test_exit_statuses(status, verdict, lenient, strict, monkeypatch, tmp_path):
 
 def test_the_app_gets_a_path_only_for_the_users_own_file(tmp_path, monkeypatch):
     calls = []
+
+    def launch(opened, **options):
+        draft = opened()
+        calls.append((draft.name, draft.path, options))
+        return 7
+
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     monkeypatch.setattr(os, "isatty", lambda _: True)
-    monkeypatch.setattr("sgdtui.ui.app.launch", lambda *args, **kw: calls.append((*args, kw)) or 7)
+    monkeypatch.setattr("sgdtui.ui.app.launch", launch)
     (tmp_path / "mine.toml").write_bytes(examples()["cantor"].read_bytes())
     assert main([]) == main([str(tmp_path / "mine.toml"), "--ascii", "--threads", "3"]) == 7
-    assert [call[1:] for call in calls] == [
+    assert calls == [
         ("quadratic", None, {"threads": None, "ascii_only": False}),
         ("mine", tmp_path / "mine.toml", {"threads": 3, "ascii_only": True}),
     ]
