@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from sgdtui.errors import printable
 from sgdtui.figures.axes import digits_for
+from sgdtui.figures.shown import theory_of
 from sgdtui.law import Law
 from sgdtui.result import Result, Solution, Theory
 from sgdtui.session import Session
@@ -43,7 +44,7 @@ def report(session: Session, result: Result) -> str:
         (label, *(number(value, 3) for value in apart)) for label, apart in result.distances.items()
     ]
     sections = [
-        "\n".join(map(wrapped, [heading, result.theory.summary, *_facts(result.theory)])),
+        "\n".join(map(wrapped, [heading, theory_of(result).summary, *_facts(result.theory)])),
         table(("solver", "status", "seconds", "work"), list(_solvers(result))),
         *_law_tables(result),
         table(("law", "observable", "value", "error"), list(_observables(result))),
