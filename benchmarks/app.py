@@ -148,7 +148,7 @@ def slow_link(seconds: float = 4.0) -> tuple[float, int, float]:
                 size, now = len(os.read(terminal, 1 << 16)), time.perf_counter()
                 clear_at = max(clear_at, now) + size / LINK
                 most = max(most, clear_at - now)
-        settle(terminal, 2)
+        settle(terminal, 4)  # the last frame waits 3 s for the answers that the loop above withheld
         before = cpu_seconds(pid)
         return most, settle(terminal, seconds), (cpu_seconds(pid) - before) / seconds
 
