@@ -1,4 +1,4 @@
-"""Remake the screenshots from the real app. Needs the `bench` extra and the DejaVu Sans Mono font."""
+"""Remake the screenshots from the real app. Needs the `bench` extra and DejaVu Sans Mono."""
 
 import asyncio
 from contextlib import closing

@@ -194,7 +194,7 @@ def default_solvers(dimension: int) -> tuple[str, ...]:
 
 
 def dynamics_of(settings: Settings, others: Iterable[Settings]) -> Dynamics:
-    """What a solver stands for. One that is free to choose follows the first that could judge it."""
+    """What a solver stands for. One that may choose follows the first that could judge it."""
     kind = METHODS[settings.method].dynamics or settings.dynamics
     if kind is not None:
         temperature = settings.temperature if kind in LANGEVIN else 0.0

@@ -46,7 +46,7 @@ class Task(Generic[S_co]):
 
     @property
     def exact_moment(self) -> float | None:
-        """The moment in steps. In continuous time it is not rounded, and the time is eta times it."""
+        """The moment in steps. In continuous time it is not rounded: it is the time over eta."""
         time = self.settings.time
         return time / self.problem.eta if time and self.dynamics.continuous else self.moment
 

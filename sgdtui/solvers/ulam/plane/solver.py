@@ -154,7 +154,7 @@ def _judged(
         return replace(solution, status="unconverged", message=f"{message} Set a wider domain.")
     heavy = 2 < tail_index(task) < math.inf
     if heavy and any(each.shortfall(_USELESS, with_cdf=False) > 1 for each in estimates):
-        message = "The tail is too heavy for this grid to give a covariance. Use more cells, or particles."
+        message = "The tail is too heavy for this grid to give a covariance. Use more cells."
         return replace(solution, status="unconverged", message=message)
     judged = asked or not task.settings.cells_by_variable(2)
     if judged and any(each.shortfall(tolerance, asked) > 1 for each in estimates):
