@@ -318,9 +318,7 @@ def _solver(outline: Outline, label: str, problem: Problem) -> Solver:
                 raise
             raise InputError(f"{key}.parameters", f"with these, {error}") from None
     settings = checked(Settings, table, key, problem.parameters)
-    require_fitting_settings(
-        settings, key, problem.dimension, problem.dimension == 2
-    )
+    require_fitting_settings(settings, key, problem.dimension, problem.dimension == 2)
     if settings.time is not None and settings.steps is not None:
         raise InputError(f"{key}.time", "give steps or time, not both")
     if settings.time is not None and settings.time / problem.eta > MAX_STEPS:
