@@ -7,7 +7,6 @@ nodes compile at once. So each CPU type and version of a module gets a folder of
 import atexit
 import hashlib
 import os
-import pickle
 import re
 import shutil
 import tempfile
@@ -18,7 +17,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import binding
+from numba.core import caching
 from platformdirs import user_cache_path
+
+from sgdtui_kernels.shelf import Shelf
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -28,16 +30,9 @@ OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"
 
 @cache
 def _root() -> Path:
-    """A writable folder for this CPU type: in the user's cache, or else a temporary one."""
+    """The user's folder for this CPU type."""
     cpu = f"{binding.get_host_cpu_name()} {binding.get_host_cpu_features().flatten()}"
-    folder = user_cache_path("sgdtui") / _digest(f"{numba.__version__} {cpu}")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        folder = Path(tempfile.mkdtemp(prefix="sgdtui-"))
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
+    return user_cache_path("sgdtui") / _digest(f"{numba.__version__} {cpu}")
 
 
 def _digest(text: str) -> str:
@@ -54,23 +49,29 @@ def _source(module: str) -> str:
 
 @cache
 def cache_folder(module: str = "inline") -> Path:
-    """The folder for one version of a module. Generated steps are built on `inline`."""
+    """A writable folder for one version of a module: in the user's cache, or else a temporary one.
+
+    Generated steps are built on `inline`.
+    """
     folder = _root() / f"{module}-{_digest(_source(module))}"
-    folder.mkdir(exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(b"a full disk still takes an empty file")
+    except OSError:
+        folder = Path(tempfile.mkdtemp(prefix="sgdtui-"))
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
 
 
 def cached(compile_: Callable[[], F], module: str = "inline") -> F:
     """Run a numba decorator that has `cache=True` against our folder, and leave numba as it was."""
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, os.fspath(cache_folder(module))
+    theirs = numba.config.CACHE_DIR, caching.IndexDataCacheFile
+    numba.config.CACHE_DIR, caching.IndexDataCacheFile = os.fspath(cache_folder(module)), Shelf
     try:
         return compile_()
-    except (EOFError, pickle.UnpicklingError):  # a write was cut short
-        for index in cache_folder(module).rglob("*.nbi"):
-            index.unlink(missing_ok=True)
-        return compile_()
     finally:
-        numba.config.CACHE_DIR = theirs
+        numba.config.CACHE_DIR, caching.IndexDataCacheFile = theirs
 
 
 def kernel(signature: Any) -> Callable[[F], F]:
