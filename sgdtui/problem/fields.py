@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 
 from sgdtui.errors import shortened, suggestion
 from sgdtui.problem.evaluate import evaluate
-from sgdtui.problem.formula import parse
+from sgdtui.problem.formula import parse, typed_names
 
 _HINTS = {"e": "; for e^x, write exp(x)", "pi": "; did you mean 'pi'?"} | dict.fromkeys(
     ("inf", "infinity", "nan"), "; numbers must be finite"
@@ -26,7 +26,7 @@ class Table(BaseModel):
 
 def require_known(text: str, known: Mapping[str, Any] | frozenset[str]) -> None:
     """Raise unless `text` is a formula in the `known` names."""
-    for unknown in sorted(parse(text).names.difference(known)):
+    for unknown in sorted(typed_names(text).difference(known)):
         hint = _HINTS.get(unknown.lower()) or suggestion(unknown, known)
         fix = hint or "; give it a value under [parameters]"
         raise ValueError(f"unknown name {shortened(unknown)!r}{fix}")

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Iterator
 from functools import lru_cache, reduce
+from itertools import pairwise
 
 from sgdtui.errors import shortened, suggestion
 from sgdtui.problem.expr import ONE, ZERO, Expr, apply, fold, name, number
@@ -56,6 +57,15 @@ def parse(text: str, functions: Collection[str] = TYPED_FUNCTIONS) -> Expr:
         cause = f"the formula chains more than {2 * MAX_DEPTH} operations"
         raise FormulaError(f"{cause}; group long products in brackets")
     return tree
+
+
+@lru_cache(maxsize=1 << 15)
+def typed_names(text: str) -> frozenset[str]:
+    """Every name in a formula, even one that its tree drops, as that of `0*b` does."""
+    parse(text)
+    words = (word for word, _ in _tokens(text))
+    names = (word for word, after in pairwise(words) if word.isidentifier() and after != "(")
+    return frozenset(names) - {"pi"}
 
 
 def spelling(word: str) -> str:

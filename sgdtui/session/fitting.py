@@ -9,7 +9,7 @@ from sgdtui.errors import InputError, shortened, suggestion
 from sgdtui.problem.data import MAX_CELLS, Data, identifier
 from sgdtui.problem.expr import ZERO, Expr, apply, name, substitute
 from sgdtui.problem.fit import MODEL, Fit
-from sgdtui.problem.formula import RESERVED, FormulaError, parse, total
+from sgdtui.problem.formula import RESERVED, FormulaError, parse, total, typed_names
 from sgdtui.problem.model import Problem
 from sgdtui.problem.spec import DATA_KEYS, ProblemSpec
 from sgdtui.session.wording import at, checked
@@ -75,7 +75,7 @@ def undefined(problem: Problem, member: int) -> InputError:
 def _batch_column(text: str, data: Data, parameters: frozenset[str]) -> int | None:
     """None where the text is a batch size."""
     try:
-        is_size = parse(text).names <= parameters
+        is_size = typed_names(text) <= parameters
     except FormulaError:
         is_size = False
     if is_size and text in parameters and text in data.names:
@@ -124,7 +124,7 @@ def _variables(typed: _Typed) -> tuple[str, ...]:
     if typed.variables is not None:
         return typed.variables
     with at("problem.model"):
-        others = parse(typed.model).names - typed.parameters
+        others = typed_names(typed.model) - typed.parameters
         free = sorted(each for each in others if typed.data.find(each) is None)
     if free and all(map(_NUMBERED.fullmatch, free)):
         return tuple(sorted(free, key=lambda each: int(each[1:])))
@@ -149,8 +149,8 @@ class _Names:
         with at(f"problem.{key}"):
             if not allowed and (place := self._heading(text)) is not None:
                 return self._column(place)
-            tree = parse(text)
-            return substitute(tree, {n: self._meaning(n, allowed) for n in sorted(tree.names)})
+            meanings = {word: self._meaning(word, allowed) for word in sorted(typed_names(text))}
+            return substitute(parse(text), meanings)
 
     def _heading(self, text: str) -> int | None:
         """The column whose heading is the whole text, as in `Petal width (cm)`."""

@@ -16,7 +16,7 @@ from sgdtui.problem.dynamics import CLOCKS, SGD, Dynamics
 from sgdtui.problem.evaluate import evaluate
 from sgdtui.problem.expr import ONE, Expr, apply, walk
 from sgdtui.problem.fields import Formula, Table, require_known, to_number
-from sgdtui.problem.formula import RESERVED, parse
+from sgdtui.problem.formula import RESERVED, parse, typed_names
 from sgdtui.problem.model import Problem
 from sgdtui.problem.spec import ProblemSpec
 from sgdtui.session.data_files import with_data
@@ -269,7 +269,7 @@ def _problem(outline: Outline, overrides: Document, overrides_key: str) -> Probl
                 raise ValueError("at least one must be above 0")
     known = frozenset([*parameters, *spec.variables])
     for row, text in enumerate(spec.formulas):
-        if not parse(text).names <= known:
+        if not typed_names(text) <= known:
             with at(f"problem.{kind}.{row}"):
                 require_known(text, known)
     problem = Problem(spec, {"eta": 1.0} | parameters)

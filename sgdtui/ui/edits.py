@@ -7,7 +7,7 @@ from typing import Any
 from sgdtui.errors import InputError
 from sgdtui.problem.dynamics import CLOCKS
 from sgdtui.problem.fields import to_number
-from sgdtui.problem.formula import FormulaError, parse
+from sgdtui.problem.formula import FormulaError, typed_names
 from sgdtui.session import Session
 from sgdtui.session.keys import is_whole, parse_value
 from sgdtui.solvers.table import METHODS
@@ -198,7 +198,7 @@ def _with_variables(session: Session, names: list[str]) -> Changes:
 
 def _names(text: str) -> frozenset[str]:
     try:
-        return parse(text).names
+        return typed_names(text)
     except FormulaError:  # the session's own check words the cause
         return frozenset()
 

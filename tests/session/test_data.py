@@ -115,6 +115,8 @@ def test_columns_may_have_awkward_names():
 FAULTS = [
     ({"model": "a*t + b"}, r'problem.variables: .*variables = \["a", "b"\]'),
     ({"model": "w*tt", "variables": "w"}, "problem.model: unknown name 'tt'; did you mean 't'"),
+    ({"model": "w*t + 0*tt", "variables": "w"}, "unknown name 'tt'"),
+    ({"data": {"t": [1, "0*cc"], "y": [1, 2]}}, "row 2, column 't'"),
     ({"model": "c*t"}, "has no weights"),
     ({"model": "t", "variables": "w"}, "uses no variable"),
     ({"variables": "t", "model": "t"}, "both a variable and a column"),
