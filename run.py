@@ -2,7 +2,7 @@
 """Run sgdtui from this checkout, with nothing installed but Python.
 
     python3 run.py [ARGUMENTS]          the command `sgdtui ARGUMENTS`
-    python3 run.py --test [ARGUMENTS]   the tests; ARGUMENTS go to pytest
+    python3 run.py --test [ARGUMENTS]   the tests; ARGUMENTS go to pytest, and -n0 uses one process
 
 Everything is installed into .venv, at first use and again whenever pyproject.toml changes.
 """
@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
 STAMP = VENV / "installed.txt"  # a line for each finished install; empty while one is under way
+IN_PARALLEL = ["--numprocesses=logical", "--maxprocesses=4", "--dist=worksteal"]
 
 
 def wanted(target):
@@ -61,7 +62,7 @@ def main(arguments):
         install(target)
     if testing:
         os.chdir(ROOT)
-    command = ["pytest", *arguments[1:]] if testing else ["sgdtui", *arguments]
+    command = ["pytest", *IN_PARALLEL, *arguments[1:]] if testing else ["sgdtui", *arguments]
     os.execv(PYTHON, [PYTHON, "-P", "-m", *command])
 
 

@@ -1,5 +1,7 @@
 """Tests, and the processes that they start, never see the user's home."""
 
+import importlib
+import pkgutil
 import tempfile
 
 import pytest
@@ -17,6 +19,17 @@ def pytest_configure(config):
     patch.delenv("SLURM_CPUS_PER_TASK", raising=False)
     config.add_cleanup(home.cleanup)
     config.add_cleanup(patch.undo)
+
+
+def pytest_sessionstart(session):
+    """Workers begin at different kernels, and so share out the compiling of an empty cache."""
+    if worker := getattr(session.config, "workerinput", None):
+        import sgdtui_kernels
+
+        names = [module.name for module in pkgutil.iter_modules(sgdtui_kernels.__path__)]
+        first = len(names) * int(worker["workerid"].removeprefix("gw")) // worker["workercount"]
+        for name in names[first:] + names[:first]:
+            importlib.import_module(f"sgdtui_kernels.{name}")
 
 
 @pytest.fixture(autouse=True)

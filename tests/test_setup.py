@@ -37,7 +37,7 @@ def test_it_installs_only_what_is_new(script):
     script.main([])
     assert script.commands == [
         *("venv", "pip", ["sgdtui", "cantor"], ["sgdtui"]),
-        *("pip", ["pytest", "-x"], ["sgdtui", "--list"]),
+        *("pip", ["pytest", *script.IN_PARALLEL, "-x"], ["sgdtui", "--list"]),
         *("pip", ["sgdtui"]),
     ]
 
