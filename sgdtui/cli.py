@@ -200,6 +200,7 @@ def _changes(settings: Sequence[str]) -> dict[str, object]:
 
 def _export(session: "Session", args: argparse.Namespace, signals: _Signals) -> int:
     from sgdtui import export
+    from sgdtui.export.deadline import ending_promptly
     from sgdtui.export.progress import reporting
 
     for flag in ("scheduler", "shard"):
@@ -209,7 +210,7 @@ def _export(session: "Session", args: argparse.Namespace, signals: _Signals) -> 
     formats = export.FORMATS
     if args.format is not None:
         formats = tuple(word.strip().lower() for word in args.format.split(","))
-    with reporting(args.ascii) as draw:
+    with ending_promptly(), reporting(args.ascii) as draw:
 
         def show(progress: "Progress") -> None:
             signals.check()

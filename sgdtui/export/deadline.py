@@ -1,0 +1,44 @@
+"""An interrupted export ends at once, whatever it is doing.
+
+Python acts on a signal only between bytecodes, so a long kernel or a compilation would hold it
+up, and the compiler's callbacks can swallow the exception. Ending abruptly is safe, since an
+export is built to survive `kill -9`.
+"""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+_STOPS = (signal.SIGINT, signal.SIGTERM)
+_GRACE = 0.4  # seconds for the main thread to tidy up by itself
+_BAR_AWAY = b"\r\x1b[K\x1b[?25h"  # clears the line, and shows the cursor
+
+
+@contextmanager
+def ending_promptly() -> Iterator[None]:
+    """If a signal has not ended the block within a moment, end the process."""
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    left, report = threading.Event(), sys.unraisablehook
+    threading.Thread(target=_watch, args=(reader, left), daemon=True).start()
+    before = signal.set_wakeup_fd(writer)
+    sys.unraisablehook = lambda lost: None if lost.exc_type is KeyboardInterrupt else report(lost)
+    try:
+        yield
+    finally:
+        left.set()
+        sys.unraisablehook = report
+        signal.set_wakeup_fd(before)
+        os.close(writer)
+
+
+def _watch(reader: int, left: threading.Event) -> None:
+    with open(reader, "rb", buffering=0) as arrivals:
+        while arrival := arrivals.read(1):
+            if arrival[0] in _STOPS and not left.wait(_GRACE):
+                with suppress(OSError):
+                    os.write(2, _BAR_AWAY * os.isatty(2) + b"sgdtui: interrupted\n")
+                os._exit(128 + arrival[0])
