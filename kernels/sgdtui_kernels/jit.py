@@ -26,6 +26,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Fused multiply-adds are allowed; reordering, and assuming that there is no NaN, are not.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_njit = partial(numba.njit, no_cfunc_wrapper=True, **OPTIONS)  # a wrapper less to compile
 
 
 @cache
@@ -48,12 +49,17 @@ def _source(module: str) -> str:
 
 
 @cache
+def _users_folder(module: str) -> Path:
+    return _root() / f"{module}-{_digest(_source(module))}"
+
+
+@cache
 def cache_folder(module: str = "inline") -> Path:
-    """A writable folder for one version of a module: in the user's cache, or else a temporary one.
+    """A writable folder for one version of a module: the user's, or else a temporary one.
 
     Generated steps are built on `inline`.
     """
-    folder = _root() / f"{module}-{_digest(_source(module))}"
+    folder = _users_folder(module)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder) as probe:
@@ -67,7 +73,8 @@ def cache_folder(module: str = "inline") -> Path:
 def cached(compile_: Callable[[], F], module: str = "inline") -> F:
     """Run a numba decorator that has `cache=True` against our folder, and leave numba as it was."""
     theirs = numba.config.CACHE_DIR, caching.IndexDataCacheFile
-    numba.config.CACHE_DIR, caching.IndexDataCacheFile = os.fspath(cache_folder(module)), Shelf
+    numba.config.CACHE_DIR = os.fspath(cache_folder(module))
+    caching.IndexDataCacheFile = partial(Shelf, cache_folder(module), _users_folder(module))
     try:
         return compile_()
     finally:
@@ -78,7 +85,7 @@ def kernel(signature: Any) -> Callable[[F], F]:
     """Compile a function for one signature, at import."""
 
     def compiled(function: F) -> F:
-        decorator: Callable[[F], F] = numba.njit(signature, cache=True, **OPTIONS)
+        decorator: Callable[[F], F] = _njit(signature, cache=True)
         return cached(partial(decorator, function), function.__module__.rpartition(".")[2])
 
     return compiled
@@ -86,4 +93,4 @@ def kernel(signature: Any) -> Callable[[F], F]:
 
 def helper(function: F) -> F:
     """A function that only kernels call. It is compiled, and cached, as part of them."""
-    return cast(F, numba.njit(**OPTIONS)(function))
+    return cast(F, _njit()(function))

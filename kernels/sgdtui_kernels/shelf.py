@@ -20,34 +20,35 @@ class Shelf:
     """Stands in for `numba.core.caching.IndexDataCacheFile`.
 
     Each signature has its own file and there is no index, so processes can write side by side. The
-    folder is named after the source, which makes numba's stamp of it needless.
+    folders are named after the source, which makes numba's path and stamp for it needless.
     """
 
-    def __init__(self, cache_path: str, filename_base: str, source_stamp: object) -> None:
-        self._stem = os.path.join(cache_path, filename_base)
+    def __init__(self, *folders: Path, filename_base: str, **_: object) -> None:
+        """All the folders are read, and the first is written."""
+        self._folders, self._stem = folders, filename_base
 
     def load(self, key: object) -> Any:
-        file = self._file(key)
-        try:
-            content = file.read_bytes()
-        except OSError:
-            return None
-        seal, body = content[:_SEAL], content[_SEAL:]
-        return pickle.loads(body) if seal == _seal(file, body) else None
+        name = self._name(key)
+        for folder in self._folders:
+            with suppress(OSError):
+                content = (folder / name).read_bytes()
+                if content[:_SEAL] == _seal(name, content[_SEAL:]):
+                    return pickle.loads(content[_SEAL:])
+        return None
 
     def save(self, key: object, data: object) -> None:
-        file, body = self._file(key), dumps(data)
+        file, body = self._folders[0] / self._name(key), dumps(data)
         draft = file.with_name(f"{os.urandom(8).hex()}.part")
         with suppress(OSError):  # the next launch compiles it again
             try:
-                draft.write_bytes(_seal(file, body) + body)
+                draft.write_bytes(_seal(file.name, body) + body)
                 draft.replace(file)
             finally:
                 draft.unlink(missing_ok=True)
 
-    def _file(self, key: object) -> Path:
-        return Path(f"{self._stem}.{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.code")
+    def _name(self, key: object) -> str:
+        return f"{self._stem}.{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.code"
 
 
-def _seal(file: Path, body: bytes) -> bytes:
-    return hashlib.sha256(os.fsencode(file.name) + body).digest()
+def _seal(name: str, body: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + body).digest()
