@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import resvg_py
@@ -10,6 +11,7 @@ import sgdtui
 from sgdtui.ui.compute import Compute
 from sgdtui.ui.draft import Draft
 from sgdtui.ui.shell import Shell
+from sgdtui.ui.window import Window
 from sgdtui.ui.worker import Answer
 
 SIZE = (132, 38)
@@ -22,13 +24,13 @@ async def screenshot(compute: Compute, example: str, changes: dict) -> str:
     while not (compute.connection.poll(None) and any(map(is_final, compute.replies()))):
         pass
     compute.solve(session, revision=0)
-    app = Shell(Draft(session, example, None), compute)
-    app.colourful = True
-    async with app.run_test(size=SIZE) as pilot:
-        while not app.live.finished or app.studies.busy:
+    window = Window(lambda: partial(Shell, Draft(session, example, None), compute))
+    window.colourful = True
+    async with window.run_test(size=SIZE) as pilot:
+        while not (shell := window.shell) or not shell.live.finished or shell.studies.busy:
             await pilot.pause(0.1)
         await pilot.pause(0.5)
-        return app.export_screenshot(title="sgdtui")
+        return window.export_screenshot(title="sgdtui")
 
 
 def is_final(reply: object) -> bool:

@@ -157,7 +157,7 @@ def _dispatch(args: argparse.Namespace, signals: _Signals) -> int:
     source = "quadratic" if args.session is None else args.session
     has_terminal = os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb"
     if has_terminal and not args.list and args.export is None:
-        return _app(source, args, signals)
+        return _app(source, args)
     from sgdtui.session import examples, load
 
     if args.list:
@@ -171,16 +171,14 @@ def _dispatch(args: argparse.Namespace, signals: _Signals) -> int:
     return _export(session, args, signals)
 
 
-def _app(source: str, args: argparse.Namespace, signals: _Signals) -> int:
+def _app(source: str, args: argparse.Namespace) -> int:
     from sgdtui.ui.app import launch
 
     def opened() -> "Draft":
         from sgdtui.ui.draft import Draft
         from sgdtui.ui.store import to_resume
 
-        draft = Draft.open(to_resume() if args.resume else source, _changes(args.set))
-        signals.restore()
-        return draft
+        return Draft.open(to_resume() if args.resume else source, _changes(args.set))
 
     return launch(opened, threads=args.threads, ascii_only=args.ascii)
 

@@ -1,1 +1,1 @@
-"""The terminal app. `app.launch` opens it; `shell` is the screen and `actions` the keys."""
+"""The terminal app. `app.launch` opens it; `shell` is its state and `actions` the keys."""

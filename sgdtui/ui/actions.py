@@ -2,16 +2,28 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from sgdtui.errors import InputError
-from sgdtui.figures.views import TABS
-from sgdtui.ui import animation, editing, files, picture, studying, viewing
-from sgdtui.ui.dialog import Ask, Choice, Page, matching
 from sgdtui.ui.text import KEY, Line, width_of
 
+
+class _Late:
+    """A module whose functions load when they are called: the first frame has the footer."""
+
+    def __init__(self, module: str) -> None:
+        self._module = f"sgdtui.ui.{module}"
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        return lambda *args, **named: getattr(import_module(self._module), name)(*args, **named)
+
+
 if TYPE_CHECKING:
+    from sgdtui.ui import animation, editing, files, manual, picture, studying, viewing
     from sgdtui.ui.shell import Shell
+else:
+    animation, editing, files, manual = map(_Late, ("animation", "editing", "files", "manual"))
+    picture, studying, viewing = map(_Late, ("picture", "studying", "viewing"))
 
 Focus = Literal["problem", "solvers", "plot", "checks"]
 PANELS: tuple[Focus, ...] = ("problem", "solvers", "plot", "checks")
@@ -46,29 +58,6 @@ class Action(NamedTuple):
 
 def _both(less: str, more: str, run: Callable[["Shell", int], None]) -> dict[str, Run]:
     return {less: lambda shell: run(shell, -1), more: lambda shell: run(shell, 1)}
-
-
-def _help(shell: "Shell") -> None:
-    from sgdtui.ui.manual import manual  # it reads the table below
-
-    shell.dialog.open(Page("Help", lambda width: list(manual(shell, width))))
-
-
-def _palette(shell: "Shell") -> None:
-    runs: dict[str, tuple[str, Run]] = {
-        f"{view.name} view": (view.help, partial(viewing.show, view=view)) for view in TABS
-    }
-    for action in active(shell.focus_on, shell.studying):
-        if len(action.keys) == 1:
-            runs[action.help] = key_names(action), next(iter(action.keys.values()))
-
-    def submit(name: str) -> None:
-        if name not in runs:
-            raise InputError("", "no action has that in its name")
-        runs[name][1](shell)
-
-    choices = matching([Choice(name, about) for name, (about, _) in runs.items()])
-    shell.dialog.open(Ask("Do", submit, choices=choices))
 
 
 _NUDGE = partial(editing.nudge, pace="normal")
@@ -219,8 +208,8 @@ ACTIONS = (
         {"P": picture.save_picture}, "Save this plot as a picture", hint="picture", hinted=("plot",)
     ),
     Action({"C": files.show_command}, "Show the --export command that redoes this"),
-    Action({":": _palette}, "Find a view or an action by name"),
-    Action({"?": _help}, "Show help, first for this panel", hint="help"),
+    Action({":": manual.show_palette}, "Find a view or an action by name"),
+    Action({"?": manual.show_help}, "Show help, first for this panel", hint="help"),
     Action(dict.fromkeys(("q", "ctrl+c"), files.quit_app), "Quit", hint="quit"),
 )
 

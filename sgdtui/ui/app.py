@@ -2,11 +2,14 @@
 
 import codecs
 import gc
+import importlib
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from sgdtui.errors import printable
@@ -14,31 +17,56 @@ from sgdtui.ui.spawning import COMPUTE, end, spawn
 
 if TYPE_CHECKING:
     from sgdtui.ui.draft import Draft
+    from sgdtui.ui.shell import Shell
+    from sgdtui.ui.window import Start
 
 
 def launch(opened: Callable[[], "Draft"], *, threads: int | None, ascii_only: bool) -> int:
     """Open the app on what `opened` gives, and return the exit status.
 
-    The compute process starts first, and loads its kernels while this one loads the screen.
+    The compute process starts first, and loads numba while this one paints the panels and then
+    opens the session. What `opened` raises is raised here, once the terminal is restored.
     """
     # Solvers use one BLAS thread. Spare ones would spin, in both processes, as NumPy loads.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    os.environ["TEXTUAL_FPS"] = "2000"  # frames have a pace of their own, and wait for no tick
     with ExitStack() as stack:
-        stack.callback(end, child := spawn(COMPUTE, threads))
         stack.callback(gc.enable)
-        gc.disable()  # until the screen is up: importing sets off many collections, to no end
-        draft = opened()
-        from sgdtui.ui.compute import Compute
+        gc.disable()  # until all is loaded: importing sets off many collections, to no end
+        stack.callback(end, child := spawn(COMPUTE, threads, "fork"))  # there is no thread yet
 
-        stack.callback((compute := Compute(threads, child)).close)
-        compute.solve(draft.session, revision=0)
-        from sgdtui.ui.shell import Shell
+        def load() -> "Start":
+            draft = opened()
+            from sgdtui.ui.compute import Compute
 
-        ascii_only |= codecs.lookup(sys.stdout.encoding).name != "utf-8"
-        shell = Shell(draft, compute, ascii_only)
-        shell.run(mouse=False)  # so that the terminal can select text
+            stack.callback((compute := Compute(threads, child)).close)
+            compute.solve(draft.session, revision=0)
+            from sgdtui.ui.shell import Shell
+
+            threading.Thread(target=_load_the_rest, daemon=True).start()
+            return partial(Shell, draft, compute)
+
+        from sgdtui.ui.window import Window
+
+        window = Window(load, ascii_only or codecs.lookup(sys.stdout.encoding).name != "utf-8")
+        window.run(mouse=False)  # so that the terminal can select text
     signal.alarm(0)
-    cut_off = bool(shell.return_code)  # by a signal or a fault, so the user was never asked
+    if window.refusal:
+        raise window.refusal
+    if window.shell:
+        _take_leave(window.shell, cut_off=bool(window.return_code))
+    return window.return_code or 0
+
+
+def _load_the_rest() -> None:
+    """While the first answer is awaited."""
+    importlib.import_module("plotext")
+    gc.freeze()  # or else collections walk all that was imported, and drop frames
+    gc.enable()
+
+
+def _take_leave(shell: "Shell", cut_off: bool) -> None:
+    """An app is `cut_off` by a signal or a fault, so that the user was never asked."""
     with suppress(OSError):  # the terminal may be gone
         if shell.command:
             print(printable(shell.command), flush=True)
@@ -50,4 +78,3 @@ def launch(opened: Callable[[], "Draft"], *, threads: int | None, ascii_only: bo
     if cut_off and shell.draft.unsaved:
         with suppress(OSError):
             print(f"sgdtui: {printable(remark)}", file=sys.stderr)
-    return shell.return_code or 0

@@ -1,22 +1,20 @@
-"""The four panels and the two bars: where each lies, and what it shows."""
+"""What each of the four panels and the two bars shows of the session."""
 
 from collections.abc import Callable
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from textual.app import ComposeResult
-from textual.containers import Horizontal, Vertical
-
 from sgdtui.errors import printable
 from sgdtui.ui import verdicts
-from sgdtui.ui.actions import PANELS, Focus, footer
+from sgdtui.ui.actions import Focus, footer
 from sgdtui.ui.chart import pen
 from sgdtui.ui.fields import Field, probabilities
 from sgdtui.ui.form import formula_row, solver_row, value_row
-from sgdtui.ui.panel import Panel, Scroll, Sheet
+from sgdtui.ui.frame import Wishes, header, heading
+from sgdtui.ui.panel import Scroll, Sheet
 from sgdtui.ui.plots import padded, plot_sheet, solver_styles
 from sgdtui.ui.study_plots import study_sheet
-from sgdtui.ui.text import FAINT, WARY, Line, fit, wrap
+from sgdtui.ui.text import FAINT, Line, fit, wrap
 
 if TYPE_CHECKING:
     from sgdtui.ui.shell import Shell
@@ -30,7 +28,9 @@ class Board:
     def __init__(self, shell: "Shell") -> None:
         self.shell = shell
         self.scroll = Scroll()  # of the checks
-        contents = {
+        self.panels = shell.window.frame.panels
+        self._overview = Wishes().checks  # the rows that should be seen without scrolling
+        self._contents: dict[str, Callable[[int, int], Sheet]] = {
             "header": self._header,
             "problem": self._problem,
             "solvers": self._solvers,
@@ -38,46 +38,20 @@ class Board:
             "checks": self._checks,
             "footer": self._footer,
         }
-        self.panels = {name: Panel(name, show, shell.ascii_only) for name, show in contents.items()}
-        self._left = Vertical(self.panels["problem"], self.panels["solvers"])
-        self._right = Vertical(self.panels["plot"], self.panels["checks"])
-        self._overview = 5  # the rows of the checks that should be seen without scrolling
-        self._layout: tuple[object, ...] = ()
 
-    def compose(self) -> ComposeResult:
-        yield self.panels["header"]
-        yield Horizontal(self._left, self._right, id="panels")
-        yield self.panels["footer"]
+    def sheet(self, panel: str, width: int, height: int) -> Sheet:
+        return self._contents[panel](width, height)
 
-    def paint(self, *names: str) -> None:
-        for name in names or self.panels:
-            self.panels[name].paint()
-        self._arrange()
-
-    def _arrange(self) -> None:
-        shell = self.shell
-        (width, height), focus = shell.size, shell.focus_on
-        notice = len(wrap(shell.notice[0], width - 1)[:3]) or 1
-        room = height - 1 - notice
-        solvers = len(shell.forms["solvers"].fields) + 2 + _ADVICE * (focus == "solvers")
-        solvers = min(solvers, room * 2 // 3 if focus == "solvers" else max(room * 2 // 5, 3))
-        checks = max(min(self._overview + 2, room * 5 // 12), room // 4, min(7, room // 3))
+    def wishes(self) -> Wishes:
+        shell, (width, height) = self.shell, self.shell.window.size
         reading = shell.camera.cursor is not None and height < _TALL
-        checks = 3 if shell.studying or reading else checks
-        checks = room * 3 // 5 if focus == "checks" else checks
-        layout = (width, focus, shell.maximised, solvers, checks, notice)
-        if layout == self._layout:
-            return
-        self._layout = layout
-        for name in PANELS:
-            self.panels[name].display = name == focus or not shell.maximised
-            self.panels[name].set_class(name == focus, "focused")
-        self._left.display = focus in PANELS[:2] or not shell.maximised
-        self._right.display = focus in PANELS[2:] or not shell.maximised
-        self._left.styles.width = "1fr" if shell.maximised else min(max(width // 4 + 8, 28), 50)
-        self.panels["solvers"].styles.height = "1fr" if shell.maximised else solvers
-        self.panels["checks"].styles.height = "1fr" if shell.maximised else checks
-        self.panels["footer"].styles.height = notice
+        return Wishes(
+            shell.focus_on,
+            shell.maximised,
+            solvers=len(shell.forms["solvers"].fields) + _ADVICE * (shell.focus_on == "solvers"),
+            checks=None if shell.studying or reading else self._overview,
+            footer=len(wrap(shell.notice[0], width - 1)[:3]) or 1,
+        )
 
     def _header(self, width: int, _: int) -> Sheet:
         shell, live = self.shell, self.shell.live
@@ -88,10 +62,7 @@ class Board:
             status = studies.headline
             status += ", Esc cancels" * (studies.busy and shell.studying)
         name = fit(shell.draft.name, width // 3).rstrip() + "*" * shell.draft.unsaved
-        status = fit(status, width - len(name) - 11).rstrip()
-        title = fit(f"  {shell.session.title}", width - len(name) - len(status) - 11)
-        left: Line = [(" sgdtui ", "bold reverse"), (f" {name}", "bold"), (title, FAINT)]
-        return Sheet([[*left, (f" {status}", FAINT if idle else WARY)]])
+        return header(name, shell.session.title, status, idle, width)
 
     def _footer(self, width: int, _: int) -> Sheet:
         text, style = self.shell.notice
@@ -134,7 +105,7 @@ class Board:
         self, name: Focus, row: Callable[[Field, int], list[Line]], width: int, height: int
     ) -> Sheet:
         sheet = self.shell.forms[name].sheet(row, self.shell.focus_on == name, width, height)
-        return sheet._replace(title=_title(name))
+        return sheet._replace(title=heading(name))
 
     def _plot(self, width: int, height: int) -> Sheet:
         shell = self.shell
@@ -153,7 +124,7 @@ class Board:
     def _checks(self, width: int, height: int) -> Sheet:
         shell, live = self.shell, self.shell.live
         if live.result is None:
-            return Sheet([], _title("checks"))
+            return Sheet([], heading("checks"))
         stale = set() if live.stale else live.stale_solvers
         variable = shell.camera.pair_in(live.result)[0]
         lines = verdicts.overview(live.result, stale, width, variable)
@@ -163,14 +134,10 @@ class Board:
         lines += islice(verdicts.details(live.result, stale, width, variable), room)
         if live.stale:
             lines = [[(text, FAINT) for text, _ in line] for line in lines]
-        title = _title("checks") + [(" of the live problem", "")] * shell.studying
+        title = heading("checks") + [(" of the live problem", "")] * shell.studying
         sheet = self.scroll.sheet(lines, height, title)
         return (
             sheet
             if shell.focus_on == "checks"
             else sheet._replace(subtitle=[("4 for more", FAINT)])
         )
-
-
-def _title(name: Focus) -> Line:
-    return [(f"{PANELS.index(name) + 1} {name.title()}", "")]

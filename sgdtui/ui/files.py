@@ -89,7 +89,7 @@ def show_command(shell: "Shell") -> None:
     draft = shell.draft
     source = _shortest(draft.path, home=False) if draft.path else draft.name
     shell.command = command = export_command(shell.session, source, f"{draft.name}-results")
-    shell.copy_to_clipboard(command)
+    shell.window.copy_to_clipboard(command)
     advice = (
         "Add --format csv,npz,png,pdf for pictures. The command has gone to the clipboard, "
         "if the terminal allows that, and is printed when you quit."
@@ -135,7 +135,7 @@ def export_results(shell: "Shell", pictures: bool = False) -> None:
 
 def quit_app(shell: "Shell") -> None:
     def leave() -> None:
-        _leave(shell, "Quit", "qy", shell.leave)
+        _leave(shell, "Quit", "qy", shell.window.leave)
 
     if shell.exporting:
         shell.dialog.open(Confirm("Quit?", "An export is running.", {"qy": ("abandon it", leave)}))

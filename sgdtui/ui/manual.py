@@ -1,13 +1,17 @@
-"""The help page: first what has the focus, then everything else."""
+"""Finding one's way: the help page, which starts with what has the focus, and the palette."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from sgdtui.checks import HELP
+from sgdtui.errors import InputError
 from sgdtui.figures.views import TABS
 from sgdtui.solvers.settings import Settings
 from sgdtui.solvers.table import METHODS
-from sgdtui.ui.actions import ACTIONS, PANELS, active, key_names, where
+from sgdtui.ui import viewing
+from sgdtui.ui.actions import ACTIONS, PANELS, Run, active, key_names, where
+from sgdtui.ui.dialog import Ask, Choice, Page, matching
 from sgdtui.ui.text import KEY, Line, wrap
 from sgdtui.ui.verdicts import SIGNS
 
@@ -34,7 +38,28 @@ _MEANINGS = (
 )
 
 
-def manual(shell: "Shell", width: int) -> Iterator[Line]:
+def show_help(shell: "Shell") -> None:
+    shell.dialog.open(Page("Help", lambda width: list(_manual(shell, width))))
+
+
+def show_palette(shell: "Shell") -> None:
+    runs: dict[str, tuple[str, Run]] = {
+        f"{view.name} view": (view.help, partial(viewing.show, view=view)) for view in TABS
+    }
+    for action in active(shell.focus_on, shell.studying):
+        if len(action.keys) == 1:
+            runs[action.help] = key_names(action), next(iter(action.keys.values()))
+
+    def submit(name: str) -> None:
+        if name not in runs:
+            raise InputError("", "no action has that in its name")
+        runs[name][1](shell)
+
+    choices = matching([Choice(name, about) for name, (about, _) in runs.items()])
+    shell.dialog.open(Ask("Do", submit, choices=choices))
+
+
+def _manual(shell: "Shell", width: int) -> Iterator[Line]:
     focus = shell.focus_on
     yield [(f"{PANELS.index(focus) + 1} {focus.title()}", "bold underline")]
     yield from wrap(_PANELS[focus], width)

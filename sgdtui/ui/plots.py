@@ -11,7 +11,7 @@ from sgdtui.ui.chart import GUTTER, chart, mark_legend
 from sgdtui.ui.live import Live
 from sgdtui.ui.overlays import at_cursor, readings
 from sgdtui.ui.panel import Sheet
-from sgdtui.ui.text import BAD, FAINT, WARY, Line, cropped, flow, width_of, wrap
+from sgdtui.ui.text import BAD, FAINT, WARY, Line, cropped, flow, notice, width_of
 
 ROOM_FOR_ALL = (100, 32)
 
@@ -86,12 +86,6 @@ def choices(names: list[str], chosen: str) -> Line:
         ("m:", "default"),
         *((f" {x}", "bold default" if x == chosen else FAINT) for x in names),
     ]
-
-
-def notice(text: str, width: int, height: int, style: str = "") -> list[Line]:
-    lines = wrap(text, min(width - 4, 80), style)
-    margin = " " * ((width - max(map(width_of, lines), default=0)) // 2)
-    return [[] for _ in range((height - len(lines)) // 2)] + [[(margin, ""), *x] for x in lines]
 
 
 def tabs(camera: Camera, width: int) -> Line:

@@ -1,16 +1,8 @@
-"""The Textual app: it holds the state, hands each key to an action, and repaints."""
+"""The app's state. It hands each key to an action, and has the window repaint."""
 
-import asyncio
-import gc
-import importlib
-import os
-import signal
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from textual import events
-from textual.app import App, ComposeResult
-from textual.filter import LineFilter
 
 from sgdtui.errors import InputError
 from sgdtui.figures.diagrams import Scene
@@ -21,7 +13,6 @@ from sgdtui.ui.actions import PANELS, Focus
 from sgdtui.ui.board import Board
 from sgdtui.ui.camera import Camera
 from sgdtui.ui.compute import Compute
-from sgdtui.ui.dialog import Dialog
 from sgdtui.ui.draft import Draft
 from sgdtui.ui.edits import Changes
 from sgdtui.ui.explorer import Explorer
@@ -31,48 +22,33 @@ from sgdtui.ui.link import Link
 from sgdtui.ui.live import GRACE, Live
 from sgdtui.ui.outlook import Outlook
 from sgdtui.ui.study_link import StudyLink
-from sgdtui.ui.terminal import Pace, PacedDriver
-from sgdtui.ui.text import BAD, WARY, AsciiFilter
+from sgdtui.ui.text import BAD, WARY
+from sgdtui.ui.window import Window
 
 _RELEASE = 0.7  # seconds without a nudge; longer than the pause before a held key repeats
 _FRAME = 0.1
 _AUTOSAVE = 0.8  # seconds after the last key, so never while one is held
-_LOOK_AGAIN = 0.01
-_LAST_WORDS = 5  # seconds that a stalled terminal may hold up the end
-_ASCII = AsciiFilter()
 
 
-def _prepare() -> None:
-    """While the first answer is awaited, and the panels are up already."""
-    importlib.import_module("plotext")
-    gc.freeze()  # or else collections walk all that was imported, and drop frames
-    gc.enable()
-
-
-class Shell(App[None], inherit_bindings=False):
-    CSS_PATH = "shell.tcss"
-    AUTO_FOCUS = None
-    ENABLE_COMMAND_PALETTE = False
-
-    def __init__(self, draft: Draft, compute: Compute, ascii_only: bool = False) -> None:
+class Shell:
+    def __init__(self, draft: Draft, compute: Compute, window: Window) -> None:
         """`compute` must have been given the draft's session already."""
-        self.ascii_only, self.pace = ascii_only, Pace()
-        super().__init__(driver_class=PacedDriver, ansi_color=True)  # or NO_COLOR is all black
-        self.theme = "ansi-dark"  # the terminal's own colours: right on light and on 16-colour ones
+        self.window, self.dialog = window, window.dialog
+        self.ascii_only, self.colourful = window.ascii_only, window.colourful
+        self.after, self.repaint = window.after, window.repaint
         self.live = Live()
         self.link = Link(compute, self.live, draft.session, self.say, self._heard)
         self.studies = StudyLink(compute.threads, self.say, self._heard_of_study)
-        shades = self.console.color_system in ("256", "truecolor")
-        self.colourful = shades and not (ascii_only or self.no_color)
-        self.board, self.dialog = Board(self), Dialog(ascii_only)
+        self.board = Board(self)
         self.maximised = False
         self.notice = ("", "")  # shown in place of the footer until the next key
         self.command = ""  # the last that was shown; it is printed at the end, to be copied
-        self._timers_by_name: dict[str, asyncio.TimerHandle] = {}
-        self._due: set[str] = set()  # the panels to paint next
-        self._painting = False
         self._autosaves = True
         self._begin(draft)
+        self.link.listen()
+        self._request()
+        if not (window.is_headless or self.notice[0]) and store.unsaved():
+            self.say("Another run has unsaved edits: o lists them.")
 
     def _begin(self, draft: Draft) -> None:
         self.draft = draft
@@ -127,47 +103,11 @@ class Shell(App[None], inherit_bindings=False):
 
     @property
     def playing(self) -> bool:
-        return "frame" in self._timers_by_name
+        return self.window.awaits("frame")
 
-    def compose(self) -> ComposeResult:
-        yield from self.board.compose()
-        yield self.dialog
-
-    def get_line_filters(self) -> Sequence[LineFilter]:
-        return [*super().get_line_filters(), *[_ASCII] * self.ascii_only]
-
-    def on_mount(self) -> None:
-        self.link.listen()
-        self._request()
-        self.board.paint()
-        if not self.is_headless:
-            if not self.notice[0] and store.unsaved():
-                self.say("Another run has unsaved edits: o lists them.")
-            self.call_after_refresh(self.after, "prepare", _LOOK_AGAIN, _prepare)
-            for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
-                asyncio.get_running_loop().add_signal_handler(number, self._end, number)
-            self._watch_terminal()
-
-    def on_unmount(self) -> None:
+    def close(self) -> None:
         self.link.hang_up()
         self.studies.close()
-        for timer in self._timers_by_name.values():
-            timer.cancel()
-
-    def on_resize(self) -> None:
-        self.call_later(self.dialog.paint)
-        self.repaint()
-
-    async def on_event(self, event: events.Event) -> None:
-        """Keys are acted on here and at once, so that they can never overtake one another."""
-        if isinstance(event, events.Key):
-            await self._press(event)
-        elif isinstance(event, events.CursorPosition):
-            self.pace.answered()
-        elif isinstance(event, events.Paste):
-            self.dialog.paste(event.text)
-        else:
-            await super().on_event(event)
 
     def apply(self, changes: Changes, nudge: bool = False) -> None:
         """Raises InputError, and then the session and the plot stay as they were."""
@@ -185,13 +125,6 @@ class Shell(App[None], inherit_bindings=False):
         self.forms["problem"].update(problem_fields(self.session))
         self.forms["solvers"].update(solver_fields(self.session, self.opened, self._on_top))
         self.after("stale", 1.1 * GRACE, self.repaint)
-
-    def leave(self) -> None:
-        """Quit, once the terminal owes no answer."""
-        if self.pace.awaited:
-            self.after("leave", _LOOK_AGAIN, self.leave)
-        else:
-            self.exit()
 
     def adopt(self, draft: Draft) -> None:
         self.play(False)
@@ -243,21 +176,15 @@ class Shell(App[None], inherit_bindings=False):
         if on:
             self.after("frame", _FRAME, self._next_frame)
         else:
-            self._stop("frame")
+            self.window.call_off("frame")
 
-    def repaint(self, *panels: str) -> None:
-        """Paint once the keys that are waiting have been dealt with; by default, everything."""
-        if not self._painting:
-            self._painting = self.call_later(self._paint)
-        self._due.update(panels or self.board.panels)
-
-    async def _press(self, event: events.Key) -> None:
+    async def press(self, event: events.Key) -> None:
         before, self.notice = self.live.revision, ("", "")
         for form in self.forms.values():
             form.error = ""
         key = event.character if event.is_printable and event.key != "space" else event.key
         self.after("autosave", _AUTOSAVE, self._keep)
-        if self._stop(animation.TIMER):
+        if self.window.call_off(animation.TIMER):
             self.say("The animation has stopped; u goes back to before it.")
         elif self.dialog.prompt:
             await self.dialog.press(event)
@@ -295,20 +222,6 @@ class Shell(App[None], inherit_bindings=False):
         else:
             self.repaint("header")
 
-    def _paint(self) -> None:
-        if not self.pace.ready:  # keys and answers go on, and the next frame shows the newest
-            self.after("pace", _LOOK_AGAIN, lambda: self.call_later(self._paint))
-            return
-        due, self._due = self._due, set()
-        self.board.paint(*due)
-        self.call_after_refresh(self._painted)
-
-    def _painted(self) -> None:
-        """One frame reaches the terminal before the next is begun, however fast answers come."""
-        if self._driver and self.return_code is None and (question := self.pace.question()):
-            self._driver.write(question)
-        self._painting = bool(self._due) and self.call_later(self._paint)
-
     def _keep(self) -> None:
         try:
             self.draft.keep(self.outlook)
@@ -328,33 +241,3 @@ class Shell(App[None], inherit_bindings=False):
         result = self.live.result
         self.play(bool(result and self.camera.step(1, result)) or not self.live.finished)
         self.repaint("plot")
-
-    def after(self, name: str, seconds: float, then: Callable[[], object]) -> None:
-        """Call `then` later, in place of any earlier call of that name."""
-
-        def due() -> None:
-            del self._timers_by_name[name]
-            then()
-
-        self._stop(name)
-        self._timers_by_name[name] = asyncio.get_running_loop().call_later(seconds, due)
-
-    def _stop(self, name: str) -> bool:
-        """Whether there was such a call to cancel."""
-        if timer := self._timers_by_name.pop(name, None):
-            timer.cancel()
-        return timer is not None
-
-    def _watch_terminal(self) -> None:
-        """A terminal can vanish without a signal, and Textual then spins."""
-        if os.isatty(0):
-            self.after("terminal", 1.0, self._watch_terminal)
-        else:
-            self._end(signal.SIGHUP)
-
-    def _end(self, number: int) -> None:
-        """Save first: restoring a terminal that has stalled never ends, and the alarm then does."""
-        with suppress(OSError):
-            self.draft.close(self.outlook, chosen=False)
-        signal.alarm(_LAST_WORDS)
-        self.exit(return_code=128 + number)

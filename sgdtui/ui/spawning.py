@@ -3,21 +3,25 @@
 import gc
 import importlib
 import multiprocessing
+import os
+import signal
 import sys
 from contextlib import redirect_stderr
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
+from typing import Literal
 
 Child = tuple[BaseProcess, Connection]
 
 COMPUTE, STUDY = "sgdtui.ui.worker", "sgdtui.ui.study_worker"
 
 
-def spawn(module: str, threads: int | None) -> Child:
-    """A process that runs the module's `serve`."""
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(module, theirs, threads), daemon=True)
+def spawn(module: str, threads: int | None, how: Literal["spawn", "fork"] = "spawn") -> Child:
+    """A process that runs the module's `serve`. A fork is quicker, but unsafe among threads."""
+    ours, theirs = multiprocessing.Pipe()
+    kind = multiprocessing.get_context(how).Process  # type: ignore[attr-defined]
+    inherited = [ours] * (how == "fork")
+    process = kind(target=_serve, args=(module, theirs, threads, inherited), daemon=True)
     with theirs, redirect_stderr(sys.__stderr__):  # Textual's stand-in has no descriptor
         process.start()
     return process, ours
@@ -30,7 +34,16 @@ def end(child: Child) -> None:
     connection.close()
 
 
-def _serve(module: str, connection: Connection, threads: int | None) -> None:
+def _serve(
+    module: str, connection: Connection, threads: int | None, inherited: list[Connection]
+) -> None:
+    for theirs in inherited:  # or else the pipe would stay open when the app dies
+        theirs.close()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the terminal is the app's
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+        os.dup2(nowhere.fileno(), 2)
     gc.disable()  # importing makes no garbage, yet sets off many collections
     serve = importlib.import_module(module).serve
     gc.freeze()

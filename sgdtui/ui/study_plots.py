@@ -11,8 +11,8 @@ from sgdtui.figures.gallery import caption, exhibit, spread_out
 from sgdtui.figures.quantities import CLASSES, Quantity
 from sgdtui.ui.chart import CROSS, GUTTER, chart
 from sgdtui.ui.panel import Sheet
-from sgdtui.ui.plots import ROOM_FOR_ALL, beside, choices, notice, padded, tabs
-from sgdtui.ui.text import FAINT, WARY, Line, fit, flow
+from sgdtui.ui.plots import ROOM_FOR_ALL, beside, choices, padded, tabs
+from sgdtui.ui.text import FAINT, WARY, Line, fit, flow, notice
 
 if TYPE_CHECKING:
     from sgdtui.ui.shell import Shell

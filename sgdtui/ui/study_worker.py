@@ -12,7 +12,7 @@ from sgdtui.figures.boundaries import boundaries
 from sgdtui.figures.figure import Series
 from sgdtui.session import Session
 from sgdtui.study import Point, Study, Update, stream
-from sgdtui.ui.worker import Export, Exported, detach, fault, refusal
+from sgdtui.ui.worker import Export, Exported, fault, inbox_of, refusal
 
 _PERIOD = 0.25  # seconds between updates; more for so many points that a frame takes long
 _POINTS_A_SECOND = 40_000
@@ -34,7 +34,7 @@ News = Update | Boundaries | Exported | str  # the last is why the study stopped
 
 def serve(connection: Connection, threads: int | None) -> None:
     os.nice(_NICENESS)
-    inbox: SimpleQueue[Job] = detach(connection)
+    inbox: SimpleQueue[Job] = inbox_of(connection)
     job = inbox.get()
     if isinstance(job, Write):
         connection.send(_write(*job))

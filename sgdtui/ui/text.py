@@ -10,7 +10,6 @@ from textual.color import Color
 from textual.filter import LineFilter
 
 from sgdtui.errors import printable
-from sgdtui.export.report import in_ascii
 
 Line = list[tuple[str, str]]  # pieces of text, each with a Rich style
 
@@ -24,7 +23,11 @@ _SYMBOLS = {ord(symbol): text for text, symbols in _LOOKALIKES.items() for symbo
 
 def plain(text: str) -> str:
     """The text in ASCII. It may grow a little."""
-    return text if text.isascii() else in_ascii(text.translate(_SYMBOLS))
+    if (text := text.translate(_SYMBOLS)).isascii():
+        return text
+    from sgdtui.export.report import in_ascii  # the first frame does without it, and its NumPy
+
+    return in_ascii(text)
 
 
 class AsciiFilter(LineFilter):
@@ -67,6 +70,12 @@ def _wrapped(text: str, width: int, hang: int) -> list[str]:
         max(width, hang + 4), subsequent_indent=" " * hang, break_on_hyphens=False
     )
     return [line for each in text.splitlines() for line in wrapper.wrap(printable(each)) or [""]]
+
+
+def notice(text: str, width: int, height: int, style: str = "") -> list[Line]:
+    lines = wrap(text, min(width - 4, 80), style)
+    margin = " " * ((width - max(map(width_of, lines), default=0)) // 2)
+    return [[] for _ in range((height - len(lines)) // 2)] + [[(margin, ""), *x] for x in lines]
 
 
 def flow(items: Iterable[Line], width: int) -> list[Line]:

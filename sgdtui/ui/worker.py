@@ -2,7 +2,6 @@
 
 import math
 import os
-import signal
 import threading
 import time
 from collections.abc import Callable
@@ -13,7 +12,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
-from sgdtui import export, pipeline
+from sgdtui import pipeline
 from sgdtui.errors import InputError
 from sgdtui.figures.figure import Figure
 from sgdtui.result import Progress, Result
@@ -36,7 +35,7 @@ class Export(NamedTuple):
     session: Session
     folder: Path
     force: bool
-    formats: tuple[str, ...] = export.FORMATS
+    formats: tuple[str, ...]
     picked: tuple[int, ...] = ()  # the points of a study's gallery
 
 
@@ -66,17 +65,13 @@ Reply = Answer | Progress | Exported
 
 
 def serve(connection: Connection, threads: int | None) -> None:
-    worker = Worker(detach(connection), sender(connection), threads)
+    worker = Worker(inbox_of(connection), sender(connection), threads)
     while True:
         worker.work()
 
 
-def detach(connection: Connection) -> SimpleQueue[Any]:
-    """Leave the terminal to the app, and return the queue that its requests arrive in."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    with open(os.devnull, "wb") as nowhere:
-        os.dup2(nowhere.fileno(), 1)
-        os.dup2(nowhere.fileno(), 2)
+def inbox_of(connection: Connection) -> SimpleQueue[Any]:
+    """The queue that the app's requests arrive in."""
     inbox: SimpleQueue[Any] = SimpleQueue()
     threading.Thread(target=_listen, args=(connection, inbox), daemon=True).start()
     return inbox
@@ -162,6 +157,8 @@ class Worker:
             self._reported, self._reported_at = progress, now
 
     def _write(self, job: Export) -> Exported | None:
+        from sgdtui import export  # the first plot does not wait for it
+
         try:
             export.prepare(job.session, job.folder, job.formats, job.force)
             with closing(pipeline.stream(job.session, threads=self._threads, interim=False)) as run:

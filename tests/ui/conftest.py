@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import closing
+from functools import partial
 
 import pytest
 from textual import events
@@ -10,6 +11,7 @@ import sgdtui
 from sgdtui.ui.compute import Compute
 from sgdtui.ui.draft import Draft
 from sgdtui.ui.shell import Shell
+from sgdtui.ui.window import Window
 
 QUICK = {"solvers.particles.count": 2000}
 
@@ -22,11 +24,11 @@ def compute():
 
 class User:
     def __init__(self, pilot):
-        self.pilot, self.app = pilot, pilot.app
+        self.pilot, self.window, self.app = pilot, pilot.app, pilot.app.shell
 
     @property
     def screen(self):
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+        return "\n".join(strip.text for strip in self.window.screen._compositor.render_strips())
 
     def panel(self, name):
         lines = self.app.board.panels[name].sheet.lines
@@ -37,12 +39,12 @@ class User:
         for key in keys:
             for name in key[0] if isinstance(key, tuple) else [key]:
                 character = name if len(name) == 1 else None
-                self.app.post_message(events.Key("space" if name == " " else name, character))
+                self.window.post_message(events.Key("space" if name == " " else name, character))
         await self.painted()
 
     async def painted(self):
         await self.pilot.pause(0)
-        await self.until(lambda: not self.app._painting or self.app.return_code is not None)
+        await self.until(lambda: not self.window.painting or self.window.return_code is not None)
         await self.pilot.pause(0)
 
     async def until(self, condition):
@@ -64,10 +66,12 @@ def drive(compute, tmp_path, monkeypatch):
         async def main():
             session = sgdtui.load(source, **QUICK)
             compute.solve(session, 0)
-            app = Shell(Draft(session, "mine", path), compute, ascii_only)
-            async with app.run_test(size=size) as pilot:
+            start = partial(Shell, Draft(session, "mine", path), compute)
+            window = Window(lambda: start, ascii_only)
+            async with window.run_test(size=size) as pilot:
+                await User(pilot).until(lambda: window.shell)
                 await User(pilot).solved()
-                await script(User(pilot), app)
+                await script(User(pilot), window.shell)
 
         asyncio.run(main())
 

@@ -39,7 +39,7 @@ def test_an_animation_stops_at_a_key_and_is_one_undo(drive, monkeypatch):
         await user.press("escape", "A", ("0.1 0.4",), "enter")
         await user.until(lambda: 0.11 < app.live.result.theory.problem.eta < 0.4)
         await user.solved("q")
-        assert (app.return_code, app.dialog.prompt) == (None, None)
+        assert (app.window.return_code, app.dialog.prompt) == (None, None)
         await user.press("u")
         assert (app.session.get("eta"), app.draft.unsaved) == (0.5, False)
 

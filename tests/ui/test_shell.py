@@ -17,7 +17,7 @@ def test_the_first_screen_has_three_curves_and_their_checks(drive):
         assert header.split() == ["mean", "=", "minimiser", "outside", "more", "W1"]
         assert [row.split()[:2] for row in rows] == [[x, "✓"] for x in app.session.solvers]
         await user.press("q")
-        assert app.return_code == 0
+        assert app.window.return_code == 0
 
     drive(script)
 
@@ -88,7 +88,11 @@ def test_nothing_is_lost_unasked(drive, tmp_path):
         await user.press("s", "enter")
         assert "mine.toml exists" in user.screen
         await user.press("n", "o", ("cantor",), "enter", "escape")
-        assert (theirs.read_text(), app.return_code, app.draft.name) == ("precious", None, "mine")
+        assert (theirs.read_text(), app.window.return_code, app.draft.name) == (
+            "precious",
+            None,
+            "mine",
+        )
         await user.press("S", ("no/such/folder",), "enter")
         assert "Not saved" in user.screen
         await user.press("s", "enter", "y")
@@ -173,7 +177,7 @@ def test_every_key_works_in_every_panel_at_any_size(drive):
                 await user.press(*(each for key in some for each in (panel, key, "escape")))
             for key in "?ozv":
                 await user.press("escape", panel, key)
-        assert app.return_code is None
+        assert app.window.return_code is None
 
     drive(script)
 

@@ -78,7 +78,7 @@ def start(tmp_path, monkeypatch):
 
 def is_computing(pid):
     with suppress(OSError):
-        return "spawn_main" in Path(f"/proc/{pid}/cmdline").read_text()
+        return "llvmlite" in Path(f"/proc/{pid}/maps").read_text()
     return False
 
 
@@ -100,18 +100,36 @@ def test_a_double_well_is_typed_merged_compared_and_drawn(start, tmp_path):
     assert not store.unsaved()
 
 
-def test_the_app_starts_no_spare_blas_threads():
-    script = """
-import sys, threadpoolctl
-from sgdtui.ui.app import launch
-def opened():
-    import numpy
-    sys.exit(max((pool["num_threads"] for pool in threadpoolctl.threadpool_info()), default=1))
-launch(opened, threads=None, ascii_only=False)
-"""
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
-    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
-    assert (done.returncode, done.stderr) == (1, b"")
+def test_the_first_frame_needs_no_numpy():
+    script = "import sys, sgdtui.ui.app, sgdtui.ui.window; assert 'numpy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_keys_typed_before_the_first_frame_all_count(start):
+    user = start(*QUICK, OPENBLAS_NUM_THREADS="2")
+    user.expect("0.26", f"\r0.25\r{RIGHT}")
+    first = user.output.partition(b"quadratic")[0]
+    assert all(word in first for word in (b"1 Problem", b"4 Checks", b"nudge", b"quit"))
+    user.expect("solved in")
+    for pid in user.family:  # its own and the one that listens: no spare ones for BLAS
+        assert len(os.listdir(f"/proc/{pid}/task")) == 2
+
+
+def test_a_bad_session_is_refused_on_a_restored_terminal(start):
+    user = start("--set", "eta=-1")
+    user.expect(None)
+    message = user.output.rpartition(RESTORED)[2].decode()
+    assert user.app.wait() == 2
+    assert re.search(r"sgdtui: .*eta", message)
+    assert "Traceback" not in message
+
+
+def test_ctrl_c_ends_the_wait_for_a_session_that_never_opens(start, tmp_path):
+    os.mkfifo(tmp_path / "stuck.toml")
+    user = start("stuck.toml")
+    user.expect("quit")
+    user.expect(None, "\x03")
+    assert (user.app.wait(), RESTORED in user.output) == (128 + signal.SIGINT, True)
 
 
 def test_instances_that_are_cut_off_each_keep_their_edits_and_resume(start):

@@ -44,7 +44,7 @@ def test_an_overtaken_job_stops_at_its_first_answer():
 
 
 def test_a_job_is_taken_up_again_after_an_export(tmp_path):
-    exports = [Export(BASE, tmp_path, False)]
+    exports = [Export(BASE, tmp_path, False, ("csv",))]
 
     def interrupt(reply, inbox):
         if isinstance(reply, Answer) and exports:
@@ -56,7 +56,7 @@ def test_a_job_is_taken_up_again_after_an_export(tmp_path):
 
 
 def test_a_cancelled_export_writes_nothing(tmp_path):
-    outcome, *_ = work([Export(BASE, tmp_path, False), Cancel(), job(0)])
+    outcome, *_ = work([Export(BASE, tmp_path, False, ("csv",)), Cancel(), job(0)])
     assert "cancelled" in outcome.message
     assert not list(tmp_path.iterdir())
 
