@@ -40,7 +40,7 @@ class Marginal:
 
     @cached_property
     def widths(self) -> Array:
-        return np.diff(self.edges)
+        return self.edges[1:] - self.edges[:-1]
 
     @property
     def centres(self) -> Array:
@@ -59,7 +59,9 @@ class Marginal:
     @cached_property
     def cumulative(self) -> Array:
         """The mass to the left of each edge."""
-        return np.concatenate([[0.0], np.cumsum(self.mass)])
+        totals = np.zeros(len(self.edges))
+        self.mass.cumsum(out=totals[1:])
+        return totals
 
     @cached_property
     def mirrored(self) -> "Marginal":

@@ -6,7 +6,7 @@ import os
 import sys
 import time
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, cast
@@ -60,12 +60,15 @@ def stream(
 
 def one_blas_thread() -> AbstractContextManager[object]:
     """BLAS threads would ignore `threads`, stall on a busy node, and change the last bits."""
-    return cast(AbstractContextManager[object], _thread_pools().limit(limits=1, user_api="blas"))
+    pools = _blas_pools()
+    if all(pool.num_threads == 1 for pool in pools.lib_controllers):
+        return nullcontext()
+    return cast(AbstractContextManager[object], pools.limit(limits=1))
 
 
 @cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+def _blas_pools() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def _stream(

@@ -14,7 +14,9 @@ _NEIGHBOURS = 4
 def prolong(edges: Any, logs: Any, fine_edges: Any) -> Any:
     """A guess at the logarithm of each fine cell's mass: never −∞, so that no cell is ruled out."""
     guess = np.empty(len(fine_edges) - 1)
-    cell, last, level, width = 0, len(logs) - 1, logs.max() - 60.0, -1.0
+    cell, last, level, width = 0, len(logs) - 1, -math.inf, -1.0
+    for each in logs:
+        level = max(level, each - 60.0)
     log_width = log_density = 0.0
     fresh = True
     for fine in range(len(guess)):
@@ -83,7 +85,8 @@ def slack(edges: Any, mass: Any, coarse_edges: Any, change: Any, factor: float) 
     """The CDF's error in each fine cell, if that is `factor` times the `change`."""
     size, cell = len(mass), 0
     result, padded = np.empty(size), np.zeros(size + 2 * _NEIGHBOURS)
-    padded[_NEIGHBOURS : size + _NEIGHBOURS] = change
+    for fine in range(size):  # assigning to a slice takes numba two seconds to compile
+        padded[_NEIGHBOURS + fine] = change[fine]
     for fine in range(size):
         # The change may pass through zero where the error does not, so neighbours have a say.
         nearby = 0.0

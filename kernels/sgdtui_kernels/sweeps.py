@@ -13,6 +13,7 @@ from sgdtui_kernels.jit import helper, kernel
 
 u: Any = np.uint32  # an unsigned index is not checked for counting from the end
 _UNDERFLOW = 1e-290  # subnormal numbers are a hundred times slower
+_BRISK = 0.35  # sweeps that converge at this rate do better alone than with groups
 
 
 @helper
@@ -27,27 +28,37 @@ def _fill_from_nearest(place: Any) -> None:
 
 
 @kernel(
-    "Tuple((u4[::1], u4[::1], u4[::1], f8[::1], f8[::1], f8[::1], i8, i8))"
-    "(i8[::1], i4[::1], f8[::1], f8[::1], i8[::1], b1)"
+    "UniTuple(i8, 2)(i8[::1], i4[::1], f8[::1], f8[::1], i8[::1], b1,"
+    " u4[::1], u4[::1], u4[::1], f8[::1], f8[::1], f8[::1])"
 )
 def restrict(
-    rows: Any, columns: Any, entries: Any, leaks: Any, members: Any, absorb: bool
-) -> tuple[Any, ...]:
-    """The chain on `members`, in their order. A move elsewhere leaks if `absorb`, or else goes to
-    the nearest of them.
+    rows: Any,
+    columns: Any,
+    entries: Any,
+    leaks: Any,
+    members: Any,
+    absorb: bool,
+    starts: Any,
+    turns: Any,
+    targets: Any,
+    chances: Any,
+    lost: Any,
+    leaving: Any,
+) -> tuple[int, int]:
+    """Fill in the chain on `members`, in their order, and return its two bandwidths.
 
-    Returns starts, turns, targets, chances, leaks, the chances of leaving, and the two bandwidths.
+    A move elsewhere is `lost` if `absorb`, or else goes to the nearest of them. `targets` and
+    `chances` need room for one more than all the entries.
     """
     size = len(members)
-    place = np.full(len(leaks), -1, np.int32)
+    place = np.empty(len(leaks), np.int32)
+    for cell in range(len(place)):
+        place[cell] = -1
     for state in range(size):
-        place[members[state]] = state
+        place[u(members[state])] = state
     if not absorb and size < len(place):
         _fill_from_nearest(place)
-    starts, turns = np.zeros(size + 1, np.uint32), np.empty(size, np.uint32)
-    targets, chances = np.empty(rows[-1] + 1, np.uint32), np.empty(rows[-1] + 1)
-    lost, leaving = np.empty(size), np.empty(size)
-    filled = lower = upper = 0
+    starts[0] = filled = lower = upper = 0
     for state in range(size):
         cell = u(members[state])
         row, leak, moving = range(u(rows[cell]), u(rows[cell + u(1)])), leaks[cell], 0.0
@@ -65,10 +76,10 @@ def restrict(
             earlier = u(target) < u(state)
             filled, lower = filled + earlier, max(lower, (state - target) * earlier)
         starts[state + 1], lost[state], leaving[state] = filled, leak, leak + moving
-    return starts, turns, targets, chances, lost, leaving, lower, upper
+    return lower, upper
 
 
-@kernel("void(u4[::1], u4[::1], u4[::1], f8[::1], f8[::1], f8, f8[::1], f8[:, ::1], i8)")
+@kernel("f8(u4[::1], u4[::1], u4[::1], f8[::1], f8[::1], f8, f8[::1], f8[:, ::1], i8, f8)")
 def sweep(
     starts: Any,
     turns: Any,
@@ -79,35 +90,43 @@ def sweep(
     mass: Any,
     inflow: Any,
     count: int,
-) -> None:
-    """`count` sweeps each way towards inflow + rate·mass = outflow, in place.
+    enough: float,
+) -> float:
+    """Sweeps each way towards inflow + rate·mass = outflow, in place. `inflow` starts at zero.
+
+    After `count` of them it goes on for as long as each moves far less mass than the last, and more
+    than `enough`. Returns the share of the mass that the last one moved.
 
     A forward sweep uses up the inflow from earlier states as it makes it, and needs only the moves
     to later states; so a sweep each way costs one pass over the chain.
     """
-    size = len(mass)
+    size, change = len(mass), math.inf
     from_earlier, from_later = inflow[0], inflow[1]
-    from_later[:] = 0.0
     for state in range(size):
         for entry in range(turns[state], starts[state + 1]):
             from_later[targets[entry]] += mass[state] * chances[entry]
-    for _ in range(count):
-        from_earlier[:] = 0.0
+    while True:
         for state in range(size):
             amount = (from_earlier[state] + from_later[state] + rate * mass[state]) / leaving[state]
             mass[state] = amount = amount if amount > _UNDERFLOW else 0.0
+            from_later[state] = 0.0
             for entry in range(starts[state], turns[state]):
                 from_earlier[targets[entry]] += amount * chances[entry]
-        from_later[:] = 0.0
+        moved = total = 0.0
         for back in range(size):
             state = u(size - 1 - back)
             amount = (from_earlier[state] + from_later[state] + rate * mass[state]) / leaving[state]
-            mass[state] = amount = amount if amount > _UNDERFLOW else 0.0
+            amount = amount if amount > _UNDERFLOW else 0.0
+            moved, total = moved + abs(amount - mass[state]), total + amount
+            mass[state], from_earlier[state] = amount, 0.0
             for entry in range(turns[state], starts[state + 1]):
                 from_later[targets[entry]] += amount * chances[entry]
+        before, change, count = change, moved / total, count - 1
+        if count <= 0 and not enough < change < _BRISK * before:
+            return change
 
 
-@kernel("f8[::1](u4[::1], u4[::1], f8[::1], f8[::1], f8[::1], i8, f8[:, ::1], i8)")
+@kernel("f8[:, ::1](u4[::1], u4[::1], f8[::1], f8[::1], f8[::1], i8, f8[:, ::1], i8)")
 def aggregate(
     starts: Any,
     targets: Any,
@@ -118,23 +137,24 @@ def aggregate(
     band: Any,
     lower: int,
 ) -> Any:
-    """Fill `band` with the chain between groups of 2^shift states, and return the groups' leaks.
+    """Fill `band` with the chain between groups of 2^shift states. Returns their leaks and masses.
 
     States count by their `mass`, which is rescaled to sum to 1 in each group.
     """
     size, width = len(mass), band.shape[1]
-    flat, lost = band.reshape(-1), np.zeros(len(band))
+    flat, found = band.reshape(-1), np.empty((2, len(band)))
     for group in range(len(band)):
-        first, last, total = group << shift, min((group + 1) << shift, size), 0.0
+        first, last, total, lost = group << shift, min((group + 1) << shift, size), 0.0, 0.0
         for state in range(u(first), u(last)):
             total += mass[state]
         row, scale = group * width + lower - group, 1.0 / total
         for state in range(u(first), u(last)):
             mass[state] = share = mass[state] * scale if total > 0.0 else 1.0 / (last - first)
-            lost[group] += share * leaks[state]
+            lost += share * leaks[state]
             for entry in range(starts[state], starts[state + 1]):
                 flat[np.uint64(row + (np.int64(targets[entry]) >> shift))] += share * chances[entry]
-    return lost
+        found[0, group], found[1, group] = lost, total
+    return found
 
 
 @kernel("f8[::1](u4[::1], u4[::1], f8[::1], f8[::1], i8)")

@@ -6,7 +6,7 @@ the law of X obeys such identities only where the loss can be worked out of them
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -35,13 +35,11 @@ def statistics(survey: Survey) -> dict[str | Statistic, Curve]:
     about, (first, second) = middle(survey), identities(survey)
 
     def distance(x: Array) -> Array:
-        nearest = np.full_like(x, np.inf if survey.traps else np.nan)
-        for trap in survey.traps:
-            nearest = np.minimum(nearest, np.abs(x - np.clip(x, trap.low, trap.high)))
-        return nearest
+        beyond = [np.maximum(trap.low - x, x - trap.high) for trap in survey.traps]
+        return np.maximum(reduce(np.minimum, beyond), 0.0) if beyond else np.full_like(x, np.nan)
 
     def power(order: int) -> Curve:
-        return lambda x: math.prod([x - about] * order, start=np.ones_like(x))
+        return lambda x: reduce(np.multiply, [x - about] * order)
 
     functions: dict[str | Statistic, Curve] = {
         Statistic.GRADIENT: first.function or survey.problem.mean_gradient,
@@ -66,11 +64,12 @@ def rounding(survey: Survey) -> float:
     return max(1e-12 * survey.scale, 4 * math.ulp(size) * min(survey.settling_steps, 1000))
 
 
+@lru_cache(maxsize=8)
 def mean_line(survey: Survey) -> tuple[float, float] | None:
     """F″ and the minimiser, if F is a parabola."""
     terms = gradient_coefficients(survey.problem, survey.origin)
     mean = np.zeros(2) if terms is None else survey.problem.probabilities @ terms
-    if mean[1] > 0 and np.abs(mean[2:]).sum() <= 1e-14 * mean[1]:
+    if mean[1] > 0 and sum(map(abs, mean[2:].tolist())) <= 1e-14 * mean[1]:
         return float(mean[1]), float(survey.origin - mean[0] / mean[1])
     return None
 
@@ -90,10 +89,11 @@ def identities(survey: Survey) -> tuple[Identity, Identity]:
     problem, about, heat = survey.problem, middle(survey), dynamics.temperature
 
     def balance(x: Array) -> Array:
-        slope = problem.mean_gradient(x)
-        if dynamics.continuous:
-            return (x - about) * slope - heat
-        square = problem.mean_square_gradient(x) if dynamics.draws else slope**2
+        if dynamics.draws and not dynamics.continuous:
+            slope, square = problem.gradient_moments(x)
+        else:
+            slope = problem.mean_gradient(x)
+            square = np.zeros(1) if dynamics.continuous else slope**2
         return (x - about) * slope - problem.eta / 2 * square - heat
 
     overshoot = " − (η/2) E[F′² + D]" if dynamics.draws else " − (η/2) E F′²"

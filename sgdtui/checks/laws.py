@@ -82,8 +82,8 @@ def _support_bound(task: Task, solution: Solution, law: Law) -> Finding:
         raise Inapplicable("No bound on the support is known for these dynamics.")
     if not survey.traps:
         raise Inapplicable("There is no trap that holds a law.")
-    trapped = np.any([trap.holds(survey.start).all(axis=1) for trap in survey.traps], axis=0)
-    if task.moment is not None and not trapped.all():
+    trapped = (trap.holds(survey.start).all(axis=1) for trap in survey.traps)
+    if task.moment is not None and not np.any(list(trapped), axis=0).all():
         raise Inapplicable("The start is outside the traps, so some runs are still on their way.")
     outside = law.expectations[Statistic.OUTSIDE].value
     message = f"{100 * outside:.2g}% outside" if outside > 0 else "all inside"

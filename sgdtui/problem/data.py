@@ -54,9 +54,6 @@ class Data:
     def __hash__(self) -> int:
         return hash(self.digest)
 
-    def __deepcopy__(self, memo: object) -> "Data":
-        return self
-
     def __repr__(self) -> str:
         return f"Data({self.written!r}, {self.rows} rows, digest {self.digest})"
 

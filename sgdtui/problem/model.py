@@ -56,17 +56,20 @@ class Problem:
     def dimension(self) -> int:
         return len(self.spec.variables)
 
-    @property
+    @cached_property
     def size(self) -> int:
         return len(self.drawn)
 
     @cached_property
     def drawn(self) -> Indices:
-        return np.flatnonzero(self.spec.probabilities or np.ones(self.spec.count))
+        weights = self.spec.probabilities
+        return np.flatnonzero(weights) if weights else np.arange(self.spec.count)
 
     @cached_property
     def probabilities(self) -> Array:
-        weights = np.array(self.spec.probabilities or np.ones(self.size))[self.drawn]
+        if not self.spec.probabilities:
+            return np.full(self.size, 1 / self.size)
+        weights = np.array(self.spec.probabilities)[self.drawn]
         weights = weights / weights.max()
         return np.asarray(weights / weights.sum())
 
@@ -185,13 +188,22 @@ class Problem:
 
     def mean_square_gradient(self, x: Array) -> Array:
         """F′(x)² + D(x)."""
+        return self.gradient_moments(x)[1]
+
+    def gradient_moments(self, x: Array) -> tuple[Array, Array]:
+        """The mean and the mean square of one batch's gradient, in one pass over the losses."""
+        flat, batch = np.ravel(x), self.spec.batch
+        mean, square = np.empty((2, len(flat)))
         with np.errstate(all="ignore"):
             if self.crowd:
-                return self.mean_gradient(x) ** 2 + self.noise(x)
-        batch = self.spec.batch
-        return self._reduce(
-            self.gradients, lambda g: self._mean(g) ** 2 + self._variance(g) / batch, x
-        )
+                mean = self.mean_gradient(x)
+                return mean, mean**2 + self.noise(x)
+            for part in self.point_blocks(len(flat)):
+                g = self.gradients(flat[part])
+                mean[part], square[part] = self._mean(g), self.probabilities @ (g * g)
+            if batch > 1:
+                square = (square + (batch - 1) * mean**2) / batch
+        return mean.reshape(np.shape(x)), square.reshape(np.shape(x))
 
     def curve(self, formula: str) -> Curve:
         """A formula in the variables and the parameters, as a function on arrays of points."""
@@ -240,8 +252,8 @@ class Problem:
         ]
 
     @cached_property
-    def _rows(self) -> list[Indices]:
-        return [np.array(shape.rows) for shape in self.shapes]
+    def _rows(self) -> list[Indices | int]:
+        return [np.array(rows) if rows[1:] else rows[0] for rows in (s.rows for s in self.shapes)]
 
     @cached_property
     def _places(self) -> Indices:
@@ -260,9 +272,9 @@ class Problem:
         if self._data:
             return self._by_record(pick(self.shapes[0]), x, rows, shared)
         if rows is None and shared and self.size * x.shape[-1] <= BLOCK:
-            values = np.empty((self.size, x.shape[-1]))
+            values, at = np.empty((self.size, x.shape[-1])), self._at(x)
             for shape, own, scope in zip(self.shapes, self._rows, self._scopes, strict=True):
-                values[own] = evaluate(pick(shape), scope | self._at(x))
+                values[own] = evaluate(pick(shape), scope | at)
             return values
         shapes, members = self._places if rows is None else self._places[:, rows]
         values = np.empty((len(shapes), x.shape[-1]))

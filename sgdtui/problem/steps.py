@@ -56,7 +56,7 @@ class Steps:
             if self.affine is None:
                 return x - self.problem.eta * self.gradients(x)
             slopes, shifts = self.affine
-            images = np.outer(slopes, x - self.centre)
+            images = slopes[:, None] * (x - self.centre).ravel()
             images += (shifts + self.centre)[:, None]
             return images
 
@@ -70,6 +70,8 @@ class Steps:
         return self._mixed(self.problem.gradients(x, self._losses[0]))
 
     def slopes(self, x: Array) -> Array:
+        if self.affine is not None:
+            return self.affine[0][:, None].repeat(x.shape[-1], axis=1)
         with np.errstate(all="ignore"):
             curvatures = self.problem.curvatures(x, self._losses[0])
             return _snapped(1 - self.problem.eta * self._mixed(curvatures))
@@ -115,5 +117,5 @@ class Steps:
 
 
 def _snapped(slopes: Array) -> Array:
-    nearest = np.clip(np.round(slopes), -1, 0)
+    nearest = np.where(slopes < -0.5, -1.0, 0.0)
     return np.where(np.abs(slopes - nearest) < _FLAT, nearest, slopes)

@@ -4,7 +4,6 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
-from copy import deepcopy
 from functools import lru_cache
 from typing import Any, get_args
 
@@ -118,7 +117,7 @@ def edited(document: Document, changes: Mapping[str, Any]) -> Document:
 
     The index just past a list's end appends to it.
     """
-    document = deepcopy(document)
+    document = {key: _copied(entry) for key, entry in document.items()}
     for key, value in changes.items():
         node: Any = document
         *parents, last = path(key)
@@ -136,6 +135,12 @@ def edited(document: Document, changes: Mapping[str, Any]) -> Document:
         else:
             raise InputError(key, f"{'.'.join(parents)} has no entry {last!r}")
     return document
+
+
+def _copied(node: Any) -> Any:
+    if isinstance(node, dict):
+        return {key: _copied(entry) for key, entry in node.items()}
+    return list(map(_copied, node)) if isinstance(node, list) else node
 
 
 def normalised(document: Document) -> Document:

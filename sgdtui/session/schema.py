@@ -1,9 +1,10 @@
 """A session, and the rules that a session file must meet."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -189,22 +190,24 @@ def _single(document: Document) -> Session:
 def _require_curve(text: str, problem: Problem) -> None:
     """Raise unless `text` is a formula in the unknown, all of whose constants are finite."""
     require_known(text, frozenset([*problem.parameters, *problem.spec.variables]))
-    for constant in _constants(parse(text), problem):
+    for constant in _constants(parse(text), problem.spec.variables):
         if not np.isfinite(evaluate(constant, problem.parameters)):
             raise ValueError(_UNDEFINED)
 
 
-def _constants(tree: Expr, problem: Problem) -> Iterator[Expr]:
-    """The largest parts of `tree` without the unknown. A divisor counts as its reciprocal."""
-    is_constant = frozenset(problem.spec.variables).isdisjoint
-    if is_constant(tree.names):
-        yield tree
+@lru_cache(maxsize=256)
+def _constants(tree: Expr, variables: tuple[str, ...]) -> list[Expr]:
+    """The largest parts of `tree` without the unknown. A divisor counts as its reciprocal.
+
+    A bare name is left out: parameters and columns are found finite where they are worked out.
+    """
+    is_constant = frozenset(variables).isdisjoint
+    found = [tree] if is_constant(tree.names) else []
     for node in walk([tree]):
         for place, arg in enumerate(node.args):
             if is_constant(arg.names) and not is_constant(node.names):
-                yield arg
-                if (node.op, place) == ("div", 1):
-                    yield apply("div", ONE, arg)
+                found += [arg, apply("div", ONE, arg)] if (node.op, place) == ("div", 1) else [arg]
+    return [each for each in found if each.args or not (each.name or np.isfinite(each.value))]
 
 
 def _require_label(label: str) -> None:
@@ -212,6 +215,7 @@ def _require_label(label: str) -> None:
         raise ValueError("a label is a letter or digit, then up to 63 more or any of _ - + = ,")
 
 
+@lru_cache(maxsize=1024)
 def _require_name(name: str) -> None:
     if name in RESERVED:
         raise ValueError(f"{name!r} is built in; choose another name")
@@ -230,7 +234,7 @@ def _parameters(typed: Document, keys: Mapping[str, str]) -> dict[str, float]:
                 raise ValueError(f"must be one number or formula{home}")
             uses[name] = parse(value).names & typed.keys() if isinstance(value, str) else set()
     try:
-        order = list(TopologicalSorter(uses).static_order())
+        order = list(TopologicalSorter(uses).static_order() if any(uses.values()) else uses)
     except CycleError as error:
         cycle = error.args[1][::-1]
         raise InputError(keys[cycle[0]], f"is defined in a circle: {' → '.join(cycle)}") from None
@@ -275,12 +279,12 @@ def _problem(outline: Outline, overrides: Document, overrides_key: str) -> Probl
     problem = Problem(spec, {"eta": 1.0} | parameters)
     for index, shape in enumerate(problem.shapes):
         sound = np.isfinite(problem.tables[index]).all(axis=1)
-        for constant in _constants(shape.loss or shape.gradient[0], problem):
+        for constant in _constants(shape.loss or shape.gradient[0], spec.variables):
             with_rows = problem.on_shape(
                 index, constant, np.zeros((len(spec.variables), 1)), slice(None)
             )
             sound &= np.isfinite(with_rows).ravel()
-        for member in np.flatnonzero(~sound).tolist():
+        for member in () if sound.all() else np.flatnonzero(~sound).tolist():
             if spec.fit:
                 raise undefined(problem, member)
             raise InputError(f"problem.{kind}.{problem.drawn[shape.rows[member]]}", _UNDEFINED)

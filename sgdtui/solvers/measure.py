@@ -13,6 +13,7 @@ from sgdtui.solvers.unseen import unseen
 
 _ROUNDING = 8 * math.ulp(1.0)
 _CELLS_AT_ONCE = 1 << 13
+_MOST_ROUGH = 64  # cells among them
 _DENSE = (np.arange(DENSE_SAMPLES) + 0.5) / DENSE_SAMPLES
 _NONE = Estimate(math.nan, math.nan)
 
@@ -106,20 +107,24 @@ def expectations(
     functions: list[Curve], marginal: Marginal, slack: Array, rounding: float
 ) -> list[Estimate]:
     """Each E f, by Simpson's rule in each cell. The cells may be out of place by `rounding`."""
-    totals = np.zeros((len(functions), 2))
+    totals = [Estimate(0.0, 0.0)] * len(functions)
     for first in range(0, len(slack) if functions else 0, _CELLS_AT_ONCE):
         cells = slice(first, min(first + _CELLS_AT_ONCE, len(slack)))
         edges, mass = marginal.edges[cells.start : cells.stop + 1], marginal.mass[cells]
         # Edges, middles, and points just either side of the heaviest cell's middle.
-        middles = (edges[1:] + edges[:-1]) / 2
-        x = np.concatenate([edges, middles, middles[mass.argmax()] + np.array([-1, 1]) * rounding])
-        for total, function in zip(totals, functions, strict=True):
-            with np.errstate(all="ignore"):
+        middles, held = (edges[1:] + edges[:-1]) / 2, float(mass.sum())
+        heaviest, rough = float(middles[mass.argmax()]), np.empty(_MOST_ROUGH, np.int64)
+        x = np.concatenate([edges, middles, [heaviest - rounding, heaviest + rounding]])
+        with np.errstate(all="ignore"):
+            for index, (function, total) in enumerate(zip(functions, totals, strict=True)):
                 values = function(x)
-                value, error, rough = simpson(values, mass, slack[cells], _ROUNDING)
-                if len(rough):  # cells in which the function jumps are sampled densely instead
-                    dense = edges[rough, None] + np.diff(edges)[rough, None] * _DENSE
-                    value += mass[rough] @ function(dense).mean(axis=1)
-                moved = abs(values[-1] - values[-2]) * mass.sum()
-                total += value, error + (moved if moved < math.inf else 0.0)
-    return [Estimate(*pair) if math.isfinite(pair[0]) else _NONE for pair in totals.tolist()]
+                value, error, count = simpson(values, mass, slack[cells], _ROUNDING, rough)
+                if count:  # cells in which the function jumps are sampled densely instead
+                    dense = (
+                        edges[rough[:count], None] + np.diff(edges)[rough[:count], None] * _DENSE
+                    )
+                    value += float(mass[rough[:count]] @ function(dense).mean(axis=1))
+                moved = abs(float(values[-1] - values[-2])) * held
+                error += moved if moved < math.inf else 0.0
+                totals[index] = Estimate(total.value + value, total.error + error)
+    return [total if math.isfinite(total.value) else _NONE for total in totals]

@@ -21,12 +21,14 @@ def sketch(marginal: Marginal, cells: int) -> Marginal:
     edges, mass = marginal.edges, marginal.mass
     if len(mass) <= cells:
         return Marginal(edges, mass)  # without what it has cached
-    first, last = np.searchsorted(marginal.cumulative, [1e-9, marginal.cumulative[-1] - 1e-9])
-    lengths = np.diff(np.clip(edges, edges[max(first - 1, 0)], edges[min(last, len(mass))]))
-    shares = mass / 2 + 0.25 / len(mass) + lengths / max(4 * lengths.sum(), 1e-300)
+    first, last = marginal.cumulative.searchsorted([1e-9, marginal.cumulative[-1] - 1e-9]).tolist()
+    first, last = max(first - 1, 0), min(last, len(mass))
+    shares = mass * (cells / 2) + cells / 4 / len(mass)  # in joined cells
+    if edges[last] > edges[first]:
+        shares[first:last] += marginal.widths[first:last] / (edges[last] - edges[first]) * cells / 4
     # A cell that takes a whole share keeps both its edges, and so an atom stays an atom.
-    steps = np.floor(np.cumsum(shares) * cells)
-    starts = np.concatenate([[True], steps[1:] > steps[:-1]]) | (large := shares * cells >= 1)
-    starts[1:] |= large[:-1]
-    kept = np.flatnonzero(starts)
-    return Marginal(np.append(edges[kept], edges[-1]), np.add.reduceat(mass, kept))
+    steps, starts = np.floor(shares.cumsum()), np.ones(len(edges), bool)
+    large = shares >= 1
+    starts[1:-1] = (steps[1:] > steps[:-1]) | large[1:] | large[:-1]
+    (kept,) = starts.nonzero()
+    return Marginal(edges[kept], np.add.reduceat(mass, kept[:-1]))

@@ -18,13 +18,14 @@ def moments(p: Array, slopes: Array, shifts: Array, count: int) -> list[float]:
 
     The equations still solve past that point, but what they give is no moment of anything.
     """
-    found = [1.0]
-    s, c = (np.vander(each, count + 1, increasing=True).T for each in (slopes, shifts))
+    found, orders = [1.0], np.arange(count + 1)[:, None]
+    s = p * slopes**orders
+    mixed, sizes = (s @ (shifts**orders).T).tolist(), np.abs(s).sum(axis=1).tolist()  # E s^j c^i
     for k in range(1, count + 1):
-        if p @ np.abs(s[k]) >= 1:
+        if sizes[k] >= 1:
             return found + [math.nan] * (count + 1 - k)
-        lower = sum(math.comb(k, j) * (p @ (s[j] * c[k - j])) * found[j] for j in range(k))
-        found.append(float(lower / (1 - p @ s[k])))
+        lower = sum(math.comb(k, j) * mixed[j][k - j] * found[j] for j in range(k))
+        found.append(lower / (1 - mixed[k][0]))
     return found
 
 

@@ -38,6 +38,20 @@ class Landscape:
     minimisers: Array
     barriers: Array
     endless: bool  # the features never stop, so the scan covers only some of them
+    domain: tuple[float, float]  # where the user wants laws looked for
+
+    @cached_property
+    def features(self) -> tuple[float, float]:
+        """The hull of the gradients' zeros that bound a trap or a well."""
+        points = np.concatenate(
+            [self.leftward.ravel(), self.rightward.ravel(), self.minimisers, self.fixed_points]
+        )
+        near = np.abs(points - self.centre) <= (1 + 1e-6) * self.scale
+        near &= (points >= self.domain[0]) & (points <= self.domain[1])
+        points = points[near & ~np.isin(points, self.x[[0, -1]])]
+        undefined = np.isnan(self.lowest)
+        points = points[~np.isin(points, self.x[np.roll(undefined, 1) | np.roll(undefined, -1)])]
+        return (float(points.min()), float(points.max())) if len(points) else (self.centre,) * 2
 
     @cached_property
     def typical_gradient(self) -> float:
@@ -94,6 +108,7 @@ def _landscape(key: GradientsKey) -> Landscape:
         minimisers=minimisers,
         barriers=barriers,
         endless=endless,
+        domain=problem.spec.domain or (-np.inf, np.inf),
     )
 
 

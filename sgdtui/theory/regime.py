@@ -48,14 +48,11 @@ def _kind(survey: "Survey", trap: Trap) -> tuple[Regime, str]:
         return "atoms", f"an atom: every gradient vanishes at {trap.low:.6g}"
     if trap.kind == "ring":
         return "unknown", "a cycle: runs jump between several intervals"
-    x, p = survey.points_in(trap), survey.steps.weights
-    x = x if survey.steps.affine is None else x[[0, -1]]  # lines are known by their ends
-    affine = survey.steps.affine
-    slopes = (
-        affine[0][:, None].repeat(2, 1)
-        if affine
-        else np.nan_to_num(survey.steps.slopes(x), nan=1.0)
-    )
+    p, affine = survey.steps.weights, survey.steps.affine
+    x = np.array([trap.low, trap.high]) if affine and trap.bounded else survey.points_in(trap)
+    x = x[[0, -1]] if affine else x  # lines are known by their ends
+    slopes = survey.steps.slopes(x)
+    slopes[np.isnan(slopes)] = 1.0
     tail = f"heavy tail of index {trap.tail_index:.3g}"
     if (slopes == 0).all(axis=1).any():
         also = f", with a {tail}" if math.isfinite(trap.tail_index) else ""
@@ -72,12 +69,15 @@ def _kind(survey: "Survey", trap: Trap) -> tuple[Regime, str]:
     if (total := np.abs(slopes).max(axis=1).sum()) < 1 - 1e-12:
         return "cantor", f"Cantor law: the slopes sum to {total:.3g} < 1, so the support has gaps"
     # Mass piles up at a map's fixed point unless the map spreads it faster than it is drawn.
-    gradients = survey.steps.gradients(x)
-    fixes = np.sign(gradients[:, 1:]) * np.sign(gradients[:, :-1]) <= 0
-    fixes[:, [0, -1]] |= np.abs(gradients[:, [0, -1]]) < 1e-9 * np.abs(gradients).max()
-    in_support = survey.steps.affine is not None or slopes.min() >= 0
-    if in_support and (fixes & (np.abs(slopes[:, 1:]) <= p[:, None] + 1e-12)).any():
-        return "singular", "continuous density ruled out: a map has |slope| ≤ its probability"
+    piles = np.abs(slopes[:, 1:]) <= p[:, None] + 1e-12
+    if piles.any() and (affine or slopes.min() >= 0):  # otherwise it may be outside the support
+        gradients = survey.steps.gradients(x)
+        signs, sizes = np.sign(gradients), np.abs(gradients)
+        fixes = signs[:, 1:] * signs[:, :-1] <= 0
+        for end in (0, -1):
+            fixes[:, end] |= sizes[:, end] < 1e-9 * sizes.max()
+        if (fixes & piles).any():
+            return "singular", "continuous density ruled out: a map has |slope| ≤ its probability"
     return "density", "continuous density possible"
 
 

@@ -52,7 +52,9 @@ def lowest_points(f: Curve, x: Array, dips: Indices, rounds: int) -> tuple[Array
 
 def spans(holds: Mask) -> Indices:
     """The start and stop of each run of True."""
-    return np.flatnonzero(np.diff(holds, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.zeros(len(holds) + 2, bool)
+    padded[1:-1] = holds
+    return np.asarray((padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2))
 
 
 def dips(values: Array) -> Indices:

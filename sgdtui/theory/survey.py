@@ -79,20 +79,9 @@ class Survey:
                 return "A step resets every run, so there is a law, but its tail outruns floats."
         return ""
 
-    @cached_property
+    @property
     def features(self) -> Ends:
-        """The hull of the gradients' zeros that bound a trap or a well."""
-        land = self.land
-        points = np.concatenate(
-            [land.leftward.ravel(), land.rightward.ravel(), land.minimisers, land.fixed_points]
-        )
-        low, high = self.problem.spec.domain or (-math.inf, math.inf)
-        near = np.abs(points - self.centre) <= (1 + 1e-6) * self.scale
-        near &= (points >= low) & (points <= high)
-        points = points[near & ~np.isin(points, land.x[[0, -1]])]
-        undefined = np.isnan(land.lowest)
-        points = points[~np.isin(points, land.x[np.roll(undefined, 1) | np.roll(undefined, -1)])]
-        return (float(points.min()), float(points.max())) if len(points) else (self.centre,) * 2
+        return self.land.features
 
     @cached_property
     def runaway(self) -> Ends:
@@ -140,18 +129,17 @@ class Survey:
         wells = self.land.minimisers
         if len(wells) != 1:
             return None
-        slopes = self.steps.affine[0] if self.steps.affine else self.steps.slopes(wells)
-        return float(wells[0]) if self.problem.size > 1 and slopes.min() < -0.75 else None
+        swings = self.problem.size > 1 and self.steps.slopes(wells).min() < -0.75
+        return float(wells[0]) if swings else None
 
     @cached_property
     def settling_steps(self) -> int:
         """About how many steps a run takes to leave a barrier and settle into a well."""
-        slopes = np.abs(self.steps.slopes(np.append(self.land.minimisers, self.land.barriers)))
+        slopes = self.steps.slopes(np.concatenate([self.land.minimisers, self.land.barriers]))
         with np.errstate(all="ignore"):
-            rates = np.abs(self.steps.weights @ np.log(np.maximum(slopes, 0.1)))
-        rates = rates[rates > 1e-12]
-        rate = rates.min() if len(rates) else min(self.problem.eta, 1 / 8)
-        return int(np.clip(8 / rate, 16, 1e9))
+            rates = np.abs(self.steps.weights @ np.log(np.maximum(np.abs(slopes), 0.1))).tolist()
+        rate = min((each for each in rates if each > 1e-12), default=min(self.problem.eta, 1 / 8))
+        return int(min(max(8 / rate, 16), 1e9))
 
     @cached_property
     def start(self) -> Array:
@@ -180,8 +168,8 @@ class Survey:
     def theory(self) -> Theory:
         kind, summary = regime(self)
         traps = np.array([(trap.low, trap.high) for trap in self.traps]).reshape(-1, 2)
-        shown = np.concatenate([self.features, traps[np.isfinite(traps)]])
-        margin = 0.0 if np.ptp(shown) > 1e-3 * self.scale else self.scale / 2
+        shown = [*self.features, *filter(math.isfinite, traps.ravel().tolist())]
+        margin = 0.0 if max(shown) - min(shown) > 1e-3 * self.scale else self.scale / 2
         index = min((trap.tail_index for trap in self.traps), default=math.nan)
         return Theory(
             problem=self.problem,
@@ -189,7 +177,7 @@ class Survey:
             barriers=self.land.barriers,
             traps=traps[:, None],
             start=self.start[:, None],
-            windows=np.array([[shown.min() - margin, shown.max() + margin]]),
+            windows=np.array([[min(shown) - margin, max(shown) + margin]]),
             lyapunov=self.lyapunov,
             tail_index=index if self.steps.complete or math.isinf(index) else math.nan,
             regime=kind,

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Literal
 
@@ -44,7 +44,9 @@ class Trap:
         return math.isfinite(self.high - self.low)
 
     def holds(self, x: Array, margin: float = 0.0) -> Mask:
-        pieces = self.pieces
+        if self.parts is None:
+            return np.asarray((x >= self.low - margin) & (x <= self.high + margin))
+        pieces = self.parts
         piece = np.searchsorted(pieces[:, 0] - margin, x, "right") - 1
         return np.asarray((piece >= 0) & (x <= pieces[piece, 1] + margin))
 
@@ -203,7 +205,7 @@ def smallest_traps(images: Images, steps: Steps) -> list[Trap]:
         resolved = high - low > 4 * _nudge(land, low if math.isfinite(low) else land.centre)
         if resolved and not any(_overlap(trap, low, high, land) for trap in found):
             found.append(Trap(low, high, tail_index=tail_index(steps, land, low, high)))
-    domain = steps.problem.spec.domain or (-math.inf, math.inf)
+    domain = land.domain
     wanted = (
         trap
         for trap in found
@@ -237,6 +239,7 @@ def _attracts(steps: Steps, land: Landscape, point: float) -> bool:
     )
 
 
+@lru_cache(maxsize=4)  # a new step size has the same ones
 def _seeds(land: Landscape) -> list[Ends]:
     """From each place where no step moves left to the next where none moves right.
 

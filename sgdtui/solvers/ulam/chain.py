@@ -43,7 +43,7 @@ def assemble(survey: Survey, grid: Grid, closed: bool = True, absorbing: bool = 
 
     The other cells are gaps, which mass reaches by rounding alone, unless they are `absorbing`.
     """
-    steps, size, gaps = survey.steps, len(grid.active), ~grid.active & (not absorbing)
+    steps, size, gaps = survey.steps, len(grid.active), ~(grid.active | absorbing)
     starts, leaks = np.zeros(size + 1, np.intp), np.zeros(size)
     slots, cursors = np.full(size, -1, np.int32), np.zeros(len(steps.weights), np.intp)
     capacity, filled = size * (1 + min(3 * len(steps.weights), 16)), 0
@@ -74,11 +74,12 @@ def _segments(
     survey: Survey, grid: Grid, first: int, stop: int, parts: int
 ) -> tuple[Array, Indices, Array]:
     """Cells cut into `parts`, and at kinks: nodes, each cell's first segment, and shares."""
-    edges, widths = grid.edges[first : stop + 1], grid.widths[first:stop]
-    active, kinks = grid.active[first:stop], survey.land.kinks.ravel()
-    cuts = kinks[(kinks > edges[0]) & (kinks < edges[-1])]
+    edges, active = grid.edges[first : stop + 1], grid.active[first:stop]
+    if len(cuts := survey.land.kinks.ravel()):
+        cuts = cuts[(cuts > edges[0]) & (cuts < edges[-1])]
     if parts == 1 and not len(cuts):
         return edges, np.arange(len(edges)), active.astype(float)
+    widths = grid.widths[first:stop]
     even = edges[:-1, None] + widths[:, None] * (np.arange(1, parts) / parts)
     cuts = np.setdiff1d(np.concatenate([even.ravel(), cuts]), edges)
     nodes = np.sort(np.concatenate([edges, cuts]))

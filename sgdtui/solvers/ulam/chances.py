@@ -39,7 +39,7 @@ def chances_within(survey: Survey, targets: list[Array]) -> Array | None:
     """The chances, where every run starts in one of the targets or there is nowhere else to go."""
     moving = ~stuck(survey)
     if survey.steps.affine is not None and len(targets) == 1:
-        return np.full(1, moving.mean())
+        return np.array([np.count_nonzero(moving) / len(moving)])
     low, high = survey.start.T[:, :, None]
     inside = np.array([((low >= to[:, 0]) & (high <= to[:, 1])).any(axis=1) for to in targets])
     return (inside & moving).mean(axis=1) if (inside.sum(axis=0) == 1)[moving].all() else None

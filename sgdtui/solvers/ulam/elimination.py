@@ -1,5 +1,6 @@
 """Linear algebra on part of a chain, by elimination that never subtracts."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -36,8 +37,8 @@ class Flows(NamedTuple):
 
     def grouped(self, shift: int) -> tuple[int, int, int]:
         """The size and the two bandwidths of the chain between groups of 2^shift states."""
-        size, lower, upper = (-(-each >> shift) for each in (self.size, self.lower, self.upper))
-        return size, min(lower, size), min(upper, size)
+        size = -(-len(self.leaks) >> shift)
+        return size, min(-(-self.lower >> shift), size), min(-(-self.upper >> shift), size)
 
     def cost(self, shift: int = 0) -> float:
         """The multiply-adds that eliminating that chain takes."""
@@ -51,10 +52,13 @@ class Flows(NamedTuple):
 
 def restrict(chain: Chain, members: Indices, absorb: bool = False) -> Flows:
     """The chain on `members`, in their order. Other cells `absorb`, or stand for the nearest."""
-    members = np.ascontiguousarray(members)
-    return Flows(
-        *sweeps.restrict(chain.starts, chain.targets, chain.entries, chain.leaks, members, absorb)
-    )
+    size, room = len(members), len(chain.entries) + 1
+    # NumPy asks for huge pages and numba does not: on a large grid that halves the time here.
+    indices = np.empty(size + 1, np.uint32), np.empty(size, np.uint32), np.empty(room, np.uint32)
+    arrays = (*indices, np.empty(room), np.empty(size), np.empty(size))
+    rows = chain.starts, chain.targets, chain.entries, chain.leaks
+    lower, upper = sweeps.restrict(*rows, np.ascontiguousarray(members), absorb, *arrays)
+    return Flows(*arrays, lower, upper)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,23 +88,29 @@ class Factors:
             logs -= logs.max()
             before, guess = guess, np.exp(logs)
             total = guess.sum()
-            guess /= total
-            if closed or np.abs(guess - before).sum() < tolerance:
+            if closed:
                 break
-        return np.asarray(logs - np.log(total))
+            guess /= total
+            if np.abs(guess - before).sum() < tolerance:
+                break
+        return np.asarray(logs - math.log(total))
 
 
-def factorise(flows: Flows, mass: Array | None = None, shift: int = 0) -> Factors:
-    """Of the chain itself, or of that between groups whose states count by `mass`.
+def factorise(flows: Flows) -> Factors:
+    return gathered(flows, np.ones(flows.size), 0)[0]
 
-    `mass` is rescaled, in place, to sum to 1 in each group.
+
+def gathered(flows: Flows, mass: Array, shift: int) -> tuple[Factors, Array]:
+    """The chain between groups of 2^shift states, and each group's total of `mass`.
+
+    States count by their `mass`, which is rescaled, in place, to sum to 1 in each group.
     """
     size, lower, upper = flows.grouped(shift)
-    band, mass = np.zeros((size, lower + upper + 1)), np.ones(size) if mass is None else mass
-    leaks = sweeps.aggregate(
+    band = np.zeros((size, lower + upper + 1))
+    leaks, totals = sweeps.aggregate(
         flows.starts, flows.targets, flows.chances, flows.leaks, mass, shift, band, lower
     )
-    return Factors(band, lower, gth.eliminate(band, lower, leaks))
+    return Factors(band, lower, gth.eliminate(band, lower, leaks)), totals
 
 
 def affordable_chain(

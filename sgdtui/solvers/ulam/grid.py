@@ -30,7 +30,7 @@ class Grid:
 
     @cached_property
     def widths(self) -> Array:
-        return np.diff(self.edges)
+        return self.edges[1:] - self.edges[:-1]
 
     @cached_property
     def centres(self) -> Array:
@@ -43,13 +43,14 @@ class Grid:
 
     def meets(self, pieces: Array) -> Mask:
         """Which cells overlap one of the sorted `pieces`, or touch one that is a single point."""
-        points = pieces[:, 0] == pieces[:, 1]
-        sides = np.searchsorted(self.edges, pieces), np.searchsorted(self.edges, pieces, "right")
-        first = np.where(points, sides[0][:, 0], sides[1][:, 0]) - 1
-        last = np.where(points, sides[1][:, 1], sides[0][:, 1])
-        size = len(self.edges)
-        opens, closes = (np.bincount(at.clip(0, size - 1), minlength=size) for at in (first, last))
-        return np.cumsum(opens - closes)[:-1] > 0
+        points, edges = pieces[:, 0] == pieces[:, 1], self.edges
+        left, right = edges.searchsorted(pieces).T, edges.searchsorted(pieces, "right").T
+        first, last = np.where(points, [left[0], right[1]], [right[0], left[1]])
+        # Runs of cells that are out and in by turns, however the pieces overlap.
+        last = np.maximum.accumulate(np.minimum(last, len(edges) - 1))
+        first = np.minimum(np.maximum(first - 1, np.append(0, last[:-1])), last)
+        turns = np.concatenate([[0], np.array([first, last]).T.ravel(), [len(edges) - 1]])
+        return np.repeat(np.arange(len(turns) - 1) % 2 == 1, turns[1:] - turns[:-1])
 
 
 def whole(edges: Array) -> Grid:

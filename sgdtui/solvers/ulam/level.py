@@ -74,9 +74,9 @@ class Level:
     @cached_property
     def wells(self) -> Array:
         """The logarithm of the mass in each well."""
-        cuts = np.searchsorted(self.grid.centres, self.region.survey.land.barriers)
-        if not len(cuts):
+        if not len(barriers := self.region.survey.land.barriers):
             return np.zeros(1)
+        cuts = np.searchsorted(self.grid.centres, barriers)
         return np.array([_log_total(logs) for logs in np.split(self.logs, cuts)])
 
     @cached_property
@@ -114,14 +114,13 @@ class Level:
             # Numerical diffusion errs by a share of the deepest barrier, either way.
             if resolved and len(bottoms) > 1:
                 bottoms = bottoms[self.wells > _UNDERFLOW + 0.1 * self.logs[held].min()]
-        cells = np.flatnonzero(held)
-        anchors = np.searchsorted(
-            x[cells], bottoms[(bottoms >= region.trap.low) & (bottoms <= region.trap.high)]
-        )
-        anchors = np.append(anchors, self.logs[cells].argmax()).clip(0, len(cells) - 1)
-        weighted = self.logs[cells] + np.log(region.importance(x[cells])) if region.order else None
-        for side, anchor in ((1, anchors.min()), (-1, len(cells) - 1 - anchors.max())):
-            tail = _tail_length(self.logs[cells][::side][: anchor + 1], _NEGLIGIBLE_MASS)
+        (cells,) = held.nonzero()
+        logs, x = self.logs[cells], x[cells]
+        inside = bottoms[(bottoms >= region.trap.low) & (bottoms <= region.trap.high)]
+        anchors, last = [*x.searchsorted(inside).tolist(), int(logs.argmax())], len(cells) - 1
+        weighted = logs + np.log(region.importance(x)) if region.order else None
+        for side, anchor in ((1, min(anchors)), (-1, last - min(max(anchors), last))):
+            tail = _tail_length(logs[::side][: anchor + 1], _NEGLIGIBLE_MASS)
             if weighted is not None:
                 tail = min(tail, _tail_length(weighted[::side][: anchor + 1], _NEGLIGIBLE_MOMENT))
             held[cells[::side][:tail]] = False
@@ -135,8 +134,8 @@ def _log_total(logs: Array) -> float:
 
 def _tail_length(logs: Array, share: float) -> int:
     """How many of the first cells hold less than exp(share) of the mass of all of them."""
-    running = np.cumsum(np.exp(logs - logs.max()))
-    return max(int(np.searchsorted(running, running[-1] * math.exp(share))) - 1, 0)
+    running = np.exp(logs - logs.max()).cumsum()
+    return max(int(running.searchsorted(running[-1] * math.exp(share))) - 1, 0)
 
 
 def solve_on(
@@ -146,42 +145,44 @@ def solve_on(
     survey, trap = region.survey, region.trap
     chain = assemble(survey, grid, closed=not region.leaky)
     yield
-    active = np.flatnonzero(grid.active)
-    in_trap = grid.active
-    if not region.leaky and not survey.steps.affine:
-        in_trap = grid.meets(np.array([[trap.low, trap.high]]))
-    simple = region.simple and in_trap[active].all()
-    classes = (
-        [active] if simple else [each for each in closed_classes(chain) if in_trap[each].any()]
-    )
-    if not classes:  # on a grid too coarse for the trap, everything leaks out of it
-        return (
-            yield from solve_on(region, Grid(grid.edges, grid.active & in_trap), parent, precision)
-        )
-    guess = np.zeros(len(grid.active))
-    if parent is not None:
-        guess = prolong(parent.grid.edges, parent.logs, grid.edges)
+    (active,) = grid.active.nonzero()
+    classes, simple = [active], region.simple
+    if not simple or not (region.leaky or survey.steps.affine):
+        in_trap = grid.active
+        if not region.leaky and not survey.steps.affine:
+            in_trap = grid.meets(np.array([[trap.low, trap.high]]))
+        if not (simple := simple and bool(in_trap[active].all())):
+            classes = [each for each in closed_classes(chain) if in_trap[each].any()]
+        if not classes:  # on a grid too coarse for the trap, everything leaks out of it
+            inside = Grid(grid.edges, grid.active & in_trap)
+            return (yield from solve_on(region, inside, parent, precision))
+    size = len(grid.active)
+    guess = prolong(parent.grid.edges, parent.logs, grid.edges) if parent else np.zeros(size)
     levels = []
     for cells in classes:
         members = cells
         if survey.pivot is not None:  # in order of distance, a swing across it is a short move
             members = cells[np.argsort(np.abs(grid.centres[cells] - survey.pivot), kind="stable")]
-        flows = restrict(chain, members)
+        flows, as_they_lie = restrict(chain, members), members is cells and len(cells) == size
         importance = region.importance(grid.centres[members]) if region.order else None
-        found = yield from stationary(flows, guess[members], precision, importance)
-        logs = np.full(len(grid.active), -np.inf)
-        logs[members] = found.logs
-        support = _support(grid, cells, parent.support if parent else (trap.low, trap.high))
+        found = yield from stationary(
+            flows, guess if as_they_lie else guess[members], precision, importance
+        )
+        logs = found.logs
+        if not as_they_lie:
+            logs = np.full(size, -np.inf)
+            logs[members] = found.logs
+        known = parent.support if parent else (trap.low, trap.high)
         cycle = 1 if simple else period(chain, cells)
         rate = float(np.exp(found.logs) @ flows.leaks) if region.leaky else 0.0
+        support = _support(grid.edges, cells, active, known)
         levels.append(Level(region, grid, logs, support, cycle, found.error, rate))
     return levels
 
 
-def _support(grid: Grid, members: Indices, known: Ends) -> Ends:
+def _support(edges: Array, members: Indices, offered: Indices, known: Ends) -> Ends:
     """An end moves in where the class stops short of the cells that were offered."""
-    first, last = np.flatnonzero(grid.active)[[0, -1]]
     return (
-        max(known[0], float(grid.edges[members[0]])) if members[0] > first else known[0],
-        min(known[1], float(grid.edges[members[-1] + 1])) if members[-1] < last else known[1],
+        max(known[0], float(edges[members[0]])) if members[0] > offered[0] else known[0],
+        min(known[1], float(edges[members[-1] + 1])) if members[-1] < offered[-1] else known[1],
     )

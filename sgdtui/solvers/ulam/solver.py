@@ -76,7 +76,8 @@ def _laws(task: Task, traps: list[Trap], goal: Goal) -> Solving:
             yield _solution(task, estimates)
         estimates = yield from reported(refine_all(estimates, goal), "refining")
     solution = _judged(task, _solution(task, estimates), estimates, goal, lattices)
-    yield solution
+    if task.interim:
+        yield solution
     solution = yield from reported(_with_chances(survey, solution, estimates), "finding basins")
     if len(estimates) == len(survey.traps) == 1 and not lattices:
         solution = yield from reported(_with_gap(survey, solution), "finding the gap")
@@ -101,7 +102,7 @@ def _solution(task: Task, estimates: list[Estimate]) -> Solution:
     weights = np.full(len(estimates), math.nan) if known is None else known
     laws = tuple(_law(task, each, float(w)) for each, w in zip(estimates, weights, strict=True))
     marginals = [law.marginals[0] for law in laws]
-    if all(each.mass[~each.is_atom].sum() < 1e-9 for each in marginals):
+    if all(each.mass @ (each.widths > 0) < 1e-9 for each in marginals):
         atoms = sum(int(each.is_atom.sum()) for each in marginals)
         return Solution(laws=laws, detail=f"{atoms} atom{'s' * (atoms > 1)}")
     return Solution(laws=laws, detail=f"{sum(len(each.mass) for each in marginals)} cells")
@@ -175,7 +176,7 @@ def _targets(estimates: list[Estimate]) -> list[Array]:
 
 
 def _with_chances(survey: Survey, solution: Solution, estimates: list[Estimate]) -> Work[Solution]:
-    laws, unmoved = solution.laws, float(stuck(survey).mean())
+    laws, unmoved = solution.laws, np.count_nonzero(stuck(survey)) / len(survey.start)
     if unmoved:
         note = f"{unmoved:.3g} of the runs start where every gradient vanishes, and never move."
         solution = replace(solution, message=f"{solution.message} {note}".strip())

@@ -39,7 +39,7 @@ def relaxation(survey: Survey, trap: Trap) -> Work[Relaxation]:
     """For a trap that holds one law, and perhaps transient wells."""
     steps, wells = survey.steps, survey.wells_in(trap)
     if steps.affine is not None or trap.low == trap.high:
-        slopes = steps.affine[0] if steps.affine else steps.slopes(np.array([trap.low]))[:, 0]
+        slopes = steps.slopes(np.array([trap.low]))[:, 0]
         return Relaxation(affine.gap(steps.weights, slopes))
     base = yield from _window(survey, trap)
     chain, resolution = affordable_chain(survey, base, True, 16, QUICK_WORK)

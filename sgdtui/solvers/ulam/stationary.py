@@ -12,7 +12,7 @@ import numpy as np
 from sgdtui_kernels import sweeps
 
 from sgdtui.arrays import Array
-from sgdtui.solvers.ulam.elimination import Flows, factorise
+from sgdtui.solvers.ulam.elimination import Flows, factorise, gathered
 from sgdtui.solvers.ulam.work import Work
 
 _COARSE_BAND = 24  # groups to the longest step, so that the groups' chain is a fair likeness
@@ -45,7 +45,7 @@ def stationary(
         return Stationary(np.where(is_class, 0.0, -np.inf), 0.0)
     budget, shift = _WORK_PER_ENTRY * int(flows.starts[-1]), 0
     if flows.cost() > 40 * budget + 3e5:
-        while flows.cost(shift) > budget and max(flows.grouped(shift)[1:]) > _COARSE_BAND:
+        while max(flows.lower, flows.upper) > _COARSE_BAND << shift and flows.cost(shift) > budget:
             shift += 1
     found = Stationary(guess, math.inf)
     for attempt in range(_ATTEMPTS):
@@ -75,41 +75,47 @@ def _cycles(
     damp: bool,
 ) -> Work[Stationary]:
     def spread(by_group: Array) -> Array:
-        return np.repeat(by_group, 1 << shift)[: flows.size]
+        return by_group.repeat(1 << shift)[: flows.size]
 
     levels = _finite(np.maximum.reduceat(guess, np.arange(0, flows.size, 1 << shift)))
-    deep = may_be_deep and levels.min() - levels.max() < 0.8 * _DEEP
-    groups = np.exp(levels - levels.max()) + 1e-200
-    mass = np.exp(np.maximum(guess - (spread(levels) if deep else levels.max()), -600.0))
-    law = mass * spread(groups) if deep else mass.copy()
-    law /= law.sum()
-    inflow, weights = np.empty((2, flows.size)), np.empty(0) if importance is None else importance
+    top = levels.max()
+    deep = may_be_deep and levels.min() - top < 0.8 * _DEEP
+    groups = np.exp(levels - top) + 1e-200
+    mass = guess - (spread(levels) if deep else top)
+    np.exp(np.maximum(mass, -600.0, out=mass), out=mass)
+    law = mass * spread(groups) if deep else mass
+    law, weights = law * (1 / law.sum()), np.empty(0) if importance is None else importance
     leaky, changes, calm = flows.leaks.any(), [math.inf], 0
     # Where steps are long, sweeps alone do most of the work, and they cost less than the groups.
     count = 4 if flows.size > 4 * (flows.lower + flows.upper) else 6
+    is_plain = not deep and not damp and importance is None  # the sweeps' own measure holds
+    enough = tolerance / 2 if is_plain else math.inf
     for _ in range(_CYCLES):
         chances = flows.chances
         if deep:
             chances = sweeps.tilt(flows.starts, flows.targets, chances, levels, shift)
         rate = float(law @ flows.leaks) if leaky else 0.0
         before = mass / mass.sum() if damp else mass
-        sweeps.sweep(*flows[:3], chances, flows.leaving, rate, mass, inflow, count)
+        inflow = np.zeros((2, flows.size))
+        swept = sweeps.sweep(*flows[:3], chances, flows.leaving, rate, mass, inflow, count, enough)
         if leaky and not 0 < mass.sum() < math.inf:  # it all ran out: there is no shape to find
             return Stationary(guess, 1.0)
         if damp:  # a periodic chain can make the sweeps cycle
             mass = mass / mass.sum() + before
-        logs = factorise(flows, mass, shift).leading(groups, tolerance / 10)
+        factors, totals = gathered(flows, mass, shift)
+        logs = factors.leading(groups, tolerance / 10)
         previous, levels, groups = levels, _finite(logs), np.exp(logs)
         if may_be_deep and not deep and levels.min() < _DEEP:
             return Stationary(np.log(mass + 1e-300) + spread(levels), math.inf)
         change = sweeps.disaggregate(mass, groups, shift, law, weights, not deep)
-        # A barrier, or a well, must settle too, though it holds no mass to speak of.
-        inner = slice(len(levels) // 8, len(levels) - len(levels) // 8)
-        drift = np.abs(levels - previous)[inner][logs[inner] > -np.inf]
-        # But transient states dwindle for ever, so that is waited for only a few cycles.
+        if is_plain and swept < tolerance:  # the sweeps are at rest: do the groups bear them out?
+            totals /= totals.sum()
+            error = swept + np.abs(totals - groups).sum() + _drift(np.log(totals + 1e-300), logs)
+            if error <= tolerance:
+                break
+        # Transient states dwindle for ever, so their drift is waited for only a few cycles.
         calm = calm + 1 if change < tolerance else 0
-        is_waiting = len(drift) and calm < _PATIENCE
-        changes.append(change + (1e-5 * float(np.minimum(drift, 1).mean()) if is_waiting else 0))
+        changes.append(change + (_drift(previous, logs) if calm < _PATIENCE else 0.0))
         ratio = min(changes[-1] / changes[-2], 0.99) if len(changes) > 2 else 0.5
         error = changes[-1] * max(ratio, 1e-3) / (1 - ratio)
         if error <= tolerance or changes[-1] < 1e-14:
@@ -119,12 +125,19 @@ def _cycles(
             break
         yield
     with np.errstate(divide="ignore"):
-        return Stationary(np.log(mass) + spread(logs) if deep else np.log(law), error)
+        return Stationary(np.log(mass) + spread(logs) if deep else np.log(law), float(error))
+
+
+def _drift(before: Array, logs: Array) -> float:
+    """A barrier, or a well, must settle too, though it holds no mass to speak of."""
+    inner = slice(len(logs) // 8, len(logs) - len(logs) // 8)
+    moved = np.minimum(np.abs(logs[inner] - before[inner]), 1)[logs[inner] > -np.inf]
+    return 1e-5 * float(moved.sum()) / max(len(moved), 1)
 
 
 def _finite(logs: Array) -> Array:
     """With each empty group at the level of its neighbours."""
     if logs.min() > -np.inf:
         return logs
-    held = np.flatnonzero(logs > -np.inf)
+    (held,) = (logs > -np.inf).nonzero()
     return np.asarray(np.interp(np.arange(len(logs)), held, logs[held]))
