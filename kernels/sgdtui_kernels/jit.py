@@ -17,10 +17,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import binding
-from numba.core import caching
+from numba.core import caching, ccallback, dispatcher
 from platformdirs import user_cache_path
 
-from sgdtui_kernels.shelf import Shelf
+from sgdtui_kernels.shelf import QuickCache, Shelf
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -73,12 +73,15 @@ def cache_folder(module: str = "inline") -> Path:
 def cached(compile_: Callable[[], F], module: str = "inline") -> F:
     """Run a numba decorator that has `cache=True` against our folder, and leave numba as it was."""
     theirs = numba.config.CACHE_DIR, caching.IndexDataCacheFile
+    their_cache = dispatcher.FunctionCache
+    dispatcher.FunctionCache = ccallback.FunctionCache = QuickCache
     numba.config.CACHE_DIR = os.fspath(cache_folder(module))
     caching.IndexDataCacheFile = partial(Shelf, cache_folder(module), _users_folder(module))
     try:
         return compile_()
     finally:
         numba.config.CACHE_DIR, caching.IndexDataCacheFile = theirs
+        dispatcher.FunctionCache = ccallback.FunctionCache = their_cache
 
 
 def kernel(signature: Any) -> Callable[[F], F]:

@@ -11,9 +11,23 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
+from numba.experimental import function_type  # noqa: F401  # lets a cfunc be an argument
 
 _SEAL = hashlib.sha256().digest_size
+
+
+class QuickCache(FunctionCache):  # type: ignore[misc]
+    """Loads code without first importing all of the compiler and SciPy, as numba's own does.
+
+    The compiler does that itself when it has something to compile.
+    """
+
+    def load_overload(self, sig: object, target_context: object) -> Any:
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
 
 
 class Shelf:
