@@ -31,6 +31,7 @@ class Landscape:
     lowest: Array  # min g_i on the scan; NaN where some loss is undefined
     highest: Array
     kinks: Array  # (k, 2): a point just either side of each kink, jump or end of a domain
+    brinks: tuple[Array, Array]  # the low and the high ends of the domain that belong to it
     leftward: Array  # the runs on which no step moves right
     rightward: Array  # the runs on which no step moves left
     fixed_points: Array  # the isolated points at which every gradient vanishes
@@ -101,6 +102,7 @@ def _landscape(key: GradientsKey) -> Landscape:
         lowest=values[ALL_LEFT],
         highest=-values[ALL_RIGHT],
         kinks=kinks,
+        brinks=_brinks(problem, points, x, values[ALL_LEFT]),
         leftward=runs[ALL_LEFT],
         rightward=runs[ALL_RIGHT],
         fixed_points=_isolated(problem, fixed, plateaus, scale),
@@ -129,6 +131,16 @@ def _either_side(points: Array, scale: float) -> Array:
     apart = np.ones(len(points) + 1, bool)
     apart[1:-1] = low[1:] > high[:-1]
     return np.stack([low[apart[:-1]], high[apart[1:]]], axis=1)
+
+
+def _brinks(problem: Problem, kinks: Array, x: Array, values: Array) -> tuple[Array, Array]:
+    """The kinks with no values on their left, and on their right, at which every step is finite."""
+    kinks = kinks[(kinks > x[0]) & (kinks < x[-1])]
+    after = np.searchsorted(x, kinks)
+    left, right = np.isnan(values[after - 1]), np.isnan(values[after])
+    if (ends := left != right).any():
+        ends[ends] = np.isfinite(signs(problem, kinks[ends])).all(axis=0)
+    return kinks[ends & left], kinks[ends & right]
 
 
 def _without_overflow(x: Array, values: Array, kinks: Array) -> slice:

@@ -73,9 +73,13 @@ class Survey:
         """Why the stationary laws cannot be listed, if they cannot."""
         if self.land.endless and not self.problem.spec.domain:
             return "The wells go on for ever. Set problem.domain to the stretch that you want."
-        if not self.traps and all(self.land.open_ends):
-            slopes = [far_slopes(self.steps, self.land, self.land.x[-side]) for side in (0, 1)]
-            if ((slopes[0] == 0) & (slopes[1] == 0)).any():
+        lines, rests = self.steps.affine, self.land.fixed_points
+        if not self.traps and lines and len(rests) and (np.abs(lines[0]) == 1).all():
+            return f"Every step keeps its distance from {rests[0]:.6g}: each start has its own law."
+        ends = [self.land.x[-side] for side in (0, 1) if self.land.open_ends[side]]
+        if not self.traps and ends and (len(ends) == 2 or self.images.closure(*self.defined)):
+            slopes = np.array([far_slopes(self.steps, self.land, end) for end in ends])
+            if (slopes == 0).all(axis=0).any():
                 return "A step resets every run, so there is a law, but its tail outruns floats."
         return ""
 

@@ -102,7 +102,8 @@ class Images:
         ends = np.clip([low, high], x[0], x[-1])
         if (ends != [low, high])[~np.array(self.land.open_ends)].any():
             return None
-        ends = ends[~self.land.on_a_kink(ends)]
+        on_brink = (ends[:, None] == np.concatenate(self.land.brinks)).any(axis=1)
+        ends = ends[on_brink | ~self.land.on_a_kink(ends)]
         reach = np.hstack([self.extremes(ends), self.on_scan[:, inside], [[low], [-high]]]).min(
             axis=1
         )
@@ -176,8 +177,12 @@ class Images:
 
     @cached_property
     def _turning_runs(self) -> tuple[list[list[float]], list[list[float]]]:
-        fixed = [[point, point] for point in self.land.fixed_points.tolist()]
-        return self.land.rightward.tolist() + fixed, self.land.leftward.tolist() + fixed
+        land = self.land
+        lows, highs = (
+            [[point, point] for point in np.append(land.fixed_points, ends).tolist()]
+            for ends in land.brinks  # the scan cannot tell which way a step goes just there
+        )
+        return land.rightward.tolist() + lows, land.leftward.tolist() + highs
 
 
 def _extrapolated(recent: list[Ends], hurry: float) -> tuple[float, float, bool]:
@@ -228,13 +233,14 @@ def _overlap(trap: Trap, low: float, high: float, land: Landscape) -> bool:
 def _attracts(steps: Steps, land: Landscape, point: float) -> bool:
     beside = point + np.array([-1.0, 1.0]) * _nudge(land, point)
     slopes = np.nan_to_num(steps.slopes(beside).T)
-    if np.abs(np.abs(slopes) - 1).max() > 1e-8 or (steps.affine is not None and slopes.min() > -1):
+    if np.abs(np.abs(slopes) - 1).max() > 1e-8 or steps.affine is not None:
         return moment_limit(steps.weights, slopes) > 0
     # The slopes do not decide, as for x^4: see whether runs that start a little way off close in.
     away = np.array([-1e-3, 1e-3]) * land.scale
     twice = np.stack([steps.weights @ np.abs(steps(x) - point) for x in steps(point + away)[:64]])
     weights = steps.weights[:64] / steps.weights[:64].sum()
-    return bool((weights @ twice < (1 - 1e-13) * np.abs(away)).any()) or bool(
+    closer = (1 - 1e-13) * np.abs(away) - 8 * math.ulp(point)
+    return bool((weights @ twice < closer).any()) or bool(
         (np.sign(away) * steps.gradients(point + away) > 0).all(axis=0).any() and slopes.min() > 0
     )
 
@@ -245,8 +251,8 @@ def _seeds(land: Landscape) -> list[Ends]:
 
     Every trap holds one of these.
     """
-    lows = [-math.inf, *land.rightward[:, 1], *land.fixed_points]
-    highs = [*land.leftward[:, 0], *land.fixed_points, math.inf]
+    lows = [-math.inf, *land.rightward[:, 1], *land.fixed_points, *land.brinks[0]]
+    highs = [*land.leftward[:, 0], *land.fixed_points, *land.brinks[1], math.inf]
     marks = sorted([(float(x), 1) for x in lows] + [(float(x), 0) for x in highs])
     seeds = [(a, b) for (a, is_low), (b, is_too) in pairwise(marks) if is_low and not is_too]
     # Where the two meet, as at a fixed point that repels or at a jump, start just either side.

@@ -151,6 +151,7 @@ def solve_on(
         in_trap = grid.active
         if not region.leaky and not survey.steps.affine:
             in_trap = grid.meets(np.array([[trap.low, trap.high]]))
+            in_trap |= (grid.widths == 0) & trap.holds(grid.centres)  # atoms at its very ends
         if not (simple := simple and bool(in_trap[active].all())):
             classes = [each for each in closed_classes(chain) if in_trap[each].any()]
         if not classes:  # on a grid too coarse for the trap, everything leaks out of it

@@ -154,7 +154,9 @@ def _judged(
             return replace(solution, message=message)
         message += " The lattice meets a kink, where rounding decides what runs do; move the start."
         return replace(solution, status="unconverged", message=message)
-    if (worst := max(law.cdf_error for law in solution.laws)) > goal.tolerance:
+    if (worst := max(law.cdf_error for law in solution.laws)) >= 1:
+        return accuracy.unconverged(solution, goal.tolerance)
+    if worst > goal.tolerance:
         message = (
             "The law is all but atomic: some of its mass crowds closer than floats can resolve. "
             f"At those points the CDF is only within {worst:.1g}."

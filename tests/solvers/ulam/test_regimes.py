@@ -274,3 +274,30 @@ def test_few_cells_under_a_long_tail_give_the_variance_or_say_that_they_cannot(b
     assert ulam.laws[0].covariance[0, 0] == pytest.approx(
         exact, rel=0.1 if ulam.status == "ok" else 1
     )
+
+
+@pytest.mark.parametrize(
+    ("maps", "mean"),
+    [
+        (["sqrt(1 - x)", "1"], 2 / 3),  # a chain on 0 and 1
+        (["sqrt(x - 2) + 2", "2"], 2.0),
+        (["sqrt(x) + 1", "0"], None),
+    ],
+)
+def test_a_law_may_reach_the_edge_of_the_domain(maps, mean):
+    if mean is None:  # the k-th point of the orbit of 0 has mass 2^−(k+1)
+        x = mean = 0.0
+        for k in range(60):
+            mean, x = mean + x / 2 ** (k + 1), math.sqrt(x) + 1
+    law, _ = only(solve("ulam", maps, 1, kind="maps"))
+    assert law.mean[0] == pytest.approx(mean, abs=1e-9)
+
+
+def test_a_step_over_the_edge_of_the_domain_leaves_no_law():
+    assert solve("ulam", ["sqrt(x) + 1", "x/2"], 1, kind="maps").status == "ok"
+    assert solve("ulam", ["sqrt(x) + 1", "x/2 - 1e-6"], 1, kind="maps").status == "no-law"
+
+
+@pytest.mark.parametrize("maps", [["-x"], ["x", "2 - x"], ["x^1.1 + 1", "0"]])
+def test_laws_that_cannot_be_listed_are_not_denied(maps):
+    assert solve("ulam", maps, 1, kind="maps").status == "not-applicable"
