@@ -12,7 +12,6 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +21,10 @@ from sgdtui.atomic import replacing
 from sgdtui.errors import InputError
 from sgdtui.export import study_files, tables
 from sgdtui.export.summary import summary
+from sgdtui.extras import require_extra
 from sgdtui.result import Result
 from sgdtui.session import Session, load, to_toml
-from sgdtui.session.data_files import COPY, data_file
+from sgdtui.session.data_files import COPIES, copy_name, data_file
 from sgdtui.session.files import identity
 from sgdtui.study.checkpoint import checkpoints, place_of
 
@@ -60,9 +60,8 @@ def prepare(session: Session, folder: Path, formats: Sequence[str], force: bool)
         if name not in FORMATS + PICTURES:
             choices = ", ".join(FORMATS + PICTURES)
             raise InputError("--format", f"cannot write {name!r}; choose from {choices}")
-        if name in PICTURES and find_spec("matplotlib") is None:
-            cause = f"{name} needs matplotlib; install it with pip install 'sgdtui[plot]'"
-            raise InputError("--format", cause)
+        if name in PICTURES:
+            require_extra("plot", f"--format {name}")
     found, unfinished = existing(folder, session, formats), checkpoints(folder)
     for place in unfinished:
         if place in found and not force:
@@ -119,11 +118,11 @@ def publish(
         draft = Path(place)
         draw(draft)
         if data := data_file(session.document):
-            with replacing(draft / COPY) as stream:
+            with replacing(draft / copy_name(data)) as stream:
                 stream.write(data.content)
         drawn = sorted(os.listdir(draft))
         with replacing(draft / _SESSION) as stream:
-            stream.write(to_toml(session, data=COPY).encode())
+            stream.write(to_toml(session, data=data and copy_name(data)).encode())
         names = sorted([*drawn, _SESSION])
         _write_json(draft / _SUMMARY, content | {"files": names})
         prepare(session, folder, formats, force)  # another export may have finished meanwhile
@@ -178,13 +177,13 @@ def _recorded(folder: Path) -> set[str]:
     for record in (_SUMMARY, _UNFINISHED):
         with suppress(OSError, ValueError, LookupError, TypeError):
             listed = json.loads((folder / record).read_bytes())["files"]
-            names.update(filter(_TABLE_NAME.fullmatch, listed))
+            names.update(name for name in listed if _TABLE_NAME.fullmatch(name) or name in COPIES)
     return names
 
 
 def _possible_names(session: Session, formats: Sequence[str]) -> Iterator[str]:
-    if data_file(session.document):
-        yield COPY
+    if data := data_file(session.document):
+        yield copy_name(data)
     if session.study:
         yield from [study_files.CSV, *[study_files.NPZ] * ("npz" in formats)]
         return
@@ -205,7 +204,7 @@ def _holds(folder: Path, session: Session) -> bool:
     except InputError:
         return False
     data = data_file(held.document)
-    return identity(held) == identity(session) and (data is None or data.written == COPY)
+    return identity(held) == identity(session) and (data is None or data.written == copy_name(data))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from sgdtui.errors import InputError, suggestion
 from sgdtui.problem.data import Data
 from sgdtui.session.keys import Document
 
-COPY = "session.data.csv"  # no solver's label holds a dot
+COPIES = ("session.data.csv", "session.data.txt")  # no solver's label holds a dot
 
 
 def with_data(document: Document, folder: Path) -> Document:
@@ -47,6 +47,11 @@ def data_file(document: Document) -> Data | None:
     """The data, if they came from a file."""
     data = _entry(document)
     return data if isinstance(data, Data) and data.path else None
+
+
+def copy_name(data: Data) -> str:
+    """The name of an export's copy. A spreadsheet would run a CSV's heading such as `=A1`."""
+    return COPIES[any(name.startswith(("=", "+", "-", "@")) for name in data.names)]
 
 
 def _entry(document: Document) -> Any:

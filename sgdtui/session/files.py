@@ -1,6 +1,7 @@
 """Session files and the built-in examples."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from importlib.resources import files
@@ -18,6 +19,9 @@ from sgdtui.session.wording import from_toml, home_of
 
 MAX_BYTES = 8 << 20
 VIEW = "view"  # the table in which the app keeps how it showed the session
+
+# tomllib's time and memory grow as the square of a dotted key's parts.
+_LONG_KEY = re.compile(r"""^\[*(?:[\w"' \t-]++\.){1000}""", re.MULTILINE)
 
 
 def examples() -> dict[str, Path]:
@@ -100,6 +104,8 @@ def read(file: Path) -> Document:
         raise InputError(str(file), f"a session file may be at most {MAX_BYTES >> 20} MB")
     if not text.strip():
         raise InputError(str(file), "is empty")
+    if _LONG_KEY.search(text):
+        raise InputError(str(file), "is nested too deeply")
     try:
         return tomllib.loads(text)
     except ValueError as error:

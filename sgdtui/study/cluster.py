@@ -9,13 +9,13 @@ import time
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
 from sgdtui import __version__
 from sgdtui.errors import InputError
+from sgdtui.extras import require_extra
 from sgdtui.study.feed import Feed
 from sgdtui.study.local import drained
 from sgdtui.study.point import Job, Recipe, crashed, solve
@@ -29,8 +29,7 @@ _ONE_AT_A_TIME = threading.Lock()  # the pipeline sets the BLAS threads of its w
 
 def require(scheduler: str) -> None:
     """Raise InputError now, if the scheduler could never be reached."""
-    if find_spec("distributed") is None:
-        raise InputError("--scheduler", "needs Dask; install it with pip install 'sgdtui[cluster]'")
+    require_extra("cluster", "--scheduler")
     file = os.path.expanduser(scheduler)
     if not _ADDRESS.fullmatch(_address_in(Path(file)) if os.path.isfile(file) else scheduler):
         cause = "is neither a scheduler file nor an address such as tcp://HOST:8786"

@@ -1,11 +1,11 @@
 """The plot on screen as a picture for a paper, with its zoom, scales and pins."""
 
 import os
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from sgdtui.errors import InputError
 from sgdtui.export import PICTURES
+from sgdtui.extras import require_extra
 from sgdtui.figures.diagrams import GALLERY
 from sgdtui.figures.figure import Figure, NothingToDraw
 from sgdtui.ui.dialog import Ask, Confirm
@@ -20,8 +20,7 @@ _SIZE = (700, 500)
 
 
 def save_picture(shell: "Shell") -> None:
-    if find_spec("matplotlib") is None:
-        raise InputError("", "Pictures need matplotlib: pip install 'sgdtui[plot]'")
+    require_extra("plot", "A picture")
     if shell.exporting:
         raise InputError("", "An export is running; Esc cancels it.")
 

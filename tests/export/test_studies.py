@@ -192,10 +192,10 @@ def test_bad_flags(file, tmp_path, capsys, flags, cause):
 
 
 def test_a_missing_extra_names_its_install_command(file, tmp_path, monkeypatch, capsys):
-    for module in (cluster, export.folder):
-        monkeypatch.setattr(module, "find_spec", lambda name: None)
+    for module in ("distributed", "matplotlib"):
+        monkeypatch.setitem(sys.modules, module, None)
     assert main([file, "--export", str(tmp_path), "--scheduler", file]) == 2
-    assert "pip install 'sgdtui[cluster]'" in capsys.readouterr().err
+    assert " -m pip install 'sgdtui[cluster]'" in capsys.readouterr().err
     assert main([file, "--export", str(tmp_path), "--format", "png"]) == 2
-    assert "pip install 'sgdtui[plot]'" in capsys.readouterr().err
+    assert " -m pip install 'sgdtui[plot]'" in capsys.readouterr().err
     assert main(["quadratic", "--export", str(tmp_path), "--shard", "0/2"]) == 2

@@ -151,6 +151,7 @@ HEAD = b'[problem]\nlosses = ["x^2"]\n[parameters]\n'
         (HEAD + b"eta = 2020-01-01\n", "parameters.eta: must be a number"),
         (HEAD + b"eta = " + b"9" * 5000, "too many digits"),
         (HEAD + b"eta = " + b"[" * 5000, "nested too deeply"),
+        (HEAD + b"a." * 200_000 + b"b = 1", "nested too deeply"),
         (HEAD + b"eta = 1\nbatch = 4\n", "parameters.batch: no formula uses this; it belongs"),
         (HEAD + b"eta = 1\nprobabilities = [1]\n", "belongs under [problem]"),
         (HEAD + b'eta = 1\n"\\u001b[2J" = 1\n', r"parameters.\x1b[2J"),
