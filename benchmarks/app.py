@@ -64,11 +64,10 @@ def running(command: list[str], screen: tuple[int, int]) -> Iterator[tuple[int, 
 def bare_frame(width: int, height: int) -> float:
     """Four curves with a point for each column of dots."""
     x = np.linspace(0, 1, 2 * width)
-    began = time.perf_counter()
-    figure = plotext.figure
     plotext.terminal.limit(False, False)
-    figure.clear()
-    figure.plot_size(width, height)
+    figure = plotext.figure.plot_size(width, height)
+    began = time.perf_counter()
+    figure.clear.data()
     for phase in range(4):
         figure.draw(
             figure.signal(x.tolist(), np.sin(5 * x + phase).tolist(), marker="braille").lines()

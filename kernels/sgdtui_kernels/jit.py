@@ -11,6 +11,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -72,16 +73,18 @@ def cache_folder(module: str = "inline") -> Path:
 
 def cached(compile_: Callable[[], F], module: str = "inline") -> F:
     """Run a numba decorator that has `cache=True` against our folder, and leave numba as it was."""
-    theirs = numba.config.CACHE_DIR, caching.IndexDataCacheFile
-    their_cache = dispatcher.FunctionCache
-    dispatcher.FunctionCache = ccallback.FunctionCache = QuickCache
-    numba.config.CACHE_DIR = os.fspath(cache_folder(module))
-    caching.IndexDataCacheFile = partial(Shelf, cache_folder(module), _users_folder(module))
-    try:
+    shelf = partial(Shelf, cache_folder(module), _users_folder(module))
+    ours: list[tuple[object, str, object]] = [
+        (numba.config, "CACHE_DIR", os.fspath(cache_folder(module))),
+        (caching, "IndexDataCacheFile", shelf),
+        (dispatcher, "FunctionCache", QuickCache),
+        (ccallback, "FunctionCache", QuickCache),
+    ]
+    with ExitStack() as stack:
+        for owner, name, value in ours:
+            stack.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
         return compile_()
-    finally:
-        numba.config.CACHE_DIR, caching.IndexDataCacheFile = theirs
-        dispatcher.FunctionCache = ccallback.FunctionCache = their_cache
 
 
 def kernel(signature: Any) -> Callable[[F], F]:

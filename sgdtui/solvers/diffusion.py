@@ -10,9 +10,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from sgdtui.result import Frame, Progress, Solution
-from sgdtui.solvers.density import evolution, stationary
+from sgdtui.solvers.density import stationary
 from sgdtui.solvers.density.equation import Equation
-from sgdtui.solvers.task import Solving, Task
+from sgdtui.solvers.task import Solving, Task, loading
+
+_IN_TIME = "sgdtui.solvers.density.evolution"  # its kernel is no part of a first plot
 
 
 def solve(task: Task) -> Solving:
@@ -21,11 +23,17 @@ def solve(task: Task) -> Solving:
     elif task.moment is None:
         yield stationary.solve(task, _equation(task))
     else:
+        yield from loading(_IN_TIME)
+        from sgdtui.solvers.density import evolution
+
         yield from evolution.solve(task, _equation(task), task.moment)
 
 
 def evolve(task: Task, steps: Sequence[int]) -> Iterator[Frame | Progress]:
-    return evolution.frames(task, _equation(task), steps)
+    yield from loading(_IN_TIME)
+    from sgdtui.solvers.density import evolution
+
+    yield from evolution.frames(task, _equation(task), steps)
 
 
 def _equation(task: Task) -> Equation:

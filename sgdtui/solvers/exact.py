@@ -15,7 +15,7 @@ from sgdtui.solvers.density import affine_laws, answers, cells
 from sgdtui.solvers.density.affine_laws import Form, Maps
 from sgdtui.solvers.density.stationary import start_marginal
 from sgdtui.solvers.measure import grid_law
-from sgdtui.solvers.task import Solving, Task
+from sgdtui.solvers.task import Solving, Task, loading
 from sgdtui.theory import affine
 from sgdtui.theory.survey import Survey
 
@@ -33,8 +33,10 @@ _KNOWN_ELSE = (
 def solve(task: Task) -> Solving:
     dynamics, found = task.dynamics, None
     if dynamics == SGD:
+        yield from answers.ready_to_weigh(task.survey)
         found = _fixed_points(task) or _affine(task) or _arcsine(task)
     elif dynamics == Dynamics("process"):
+        yield from loading("sgdtui.solvers.process_grid.beta")
         from sgdtui.solvers.process_grid import beta  # slow to load, and seldom needed
 
         found = beta.solve(task)

@@ -56,6 +56,7 @@ def solve(task: Task) -> Solving:
         yield Solution("not-applicable", f"{message} Rescale it, or set this solver's domain.")
         return
     laws = {key: answers.profile_law(task, profile) for key, profile in profiles.items()}
+    yield from answers.ready_to_weigh(task.survey) if traps else ()
     ordered = answers.weighted(task.survey, laws) if traps else list(laws.values())
     yield answers.solution(ordered, list(profiles.values()))
 

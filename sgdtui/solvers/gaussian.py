@@ -40,6 +40,7 @@ def solve(task: Task) -> Solving:
         )
         yield Solution("not-applicable", survey.obstacle or f"{cause}. Use ulam or diffusion.")
         return
+    yield from answers.ready_to_weigh(survey)
     variances = problem.eta * problem.noise(wells) / (2 * problem.mean_curvature(wells))
     laws = (
         replace(normal_law(task, float(mean), float(variance)), weight=float(weight))

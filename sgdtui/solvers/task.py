@@ -1,5 +1,7 @@
 """What the pipeline hands to a solver."""
 
+import importlib
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Generic
@@ -17,6 +19,14 @@ from sgdtui.theory.survey import Survey
 
 Solving = Iterator[Solution | Progress]
 """A solver at work. It yields every 50 ms or so, since only there can it be stopped."""
+
+
+def loading(module: str) -> Iterator[Progress]:
+    """Import a module that has kernels, and say so first. The wait counts as no solver's time."""
+    if module not in sys.modules:
+        yield Progress("loading kernels (the first launch compiles them)", compiling=True)
+        importlib.import_module(module)
+        yield Progress("solving")
 
 
 S_co = TypeVar("S_co", bound=AnySurvey, default=Survey, covariant=True)

@@ -55,6 +55,7 @@ def solve(task: Task) -> Solving:
         message = "SGD has no trap that holds a law, so there is none to expand. Try a smaller eta."
         yield Solution("not-applicable", message)
         return
+    yield from answers.ready_to_weigh(survey)
     yield answers.solution(answers.weighted(survey, laws), profiles)
 
 

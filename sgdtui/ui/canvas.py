@@ -5,7 +5,8 @@ plotext aborts the whole process on a NaN or on a point far out of view, so none
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,23 +30,14 @@ class Stroke(NamedTuple):
 
 def draw(strokes: Sequence[Stroke], width: int, height: int) -> list[Line]:
     """Later strokes lie on top."""
-    import plotext  # slow to load, and not needed for the first paint
-
     styles = list(dict.fromkeys(stroke.style for stroke in strokes))
-    figure = plotext.figure
-    plotext.terminal.limit(False, False)
-    figure.clear()
-    figure.plot_size(width, height)
-    figure.axes(False)
-    figure.canvas("default")
-    figure.ruler("both").frequency(0).lim(0, 1).alignment(lim="edge")
+    figure = _figure(width, height)
+    figure.clear.data()
     for stroke in strokes:
         across, up = (2, 4) if stroke.marker == BRAILLE else (1, 1)
         x, y, breaks = _vertices(stroke, across * width, up * height)
         if len(x):
-            # Each style travels through plotext as a colour number.
-            marker = plotext.marker(stroke.marker, pixel=plotext.pixel(styles.index(stroke.style)))
-            signal = figure.signal(x, y, marker=marker)
+            signal = figure.signal(x, y, marker=_marker(stroke.marker, styles.index(stroke.style)))
             if stroke.joined:
                 signal.lines()
                 for index in breaks:
@@ -60,19 +52,41 @@ def draw(strokes: Sequence[Stroke], width: int, height: int) -> list[Line]:
     ]
 
 
+@lru_cache(maxsize=1)
+def _figure(width: int, height: int) -> Any:
+    """plotext's one figure, as a bare canvas of that size."""
+    import plotext  # slow to load, and not needed until there is an answer
+
+    plotext.terminal.limit(False, False)
+    figure = plotext.figure.plot_size(width, height).axes(False).canvas("default")
+    figure.ruler("both").frequency(0).lim(0, 1).alignment(lim="edge")
+    return figure
+
+
+@cache
+def _marker(symbol: str, style: int) -> Any:
+    """Each style travels through plotext as a colour number."""
+    import plotext
+
+    return plotext.marker(symbol, pixel=plotext.pixel(style))
+
+
 def _vertices(
     stroke: Stroke, columns: int, rows: int
 ) -> tuple[list[float], list[float], list[int]]:
     """The points on the grid of dots, less those within straight runs, and where lines break."""
-    kept = np.flatnonzero((stroke.x >= 0) & (stroke.x <= 1) & (stroke.y >= 0) & (stroke.y <= 1))
+    if not len(stroke.x):
+        return [], [], []
+    kept = ((stroke.x >= 0) & (stroke.x <= 1) & (stroke.y >= 0) & (stroke.y <= 1)).nonzero()[0]
     x = np.minimum(np.floor(stroke.x[kept] * columns), columns - 1)
     y = np.minimum(np.floor(stroke.y[kept] * rows), rows - 1)
-    starts = np.diff(kept, prepend=-2) > 1
-    needed = np.ones(len(kept), bool)
+    starts, needed = np.ones((2, len(kept)), bool)
+    starts[1:] = kept[1:] - kept[:-1] > 1
     if stroke.joined:
-        needed[1:-1] = (np.diff(x, 2) != 0) | (np.diff(y, 2) != 0) | starts[1:-1] | starts[2:]
+        bends = (x[2:] + x[:-2] != 2 * x[1:-1]) | (y[2:] + y[:-2] != 2 * y[1:-1])
+        needed[1:-1] = bends | starts[1:-1] | starts[2:]
     return (
         ((x[needed] + 0.5) / columns).tolist(),
         ((y[needed] + 0.5) / rows).tolist(),
-        np.flatnonzero(starts[needed]).tolist(),
+        starts[needed].nonzero()[0].tolist(),
     )

@@ -154,8 +154,8 @@ def _x_axis(figure: Figure, gutter: int, columns: int) -> list[Line]:
 
 def _strokes(figure: Figure, pens: list[Pen], size: tuple[int, int]) -> Iterator[Stroke]:
     for kind in _UPRIGHT:
-        x = shares(figure.x, np.array([mark.x for mark in figure.marks if mark.kind == kind]))
-        yield Stroke(*_uprights(x, np.ones_like(x)), FAINT, _MARKS[kind])
+        if places := [mark.x for mark in figure.marks if mark.kind == kind]:
+            yield Stroke(*_uprights(shares(figure.x, np.array(places)), 1.0), FAINT, _MARKS[kind])
     markers = []
     for kind, across, _, up in figure.marks:
         if not np.isnan(up):
@@ -207,12 +207,14 @@ def _strokes(figure: Figure, pens: list[Pen], size: tuple[int, int]) -> Iterator
     for text, across, up in figure.spots:
         x, y = shares(figure.x, np.array([across])), shares(figure.y, np.array([up]))
         if text == CROSS and np.isnan(up):
-            yield Stroke(*_uprights(x, np.ones(1)), "default", "│")
+            yield Stroke(*_uprights(x, 1.0), "default", "│")
         yield Stroke(x, y, heat.CURSOR if text == CROSS else "bold", text, False)
 
 
-def _uprights(x: Array, tops: Array, feet: Array | float = 0.0) -> Path:
-    return np.repeat(x, 3), np.stack(np.broadcast_arrays(feet, tops, np.nan), 1).ravel()
+def _uprights(x: Array, tops: Array | float, feet: Array | float = 0.0) -> Path:
+    y = np.full(3 * len(x), np.nan)
+    y[::3], y[1::3] = feet, tops
+    return x.repeat(3), y
 
 
 def _along(path: Path, size: tuple[int, int], gap: float, most: int, phase: float = 0.0) -> Path:
@@ -235,14 +237,15 @@ def _trace(x: Array, y: Array, dots: int) -> Path:
     column = np.minimum(x[seen] * dots, dots - 1).astype(np.intp)
     np.fmin.at(low, column, y[seen])
     np.fmax.at(high, column, y[seen])
-    falling = np.diff(high, prepend=high[0]) < 0
-    path = np.stack([np.where(falling, high, low), np.where(falling, low, high)], 1).ravel()
-    twice = np.repeat(centres, 2)
-    single = np.abs(np.diff(path, prepend=np.nan)) < 0.02
-    single[::2] = False
-    twice, path = twice[~single], path[~single]
-    side = np.pad((path > 1).astype(int) - (path < 0), 1, "edge")
-    gap = np.pad(np.isnan(path), 1)
-    here = side[1:-1]
-    away = (here != 0) & ((side[:-2] == here) | gap[:-2]) & ((side[2:] == here) | gap[2:])
+    falling, path = np.zeros(dots, bool), np.empty(2 * dots)
+    falling[1:] = high[1:] < high[:-1]
+    path[::2], path[1::2] = np.where(falling, high, low), np.where(falling, low, high)
+    needed = np.ones(2 * dots, bool)
+    needed[1::2] = ~(high - low < 0.02)
+    twice, path = centres.repeat(2)[needed], path[needed]
+    # Of the points beyond an edge, only those next to the canvas stay.
+    side = (path > 1).astype(int) - (path < 0)
+    away, alike = side != 0, side[1:] == side[:-1]
+    away[1:] &= alike | np.isnan(path[:-1])
+    away[:-1] &= alike | np.isnan(path[1:])
     return twice, np.where(away, np.nan, path.clip(0, 1))

@@ -1,6 +1,6 @@
 """Where the four panels and the two bars lie, and what they show before a session is open."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
@@ -26,7 +26,11 @@ class Frame:
     def __init__(self, content: Callable[[str, int, int], Sheet], ascii_only: bool) -> None:
         """`content` is given a panel's name, width and height."""
         names = "header", *PANELS, "footer"
-        self.panels = {name: Panel(name, partial(content, name), ascii_only) for name in names}
+        self.panels = {
+            name: Panel(name, partial(content, name), ascii_only, boxed=name in PANELS)
+            for name in names
+        }
+        self.panels[Wishes().focus].chosen = True
         self._left = Vertical(self.panels["problem"], self.panels["solvers"])
         self._right = Vertical(self.panels["plot"], self.panels["checks"])
         self._layout: tuple[object, ...] = ()
@@ -35,6 +39,11 @@ class Frame:
         yield self.panels["header"]
         yield Horizontal(self._left, self._right, id="panels")
         yield self.panels["footer"]
+
+    def paint(self, names: Iterable[str], focus: Focus) -> None:
+        for name in names:
+            self.panels[name].chosen = name == focus
+            self.panels[name].paint()
 
     def arrange(self, wishes: Wishes, width: int, height: int) -> None:
         focus, maximised, room = wishes.focus, wishes.maximised, height - 1 - wishes.footer
@@ -52,7 +61,6 @@ class Frame:
         self._layout = layout
         for name in PANELS:
             self.panels[name].display = name == focus or not maximised
-            self.panels[name].set_class(name == focus, "focused")
         self._left.display = focus in PANELS[:2] or not maximised
         self._right.display = focus in PANELS[2:] or not maximised
         self._left.styles.width = "1fr" if maximised else min(max(width // 4 + 8, 28), 50)

@@ -10,7 +10,8 @@ from sgdtui.session import Session
 from sgdtui.ui.compute import Compute
 from sgdtui.ui.live import Live
 from sgdtui.ui.text import BAD, GOOD
-from sgdtui.ui.worker import Answer, Cancel, Export, Picture
+from sgdtui.ui.understudy import Understudy
+from sgdtui.ui.worker import Answer, Cancel, Compiling, Export, Picture
 
 
 class Link:
@@ -30,11 +31,14 @@ class Link:
         self._extras: dict[str, Any] = {}
         self._needs = ""
         self._deaths = 0  # on the job that is now wanted
+        self._understudy = Understudy(compute.threads, self._stand_in)
+        self._has_answered = False
 
     def listen(self) -> None:
         asyncio.get_running_loop().add_reader(self.compute.connection.fileno(), self._read)
 
     def hang_up(self) -> None:
+        self._understudy.dismiss()
         if not self.compute.connection.closed:
             asyncio.get_running_loop().remove_reader(self.compute.connection.fileno())
 
@@ -56,9 +60,18 @@ class Link:
     def _ask(self) -> None:
         self._revive()
         self.live.asked()
-        sent = replace(self._session, study=None)  # its points may be many
-        sent = sent.at(self._extras) if self._extras else sent
-        self.compute.solve(sent, self.live.revision, self._needs)
+        self.compute.solve(job := self._job(), self.live.revision, self._needs)
+        if not self._has_answered:
+            self._understudy.solve(job, self.live.revision)
+
+    def _job(self) -> Session:
+        job = replace(self._session, study=None)  # its points may be many
+        return job.at(self._extras) if self._extras else job
+
+    def _stand_in(self, answer: Answer) -> None:
+        if not (self._has_answered or isinstance(answer.result, str)):
+            self.live.show(answer.result, answer.revision, self._session)
+            self._heard(True)
 
     def _read(self) -> None:
         answered = False
@@ -66,7 +79,11 @@ class Link:
             for reply in self.compute.replies():
                 if isinstance(reply, Answer):
                     self.live.accept(reply, reply.ticket == self.compute.ticket, self._session)
-                    answered = True
+                    answered = self._has_answered = True
+                elif isinstance(reply, Compiling):
+                    self.live.compiling(reply)
+                    if reply.number == 1 and not self._has_answered:
+                        self._understudy.call(reply.solver, self._job(), self.live.revision)
                 elif isinstance(reply, Progress):
                     self.live.progress = reply
                 else:
@@ -75,6 +92,8 @@ class Link:
         except (EOFError, OSError):
             self._restart()
             answered = True
+        if self.live.finished:
+            self._understudy.dismiss()
         self._heard(answered)
 
     def _restart(self) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from sgdtui.figures.axes import number
 from sgdtui.result import Progress, Result
 from sgdtui.session import Session
-from sgdtui.ui.worker import Answer
+from sgdtui.ui.worker import Answer, Compiling
 
 GRACE = 0.15  # seconds for which an answer may trail an edit before it is drawn as out of date
 
@@ -54,6 +54,10 @@ class Live:
         text, fraction, _ = self.progress
         return f"{text}…" if math.isnan(fraction) else f"{text} {fraction:.0%}"
 
+    def compiling(self, news: Compiling) -> None:
+        text = f"{news.solver}: compiling kernel {news.number} (first use only)"
+        self.progress = Progress(text, compiling=True)
+
     def asked(self) -> None:
         self.finished, self.fault = False, ""
         if not self.progress.compiling:
@@ -76,11 +80,16 @@ class Live:
             self.progress = Progress("refining" if newest else "solving")
         if isinstance(result, str):
             self.fault = result if newest else ""
+        else:
+            self.show(result, answer.revision, session)
+
+    def show(self, result: Result, revision: int, session: Session) -> None:
+        if revision < self._oldest:
             return
         on = [label for label, solver in session.solvers.items() if solver.settings.enabled]
         self.result = _filled(result, self.result or result, on)
-        self._revision = answer.revision
-        self._revisions |= dict.fromkeys(result.solvers, answer.revision)
+        self._revision = revision
+        self._revisions |= dict.fromkeys(result.solvers, revision)
 
     def _trails(self, revision: int) -> bool:
         return revision < self.revision and time.monotonic() > self._edited[revision] + GRACE

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from rich.segment import Segment
 from rich.style import Style
-from rich.text import Text
+from textual.color import TRANSPARENT
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from sgdtui.ui.text import FAINT, Line, plain, width_of
+from sgdtui.ui.text import FAINT, Line, cropped, plain, width_of
+
+_PLAIN = Style.null()
 
 
 class Sheet(NamedTuple):
@@ -43,42 +45,77 @@ def more(above: int, below: int) -> Line:
 
 
 class Panel(Widget):
-    """Asks for its content when told to `paint`, and sends only the lines that changed."""
+    """Asks for its content when told to `paint`, and sends only the lines that changed.
 
-    def __init__(self, name: str, content: Callable[[int, int], Sheet], ascii_only: bool) -> None:
+    It draws its own box, since Textual's borders cost more than all else in a frame.
+    """
+
+    def __init__(
+        self, name: str, content: Callable[[int, int], Sheet], ascii_only: bool, boxed: bool = False
+    ) -> None:
         super().__init__(id=name)
-        self._content, self._ascii_only = content, ascii_only
-        self.sheet = Sheet([])
-        self._width = 0  # asking Textual for it on every line is slow
+        self.styles.padding = int(boxed)
+        self.sheet, self.chosen = Sheet([]), False
+        self._content, self._ascii_only, self._boxed = content, ascii_only, boxed
+        self._lines: list[Line] = []  # with the box
+        self._strips: dict[int, Strip] = {}
 
     def paint(self) -> None:
         width, height = self.content_size
         if not (width and height and self.display):
             return
-        self._width = width
-        old, self.sheet = self.sheet, self._content(width, height)
-        if self.sheet.title != old.title:
-            self.border_title = self._label(self.sheet.title)
-        if self.sheet.subtitle != old.subtitle:
-            self.border_subtitle = self._label(self.sheet.subtitle)
-        rows = [y for y in range(height) if old.lines[y : y + 1] != self.sheet.lines[y : y + 1]]
-        if rows:
-            self.refresh(Region(0, rows[0], width, rows[-1] - rows[0] + 1))
+        self.sheet = self._content(width, height)
+        lines = [
+            cropped(self._shown(line, width), width)
+            for line in (self.sheet.lines + [[]] * height)[:height]
+        ]
+        old, self._lines = self._lines, self._in_box(lines, width) if self._boxed else lines
+        for y, line in enumerate(self._lines):
+            if old[y : y + 1] != [line]:
+                self._strips.pop(y, None)
+        if rows := [y for y in range(len(self._lines)) if y not in self._strips]:
+            rim = self._boxed  # a region counts from inside the padding
+            self.refresh(Region(-rim, rows[0] - rim, width + 2 * rim, rows[-1] - rows[0] + 1))
 
     def on_resize(self) -> None:
         self.paint()
 
-    def render_line(self, y: int) -> Strip:
-        line = self.sheet.lines[y] if y < len(self.sheet.lines) else []
-        strip = Strip(Segment(text, Style.parse(style)) for text, style in self._shown(line))
-        return strip.adjust_cell_length(self._width or self.size.width, Style.null())
+    def render_lines(self, crop: Region) -> list[Strip]:
+        return [self._strip(y).crop_extend(*crop.column_span, _PLAIN) for y in crop.line_range]
 
-    def _shown(self, line: Line) -> Line:
+    def _strip(self, y: int) -> Strip:
+        if y not in self._strips:
+            line = self._lines[y] if y < len(self._lines) else []
+            segments = [Segment(text, Style.parse(style)) for text, style in line if text]
+            for each in self.app.get_line_filters():
+                segments = each.apply(segments, TRANSPARENT)
+            self._strips[y] = Strip(segments)
+        return self._strips[y]
+
+    def _in_box(self, lines: list[Line], width: int) -> list[Line]:
+        box, colour = ("┏┓┗┛━┃", "cyan") if self.chosen else ("╭╮╰╯─│", FAINT)
+
+        def edge(corners: str, label: Line | None, at_left: bool) -> Line:
+            label = self._shown(label or [], width - 4)
+            if width_of(label) > width - 4:
+                label = [*cropped(label, max(width - 5, 0)), ("…", "")]
+            label = [(" ", ""), *label, (" ", "")] if label and width > 4 else []
+            before = 1 if at_left else width - width_of(label) - 1
+            rules = box[4] * before, box[4] * (width - width_of(label) - before)
+            return [(corners[0] + rules[0], colour), *label, (rules[1] + corners[1], colour)]
+
+        look = "bold cyan" * self.chosen
+        title = [(text, f"{look} {style}".strip()) for text, style in self.sheet.title or []]
+        side = box[5], colour
+        return [
+            edge(box[:2], title, at_left=True),
+            *([side, *line, side] for line in lines),
+            edge(box[2:4], self.sheet.subtitle, at_left=False),
+        ]
+
+    def _shown(self, line: Line, width: int) -> Line:
         """In ASCII, symbols are spelt out if there is room; the app's filter takes the rest."""
         if not self._ascii_only:
             return line
         spelt = [(plain(text), style) for text, style in line]
-        return spelt if width_of(spelt) <= self._width else line
-
-    def _label(self, line: Line | None) -> Text | None:
-        return Text.assemble(*self._shown(line)) if line else None
+        return spelt if width_of(spelt) <= width else line

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
+from rich.style import Style
 from textual.color import Color
 from textual.filter import LineFilter
 
@@ -14,6 +15,10 @@ from sgdtui.errors import printable
 Line = list[tuple[str, str]]  # pieces of text, each with a Rich style
 
 FAINT, KEY, BAD, GOOD, WARY = "bright_black", "bold cyan", "bold red", "green", "yellow"
+
+_TONES: dict[int | None, Style] = {
+    ansi: Style(color=f"color({tone})") for ansi, tone in {2: 34, 3: 172, 6: 37, 8: 244}.items()
+}
 
 _LOOKALIKES = {"-": "─", "=": "━", "|": "│┃", ":": "┊╎", "+": "┤┬└╭╮╰╯✓", "#": "┏┓┗┛◆", "^": "▲↑"}
 _LOOKALIKES |= {"o": "◇•○", "@": "●", ">": "▸→", "<": "←", "v": "↓", "X": "✗✚", "!": "≠", ".": "·"}
@@ -28,6 +33,24 @@ def plain(text: str) -> str:
     from sgdtui.export.report import in_ascii  # the first frame does without it, and its NumPy
 
     return in_ascii(text)
+
+
+class ToneFilter(LineFilter):
+    """With 256 colours, tones that show on any ground stand in for those that a palette may lose.
+
+    Plain yellow, cyan and green fade on white, and some dark palettes have bright black as ground.
+    """
+
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        return [
+            Segment(text, _toned(style) if style else style, code) for text, style, code in segments
+        ]
+
+
+@lru_cache(maxsize=4096)
+def _toned(style: Style) -> Style:
+    tone = _TONES.get(style.color.number) if style.color else None
+    return style + tone if tone else style
 
 
 class AsciiFilter(LineFilter):
@@ -93,7 +116,8 @@ def cropped(line: Line, width: int) -> Line:
     """The line padded or cut to a width."""
     result: Line = []
     for text, style in line:
-        piece = text if cell_len(text) <= width else set_cell_size(text, width)
-        result.append((piece, style))
-        width -= cell_len(piece)
+        if (size := cell_len(text)) > width:
+            return [*result, (set_cell_size(text, width), style)]
+        result.append((text, style))
+        width -= size
     return [*result, (" " * width, "")]

@@ -19,7 +19,7 @@ from sgdtui.ui.dialog import Dialog
 from sgdtui.ui.frame import Frame, Wishes, unfilled
 from sgdtui.ui.panel import Sheet
 from sgdtui.ui.terminal import Pace, PacedDriver
-from sgdtui.ui.text import AsciiFilter
+from sgdtui.ui.text import AsciiFilter, ToneFilter
 
 if TYPE_CHECKING:
     from sgdtui.ui.shell import Shell
@@ -28,7 +28,7 @@ Start = Callable[["Window"], "Shell"]
 
 _LOOK_AGAIN = 0.01
 _LAST_WORDS = 5  # seconds that a stalled terminal may hold up the end
-_ASCII = AsciiFilter()
+_ASCII, _TONES = AsciiFilter(), ToneFilter()
 
 
 class Window(App[None], inherit_bindings=False):
@@ -40,9 +40,9 @@ class Window(App[None], inherit_bindings=False):
         """`load` does the slow work on a thread. If it raises, the app ends with a `refusal`."""
         self.ascii_only, self.pace = ascii_only, Pace()
         super().__init__(driver_class=PacedDriver, ansi_color=True)  # or NO_COLOR is all black
-        self.theme = "ansi-dark"  # the terminal's own colours: right on light and on 16-colour ones
-        shades = self.console.color_system in ("256", "truecolor")
-        self.colourful = shades and not (ascii_only or self.no_color)
+        self.theme = "ansi-dark"  # the terminal's own ground and text, be it light or dark
+        self._toned = self.console.color_system in ("256", "truecolor") and not self.no_color
+        self.colourful = self._toned and not ascii_only
         self.frame, self.dialog = Frame(self._sheet, ascii_only), Dialog(ascii_only)
         self.shell: Shell | None = None
         self.refusal: BaseException | None = None
@@ -57,7 +57,8 @@ class Window(App[None], inherit_bindings=False):
         yield self.dialog
 
     def get_line_filters(self) -> Sequence[LineFilter]:
-        return [*super().get_line_filters(), *[_ASCII] * self.ascii_only]
+        ours = [_ASCII] * self.ascii_only + [_TONES] * self._toned
+        return [*super().get_line_filters(), *ours]
 
     def on_mount(self) -> None:
         self.frame.arrange(Wishes(), *self.size)
@@ -150,8 +151,7 @@ class Window(App[None], inherit_bindings=False):
             self.after("pace", _LOOK_AGAIN, lambda: self.call_later(self._paint))
             return
         due, self._due = self._due, set()
-        for name in due:
-            self.frame.panels[name].paint()
+        self.frame.paint(due, self.shell.focus_on if self.shell else Wishes().focus)
         self.frame.arrange(self.shell.board.wishes() if self.shell else Wishes(), *self.size)
         self.call_after_refresh(self._painted)
 

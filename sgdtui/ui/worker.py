@@ -1,5 +1,6 @@
 """The compute process: it solves the newest session that it was sent, and writes exports."""
 
+import importlib
 import math
 import os
 import threading
@@ -55,17 +56,26 @@ class Answer(NamedTuple):
     seconds: float
 
 
+class Compiling(NamedTuple):
+    """A kernel was not in the cache."""
+
+    solver: str  # whose it is
+    number: int  # counting from this process's first
+
+
 class Exported(NamedTuple):
     message: str
     done: bool
 
 
 Request = Solve | Export | Picture | Cancel
-Reply = Answer | Progress | Exported
+Reply = Answer | Progress | Compiling | Exported
 
 
 def serve(connection: Connection, threads: int | None) -> None:
     worker = Worker(inbox_of(connection), sender(connection), threads)
+    # By name, since the app imports this module too. numba loads while the first job is awaited.
+    importlib.import_module("sgdtui_kernels.watch").watch(worker.compiling)
     while True:
         worker.work()
 
@@ -96,6 +106,11 @@ class Worker:
         self._solve: Solve | None = None
         self._export: Export | Picture | None = None
         self._reported, self._reported_at = Progress(""), -math.inf
+        self._compiled, self._loading = 0, ""
+
+    def compiling(self) -> None:
+        self._compiled += 1
+        self._send(Compiling(self._loading, self._compiled))
 
     def work(self) -> None:
         """Wait for a job, and do it until it ends or is overtaken."""
@@ -150,6 +165,8 @@ class Worker:
                     return
 
     def _report(self, progress: Progress, seconds: float) -> None:
+        if progress.compiling:  # a solver's progress begins with its label
+            self._loading = progress.text.partition(": ")[0]
         now = time.perf_counter()
         due = min(seconds, now - self._reported_at) > _PROGRESS_PERIOD
         if due or progress.compiling or self._reported.compiling:

@@ -1,17 +1,17 @@
 """From densities and atoms to Laws, and from Laws to a Solution."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from sgdtui.arrays import Array
 from sgdtui.law import Law, Marginal
-from sgdtui.result import Solution
+from sgdtui.result import Progress, Solution
 from sgdtui.solvers.density.cells import DEFAULT_CELLS, atoms_marginal, on_cells
 from sgdtui.solvers.density.quadrature import Profile
 from sgdtui.solvers.measure import grid_law
-from sgdtui.solvers.task import Task
+from sgdtui.solvers.task import Task, loading
 from sgdtui.theory.survey import Survey
 
 ACCEPTED_ERROR = 1e-3
@@ -48,6 +48,12 @@ def point_law(task: Task, place: float) -> Law:
     return grid_law(
         task, atoms_marginal(np.array([place]), np.ones(1)), np.zeros(1), (place, place)
     )
+
+
+def ready_to_weigh(survey: Survey) -> Iterator[Progress]:
+    """Load the kernels that `weighted` and `trap_weights` will need."""
+    if len(survey.traps) > 1:
+        yield from loading("sgdtui.solvers.ulam.chances")
 
 
 def weighted(survey: Survey, laws: Mapping[int, Law]) -> list[Law]:
