@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sgdtui.arrays import Array, Indices
+from sgdtui.errors import printable
 from sgdtui.problem.calculus import derivative, kinks
 from sgdtui.problem.data import Data
 from sgdtui.problem.evaluate import evaluate
@@ -63,8 +64,8 @@ class Fit:
         return self.data.rows if self.groups is None else int(self.groups.max()) + 1
 
     def heading(self, name: str) -> str:
-        """What the table itself calls the column that formulas call `name`."""
-        return self.data.columns[dict(self.places)[name]].name
+        """What the table itself calls the column that formulas call `name`, fit to be shown."""
+        return printable(self.data.columns[dict(self.places)[name]].name)
 
     def columns(self, parameters: Parameters) -> dict[str, Array]:
         return {name: self.data.numbers(n, self.decimal, parameters) for name, n in self.places}

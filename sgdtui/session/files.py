@@ -38,7 +38,7 @@ def load(source: str | os.PathLike[str] | Mapping[str, Any], /, **changes: Any) 
     """
     typed = source if isinstance(source, Mapping) else read(locate(source))
     document = normalised({key: value for key, value in typed.items() if key != VIEW})
-    is_new = ["problem", "data"] in map(path, changes)
+    is_new = any(path(key) in (["problem"], ["problem", "data"]) for key in changes)
     folder = Path() if is_new or isinstance(source, Mapping) else locate(source).parent
     session = validate(with_settings(document, changes), folder)
     for key in changes:
