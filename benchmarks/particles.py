@@ -2,12 +2,14 @@
 
     python benchmarks/particles.py [WORD ...]
 
-Words choose the rows whose names hold any of them, such as data or tanh.
+Words choose the rows whose names hold any of them, such as data, tanh, threads or memory.
 Our time is that of `sgdtui.run`, so it includes the theory, the histogram and the checks. The peer
 only steps. It is written in several ways, and the quickest of them counts.
 """
 
+import json
 import math
+import subprocess
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -30,6 +32,13 @@ DATA_ROWS, DATA_ETA, DATA_COUNT = 1000, 0.002, 1 << 13
 DATA_STEPS = {2: 16384, 8: 8192, 64: 8192}  # by the number of weights
 POTENTIALS = ["(x - 1)^2/2", "(x + 1)^2/2"]
 SEXTIC = "5*x^6/3 - 2*x^5 + 7*x^4/8 + 5*x^3/6 - 3*x^2/4"
+PEAK = """
+import json, pathlib, sys, sgdtui
+solution = sgdtui.run(sgdtui.load(json.loads(sys.argv[1]))).solvers["particles"]
+assert solution.status == "ok", solution.message
+status = pathlib.Path("/proc/self/status").read_text()
+print(solution.seconds, status.partition("VmHWM:")[2].split()[0])
+"""
 
 
 def horner(first: list[float], second: list[float]) -> Callable:
@@ -252,6 +261,35 @@ def measure_data(name: str, weights: int, pool: ThreadPoolExecutor) -> list[str]
     return compared(name, steps, 2, ours, theirs)
 
 
+def tilted(count: int, steps: int) -> dict:
+    problem = {"losses": TILTED[0], "start": START}
+    solvers = {"particles": {"count": count, "steps": steps}}
+    return {"problem": problem, "parameters": {"eta": ETA}, "solvers": solvers}
+
+
+def measure_threads() -> list[str]:
+    """The peer is sgdtui on one thread, and the two answers must be the same to the last bit."""
+    session, steps = sgdtui.load(tilted(4 * COUNT, ROWS[0].steps)), 4 * COUNT * ROWS[0].steps
+    timings = race(*(partial(sgdtui.run, session, threads=n) for n in (2, 1)), repeats=3)
+    two, one = (each.result.solvers["particles"].laws[0] for each in timings)
+    if two.mean != one.mean or not np.array_equal(two.marginals[0].mass, one.marginals[0].mass):
+        raise SystemExit("threads: the answer depends on their number")
+    rates, ratio = (
+        [steps / each.seconds for each in timings],
+        timings[1].seconds / timings[0].seconds,
+    )
+    return ["two threads, against one", *map("{:.2e}".format, rates), f"{ratio:.2f}×", "1.8×", "0"]
+
+
+def measure_memory() -> list[str]:
+    """A process of its own runs 1e8 particles, so that its peak owes nothing to JAX."""
+    command = [sys.executable, "-c", PEAK, json.dumps(tilted(10**8, 256))]
+    found = subprocess.run(command, check=True, capture_output=True)
+    seconds, kilobytes = map(float, found.stdout.split())
+    peak = f"{kilobytes / 1e3:.0f} MB"
+    return ["memory of 1e8 particles", f"{256e8 / seconds:.2e}", "", peak, "1,000 MB", ""]
+
+
 def main() -> None:
     with ThreadPoolExecutor(default_threads()) as pool:
         work = {row.name: partial(measure, row, pool) for row in ROWS}
@@ -262,6 +300,7 @@ def main() -> None:
         for weights in DATA_STEPS:
             name = f"data, {weights} weights"
             work[name] = partial(measure_data, name, weights, pool)
+        work |= {"threads": measure_threads, "memory": measure_memory}
         words = sys.argv[1:] or [""]
         rows = [run() for name, run in work.items() if any(word in name for word in words)]
     print_table(["Losses", "sgdtui, steps/s", "Peer, steps/s", "Ratio", "Target", "CDF gap"], rows)

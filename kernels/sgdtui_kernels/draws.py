@@ -13,10 +13,14 @@ Words = NDArray[np.uint64]
 
 WORD = 64
 BLOCK = 256  # particles stepped together: enough to hide latency, and few enough to stay in L1
+LANES = 4  # values in a vector
+ROWS_AT_ONCE = 8  # draws of each particle
+NIBBLES, KEYS = 2 * BLOCK, ROWS_AT_ONCE * BLOCK  # places among a block's draws
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FULL = np.uint64(0xFFFFFFFFFFFFFFFF)
 _ONE, _TOP = np.uint64(1), np.uint64(WORD - 1)
 _FEISTEL_TURNS = 8
+_GUARD = 30  # bits
 _DIGITS_IN_STEP = 10  # after these, only one word in sixteen still holds an undecided draw
 
 
@@ -79,6 +83,26 @@ def flip_coins(keys: Words, chunk: int, chance: np.uint64, heads: Words, tied: W
 
 
 @helper
+def _swapped(a: np.uint64, b: np.uint64, by: int, mask: int) -> tuple[np.uint64, np.uint64]:
+    change = ((a >> np.uint64(by)) ^ b) & np.uint64(mask)
+    return a ^ (change << np.uint64(by)), b ^ change
+
+
+@helper
+def interleave(draws: Words) -> None:
+    """Regroup the coins of each four particles, so that those of one step lie side by side.
+
+    Bit 4q + r of particle 4g + n goes to bit 4q + n of the word at NIBBLES + 4g + r.
+    """
+    for group in range(BLOCK // LANES):
+        j = LANES * group
+        a, b = _swapped(draws[j], draws[j + 1], 1, 0x5555555555555555)
+        c, d = _swapped(draws[j + 2], draws[j + 3], 1, 0x5555555555555555)
+        draws[NIBBLES + j], draws[NIBBLES + j + 2] = _swapped(a, c, 2, 0x3333333333333333)
+        draws[NIBBLES + j + 1], draws[NIBBLES + j + 3] = _swapped(b, d, 2, 0x3333333333333333)
+
+
+@helper
 def aliased(word: np.uint64, aliases: Words) -> np.uint64:
     """A row by Walker's alias method, from a table that `alias_table` made."""
     low = np.uint64(len(aliases) - 1)
@@ -95,6 +119,32 @@ def pick_rows(keys: Words, draw: int, aliases: Words, rows: Words) -> None:
         rows[j] = mix(keys[j] + salt)
     for j in range(len(keys)):
         rows[j] = aliased(rows[j], aliases)
+
+
+@helper
+def spell_rows(keys: Words, draw: int, size: int, digits: int, rows: Words) -> None:
+    """Equally likely rows for several draws from `draw` on: a random fraction's digits in base
+    `size`. `rows` holds BLOCK values for each.
+    """
+    salt, base, spare = salt_at(draw), np.uint64(np.uint32(size)), _ONE
+    while base >> spare:
+        spare += _ONE
+    point, rest = np.uint64(WORD) - spare, _FULL >> spare
+    for j in range(len(keys)):
+        rows[j] = (mix(keys[j] + salt) & rest) * base
+    for digit in range(digits - 1):
+        own = rows[digit * BLOCK :]
+        for j in range(BLOCK):
+            own[BLOCK + j], own[j] = (own[j] & rest) * base, own[j] >> point
+    own = rows[(digits - 1) * BLOCK :]
+    for j in range(BLOCK):
+        own[j] >>= point
+
+
+def even_digits(size: int) -> int:
+    """How many equally likely rows one word can spell, with every chance right to nine digits."""
+    fits = (k for k in (8, 4, 2, 1) if size**k << _GUARD <= 1 << WORD - size.bit_length())
+    return next(fits, 0)
 
 
 @helper

@@ -8,7 +8,6 @@ from typing import Any, cast
 
 import numba
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
@@ -18,18 +17,31 @@ _WHOLE = 1.5 * 2.0**52  # adding this rounds to a whole number, and leaves that 
 _LOG2 = (0.6931471805599453, 2.3190468138462996e-17)  # each as a sum of doubles
 _PI = (3.141592653589793, 1.2246467991473532e-16, -2.9947698097183397e-33)
 _PHASELESS = 2.0**48  # from here on, a turn holds too few doubles for a sine to mean anything
-_LANES, _FUSE = 4, ("contract",)
 _SQRT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 # Taylor coefficients, highest first: of exp r, of (sin r − r)/r³ and of (atanh s − s)/s³.
 _EXP = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
 _SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, 0, -1))
 _ATANH = tuple(1 / (2 * k + 1) for k in range(10, 0, -1))
-_SHORT_ATANH = _ATANH[4:]
+_SINH = tuple(map(abs, _SIN))
+# Of 2 atanh(s)/s in s². It is interpolated at Chebyshev's points, which needs fewer terms.
+_SHORT_ATANH = (
+    0.19607677323476227,
+    0.2217425955872445,
+    0.28572166593617393,
+    0.39999994876821837,
+    0.6666666667969944,
+    1.9999999999999458,
+)
 
 
 def inlined(function: F) -> F:
     return cast(F, cached(lambda: numba.njit(cache=True, forceinline=True, **OPTIONS)(function)))
+
+
+def lean(function: F) -> F:
+    """A helper that makes no array, and so need not count references each time it takes a slice."""
+    return cast(F, numba.njit(_nrt=False, **OPTIONS)(function))
 
 
 def _fused(context: Any, a: Any, b: Any, c: Any) -> Any:
@@ -43,61 +55,15 @@ def _chosen(context: Any, condition: Any, a: Any, b: Any) -> Any:
     return signature, lambda _, builder, __, args: builder.select(*args)
 
 
-def _runs(builder: Any, pointer: Any, first: Any, count: int) -> list[Any]:
-    """Pointers to `count` values from `first` on: to vectors of four, and then to single ones."""
-    wide, start = count - count % _LANES, builder.gep(pointer, [first])
-    places = [builder.gep(start, [first.type(k)]) for k in range(count)]
-    kind = ir.VectorType(ir.DoubleType(), _LANES).as_pointer()
-    return [builder.bitcast(place, kind) for place in places[:wide:_LANES]] + places[wide:]
-
-
-def _dot(context: Any, u: Any, i: Any, v: Any, k: Any, count: Any) -> Any:
-    """Σ u[i + n]·v[k + n] for n below a literal count. A loop's sum would not vectorise."""
-
-    def build(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        def total(terms: list[Any]) -> Any:
-            half = len(terms) // 2
-            return (
-                builder.fadd(total(terms[:half]), total(terms[half:]), flags=_FUSE)
-                if half
-                else terms[0]
-            )
-
-        left, right = (_runs(builder, args[n], args[n + 1], count.literal_value) for n in (0, 2))
-        terms = [
-            builder.fmul(*(builder.load(each, align=8) for each in pair), flags=_FUSE)
-            for pair in zip(left, right, strict=True)
-        ]
-        wide = count.literal_value // _LANES
-        vector = total(terms[:wide])
-        lanes = [builder.extract_element(vector, ir.IntType(32)(n)) for n in range(_LANES)]
-        return total(lanes + terms[wide:])
-
-    return types.float64(u, types.int64, v, types.int64, count), build
-
-
-def _add_scaled(context: Any, u: Any, i: Any, v: Any, k: Any, count: Any, factor: Any) -> Any:
-    """u[i + n] += factor·v[k + n]. A short loop would be unrolled, and then not vectorised."""
-
-    def build(_: Any, builder: Any, __: Any, args: Any) -> None:
-        spread = ir.VectorType(ir.DoubleType(), _LANES)(ir.Undefined)
-        for n in range(_LANES):
-            spread = builder.insert_element(spread, args[5], ir.IntType(32)(n))
-        left, right = (_runs(builder, args[n], args[n + 1], count.literal_value) for n in (0, 2))
-        for pair in zip(left, right, strict=True):
-            old, value = (builder.load(each, align=8) for each in pair)
-            term = builder.fmul(
-                spread if value.type == spread.type else args[5], value, flags=_FUSE
-            )
-            builder.store(builder.fadd(old, term, flags=_FUSE), pair[0], align=8)
-
-    return types.void(u, types.int64, v, types.int64, count, types.float64), build
-
-
 _fma, select = intrinsic(_fused), intrinsic(_chosen)
-dot, add_scaled = map(
-    intrinsic(prefer_literal=True), (_dot, _add_scaled)
-)  # for a count of 4 or more
+
+
+@inlined
+def updated(condition: bool, new: float, old: float) -> float:
+    """`select`, for a result that goes back where `old` came from. Adding 0 keeps the compiler from
+    making that a masked store, which some processors take ten times as long over.
+    """
+    return float(select(condition, new, old + 0.0))
 
 
 @inlined
@@ -111,7 +77,7 @@ def from_bits(bits: Any) -> float:
 
 
 @inlined
-def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
+def polynomial(coefficients: tuple[float, ...], x: float) -> float:
     """For an even number of coefficients. Taking them in pairs halves the chain of waits."""
     square, total = x * x, coefficients[0] * x + coefficients[1]
     for k in range(2, len(coefficients), 2):
@@ -134,7 +100,20 @@ def exp(x: float) -> float:
     r = _fma(-k, _LOG2[1], _fma(-k, _LOG2[0], x))
     half = k * 0.5 + _WHOLE  # 2^k comes in two factors, since it may be out of range itself
     rest = rounded - (half - _WHOLE)
-    return _polynomial(_EXP, r) * _power_of_two(half) * _power_of_two(rest)
+    return polynomial(_EXP, r) * _power_of_two(half) * _power_of_two(rest)
+
+
+@inlined
+def cosh(x: float) -> float:
+    root = exp(0.5 * abs(x))  # e^|x| itself would overflow too soon
+    return 0.5 * root * root + 0.5 / (root * root)
+
+
+@inlined
+def sinh(x: float) -> float:
+    root, near = exp(0.5 * abs(x)), x + x * (x * x) * polynomial(_SINH, x * x)
+    far = math.copysign(0.5 * root * root - 0.5 / (root * root), x)
+    return float(select(abs(x) < 1.5, near, far))
 
 
 @inlined
@@ -150,9 +129,10 @@ def _halves(x: float) -> tuple[float, float, float]:
 
 @inlined
 def tanh(x: float) -> float:
-    scale, even, odd = _halves(20.0 if abs(x) > 20.0 else abs(x))
+    x = select(x > 20.0, 20.0, x)
+    scale, even, odd = _halves(select(x < -20.0, -20.0, x))
     less, more = scale - 1.0, scale + 1.0
-    return math.copysign((less * even + more * odd) / (more * even + less * odd), x)
+    return (less * even + more * odd) / (more * even + less * odd)
 
 
 @inlined
@@ -165,37 +145,48 @@ def decayed(rate: float, time: float) -> float:
 
 
 @inlined
-def _log(bits: np.int64, shift: float, series: tuple[float, ...]) -> float:
-    """The logarithm of a positive number that was scaled by 2^shift."""
-    exponent = np.int64(np.uint64(bits - _SQRT_HALF + (1024 << 52)) >> np.uint64(52)) - 1024
-    m = from_bits(bits - (exponent << 52))
-    k = from_bits(to_bits(_WHOLE) + exponent) - (_WHOLE + shift)
-    s = (m - 1.0) / (m + 1.0)
-    return k * _LOG2[0] + (
-        2.0 * s + (2.0 * s * (s * s) * _polynomial(series, s * s) + k * _LOG2[1])
-    )
+def _reduced(x: float, shift: float) -> tuple[float, float]:
+    """k and s with log x = (k + shift) log 2 + 2 atanh s, for a positive x that is not tiny."""
+    raised = np.uint64(to_bits(x) + (to_bits(1.0) - _SQRT_HALF))
+    m = from_bits(np.int64(raised & np.uint64((1 << 52) - 1)) + _SQRT_HALF)
+    k = from_bits(np.int64(raised >> np.uint64(52)) | to_bits(2.0**52)) - (2.0**52 + 1023 + shift)
+    return k, (m - 1.0) / (m + 1.0)
 
 
 @inlined
 def log(x: float) -> float:
     tiny = x < 2.0**-1022
-    value = _log(to_bits(x * 2.0**54 if tiny else x), 54.0 if tiny else 0.0, _ATANH)
+    k, s = _reduced(x * 2.0**54 if tiny else x, 54.0 if tiny else 0.0)
+    rest = 2.0 * s * (s * s) * polynomial(_ATANH, s * s) + k * _LOG2[1]
+    value = k * _LOG2[0] + (2.0 * s + rest)
     value = value if x < math.inf else x
     value = -math.inf if x == 0.0 else value
     return math.nan if x < 0.0 else value
 
 
 @inlined
+def power(u: float, v: float) -> float:
+    """u^v. The rounding of the logarithm adds |v log u| units in the last place."""
+    size = select((v == 0.0) | (abs(u) == 1.0), 1.0, exp(v * log(abs(u))))
+    whole = np.floor(v) == v
+    odd = whole & (np.floor(0.5 * v) != 0.5 * v)
+    value = select((u < 0.0) & (u > -math.inf) & ~whole, math.nan, size)
+    value = select(odd, math.copysign(size, u), value)
+    return float(select(v == 0.5, math.sqrt(u), select(v == 1.0, u, value)))
+
+
+@inlined
 def rough_log(x: float) -> float:
     """To twelve digits, for x that is positive, finite and not tiny. It takes half as long."""
-    return _log(to_bits(x), 0.0, _SHORT_ATANH)
+    k, s = _reduced(x, 0.0)
+    return k * _LOG2[0] + s * polynomial(_SHORT_ATANH, s * s)
 
 
 @inlined
 def _sine(x: float, turns: float, rounded: float) -> float:
     """sin(x − turns·π), negated if `rounded` holds an odd number. It is 0 past _PHASELESS."""
     r = _fma(-turns, _PI[2], _fma(-turns, _PI[1], _fma(-turns, _PI[0], x)))
-    value = r + r * (r * r) * _polynomial(_SIN, r * r)
+    value = r + r * (r * r) * polynomial(_SIN, r * r)
     return from_bits(to_bits(value) ^ to_bits(rounded) << 63) if abs(x) < _PHASELESS else x - x
 
 

@@ -3,58 +3,55 @@
 A step is a C function `step(block, draws, table, origin, first, last)`. It makes the draws numbered
 origin + first … origin + last − 1 for BLOCK particles. `block` holds a row of BLOCK values for each
 row of the state or, if it is packed, each particle's values side by side; and then scratch space.
-With coins, draw origin + t of particle j is bit 63 − t of `draws[j]`; otherwise it is the row
-number `draws[t * BLOCK + j]`. Its key is `draws[KEYS + j]`.
+With coins, draw origin + t of particle j is bit 63 − t of `draws[j]`, and `interleave` has made a
+copy; otherwise it is the row number `draws[t * BLOCK + j]`. Its key is `draws[KEYS + j]`.
 """
 
-import hashlib
-import importlib.util
-import os
-import sys
-import tempfile
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from numba import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from sgdtui_kernels.draws import BLOCK, WORD, Words, deal_rows, flip_coins, permute_rows, pick_rows
-from sgdtui_kernels.jit import OPTIONS, cache_folder, cached, helper, kernel
+from sgdtui_kernels.draws import (
+    BLOCK,
+    KEYS,
+    ROWS_AT_ONCE,
+    WORD,
+    Words,
+    deal_rows,
+    flip_coins,
+    interleave,
+    permute_rows,
+    pick_rows,
+    spell_rows,
+)
+from sgdtui_kernels.inline import updated
+from sgdtui_kernels.jit import helper, kernel
 
 Floats = NDArray[np.float64]
 Step = Callable[..., None]
 
 INDEPENDENT, RESHUFFLE, CYCLIC = range(3)
-_ROWS_AT_ONCE = 8
-KEYS = _ROWS_AT_ONCE * BLOCK
 LARGEST_DECK = 256
 
 _FLOATS, _WHOLE = types.CPointer(types.float64), types.int64
 STEP = types.void(_FLOATS, types.CPointer(types.uint64), _FLOATS, _WHOLE, _WHOLE, _WHOLE)
-_loaded: dict[str, Step] = {}
 
 
-def is_loaded(source: str) -> bool:
-    return source in _loaded
+def _claim(context: Any, queue: Any) -> Any:
+    """The first particle of a block that no thread has taken. `queue` is the next and the end."""
+
+    def build(inner: Any, builder: Any, _: Any, args: Any) -> Any:
+        place = inner.make_array(queue)(inner, builder, args[0]).data
+        return builder.atomic_rmw("add", place, inner.get_constant(_WHOLE, BLOCK), "monotonic")
+
+    return _WHOLE(queue), build
 
 
-def load_step(source: str) -> Step:
-    """Compile the function `step` in `source`. numba caches only what is in a module's file."""
-    if source not in _loaded:
-        name = f"sgdtui_step_{hashlib.sha256(source.encode()).hexdigest()[:24]}"
-        path = cache_folder() / f"{name}.py"
-        if not path.exists() or path.read_bytes() != source.encode():
-            with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-                draft.write(source.encode())
-            os.replace(draft.name, path)
-        spec: Any = importlib.util.spec_from_file_location(name, path)
-        module = sys.modules[name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        options = {key: value for key, value in OPTIONS.items() if key != "nogil"}
-        _loaded[source] = cached(lambda: numba.cfunc(STEP, cache=True, **options)(module.step))
-    return _loaded[source]
+claim = intrinsic(_claim)
 
 
 @helper
@@ -78,24 +75,24 @@ def _halt(
     for row in range(len(state)):
         values, held, due = state[row, low : low + size], block[row * down :], stops[low:]
         for j in range(size):
-            values[j] = held[np.uint64(j) * along] if due[j] == steps else values[j]
+            values[j] = updated(due[j] == steps, held[np.uint64(j) * along], values[j])
 
 
 @kernel(
-    types.void(
+    _WHOLE(
         types.FunctionType(STEP),
         types.float64[::1],
         _WHOLE,
         types.boolean,
         types.uint64,
         types.uint64[::1],
-        types.UniTuple(_WHOLE, 3),
+        types.UniTuple(_WHOLE, 4),
         types.float64[:, ::1],
         types.uint64[::1],
         types.int64[::1],
         types.float64[:, ::1],
         types.UniTuple(_WHOLE, 2),
-        types.UniTuple(_WHOLE, 2),
+        types.int64[::1],
     )
 )
 def advance(
@@ -105,32 +102,36 @@ def advance(
     packed: bool,
     chance: np.uint64,
     aliases: Words,
-    sampling: tuple[int, int, int],
+    sampling: tuple[int, int, int, int],
     state: Floats,
     keys: Words,
     stops: NDArray[np.int64],
     totals: Floats,
-    particles: tuple[int, int],
     span: tuple[int, int],
-) -> None:
-    """Make the draws in range(*span) for the particles in range(*particles), in place.
+    queue: NDArray[np.int64],
+) -> int:
+    """Make the draws in range(*span) for blocks claimed from `queue`, in place, and count them.
 
-    `sampling` is the order, the number of losses, and the draws in a step. Independent losses are
-    drawn from `aliases` or, if it is empty, by a coin. Unless they are empty, `stops` holds the
-    step count at which each particle halts, and `totals` gains the first rows of the state after
-    every step.
+    `sampling` is the order, the number of losses, the draws in a step, and those that one word
+    spells if the losses are equally likely. Otherwise independent losses are drawn from `aliases`
+    or, if it is empty, by a coin. Unless they are empty, `stops` holds the step count at which each
+    particle halts, and `totals` gains the first rows of the state after every step.
     """
     rows, watched = len(state), len(stops) > 0 or totals.size > 0
-    order, losses, batch = sampling
+    order, losses, batch, digits = sampling
     down, along = _strides(rows, packed)
-    length = _ROWS_AT_ONCE if len(aliases) or order != INDEPENDENT else WORD
+    length = ROWS_AT_ONCE if len(aliases) or order != INDEPENDENT else WORD
     decks = np.empty(
         (losses if order == RESHUFFLE and losses <= LARGEST_DECK else 0, BLOCK), np.uint8
     )
     block = np.zeros(rows * BLOCK + scratch)
     draws = np.zeros(KEYS + BLOCK, np.uint64)
-    for low in range(particles[0], particles[1], BLOCK):
-        size = min(BLOCK, particles[1] - low)
+    made = 0
+    while True:
+        low = claim(queue)
+        if low >= queue[1]:
+            return made
+        size, made = min(BLOCK, queue[1] - low), made + span[1] - span[0]
         own = keys[low : low + size]
         for j in range(size):
             draws[KEYS + j] = own[j]
@@ -143,9 +144,14 @@ def advance(
             first, last = max(span[0] - origin, 0), min(span[1] - origin, length)
             if length == WORD:
                 flip_coins(own, chunk, chance, draws, draws[BLOCK:])
+                interleave(draws)
             for t in range(first, first if length == WORD else last):
                 draw, picked = origin + t, draws[t * BLOCK : (t + 1) * BLOCK]
-                if order == INDEPENDENT:
+                if order == INDEPENDENT and digits:
+                    if t == first or t % digits == 0:
+                        lead = t - t % digits
+                        spell_rows(own, origin + lead, losses, digits, draws[lead * BLOCK :])
+                elif order == INDEPENDENT:
                     pick_rows(own, draw, aliases, picked)
                 elif order == CYCLIC:
                     picked[:] = draw % losses

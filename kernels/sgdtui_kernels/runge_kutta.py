@@ -9,8 +9,7 @@ import numpy as np
 
 from sgdtui_kernels import inline
 from sgdtui_kernels.draws import BLOCK
-from sgdtui_kernels.inline import select
-from sgdtui_kernels.jit import helper
+from sgdtui_kernels.inline import lean, select, updated
 from sgdtui_kernels.particles import Floats
 
 # A row for each stage, the last of which is the result, and then the weights of its error.
@@ -39,7 +38,7 @@ _BLOWN_UP = 1e280  # a speed. Any nearer to overflow, moves would shrink for eve
 REST = 256.0  # absolute tolerances: a flow that turns round within this distance has arrived
 
 
-@helper
+@lean
 def combine(weights: Floats, slopes: Floats, h: Floats, x: Floats, out: Floats) -> None:
     """out = x − h Σ weights[s] slopes[s]."""
     for low in range(0, len(x), BLOCK):
@@ -54,7 +53,7 @@ def combine(weights: Floats, slopes: Floats, h: Floats, x: Floats, out: Floats) 
             total[j] = here[j] - h[j] * total[j]
 
 
-@helper
+@lean
 def judge(
     tableau: Floats,
     slopes: Floats,
@@ -83,7 +82,7 @@ def judge(
             weight, slope = tableau[stages, stage], slopes[stage, low : low + BLOCK]
             for j in range(BLOCK):
                 total[j] += weight * slope[j]
-                turned[j] = select(slope[j] * first[j] < 0.0, 1.0, turned[j])
+                turned[j] = updated(slope[j] * first[j] < 0.0, 1.0, turned[j])
         for j in range(BLOCK):
             error[j] += abs(h[j] * total[j])
             speed[j] += abs(first[j]) + 0.0 * here[j]

@@ -1,7 +1,6 @@
 """Source code for the gradient of the loss that a particle drew."""
 
 import math
-import re
 from collections.abc import Iterable
 from functools import reduce
 
@@ -13,10 +12,11 @@ from sgdtui.problem.interpreter_source import interpreted, joint_program
 from sgdtui.problem.linear_source import is_looped, linear_gradient
 from sgdtui.problem.model import Problem
 from sgdtui.problem.polynomial import gradient_coefficients
-from sgdtui.problem.writer import Writer, lines_cost
+from sgdtui.problem.writer import Writer, lines_cost, needed
 
 _LONGEST = 400  # operations. Longer programs are interpreted, since they compile too slowly
 _PER_VARIABLE = 16  # operations more
+_SHORT = 80  # operations. Up to here, working out every shape is quicker than guessing a branch
 
 
 def gradients(writer: Writer) -> list[str]:
@@ -38,10 +38,10 @@ def _of_a_record(writer: Writer) -> list[str]:
         return interpreted(writer)
     if problem.size == len(problem.shapes) == 2:
         names = [_blended(writer, variable) for variable in variables]
-        writer.lines = _needed(writer.lines, names)
+        writer.lines = needed(writer.lines, names)
         return names
     if writer.looks_up and len(problem.shapes) > 1:
-        return _branched(writer)
+        return _branched(writer) if length > _SHORT else _of_every_shape(writer)
     rows, shapes = [shape.rows for shape in problem.shapes], range(len(problem.shapes))
     return [
         writer.choose([writer.values(index, variable)[-1] for index in shapes], rows)
@@ -65,6 +65,17 @@ def horner(writer: Writer, coefficients: Array) -> str:
         writer.by_loss(values) if differs[power:].any() else writer.constant(values[0])
         for power, values in reversed(list(enumerate(coefficients.T)))
     )
+
+
+def iterated(writer: Writer, maps: Array) -> str:
+    """A line that makes all the draws of one or two polynomial maps, given their coefficients."""
+    own = np.logical_or.accumulate(_differing(writer.problem, maps)[::-1])
+    first, second = maps[[0, -1], ::-1]
+    groups = (
+        "".join(f"{writer.constant(value)}, " for value in values)
+        for values in (first[~own], first[own], second[own])
+    )
+    return "vectors.iterate(block, draws, first, last, ({}), ({}), ({}))\n".format(*groups)
 
 
 def _differing(problem: Problem, coefficients: Array) -> Mask:
@@ -102,15 +113,16 @@ def _blended(writer: Writer, variable: int) -> str:
     return names[max(pairs)]
 
 
-def _needed(lines: list[str], results: list[str]) -> list[str]:
-    """The assignments that lead to the results."""
-    wanted, kept = set(results), []
-    for line in reversed(lines):
-        name, *used = re.findall(r"\w+", line)
-        if name in wanted:
-            wanted.update(used)
-            kept.append(line)
-    return kept[::-1]
+def _of_every_shape(writer: Writer) -> list[str]:
+    problem, names = writer.problem, []
+    which = writer.by_loss(_shape_of_each_loss(problem))
+    for variable in range(problem.dimension):
+        result = writer.values(0, variable)[-1]
+        for index in range(1, len(problem.shapes)):
+            own = writer.values(index, variable)[-1]
+            result = writer.let(f"select({which} == {index}.0, {own}, {result})")
+        names.append(result)
+    return names
 
 
 def _branched(writer: Writer) -> list[str]:

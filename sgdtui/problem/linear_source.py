@@ -42,7 +42,7 @@ def linear_gradient(writer: Writer) -> str:
 
         def add() -> list[str]:
             slope, at = _record(writer, linear, constants)
-            return [f"inline.add_scaled(block, {sums}, table, {at}, {d}, {slope})"]
+            return [f"vectors.add_scaled(block, {sums}, table, {at}, {d}, {slope})"]
 
         writer.lines += [f"for k in range({d}):", f"    block[{sums} + k] = 0.0"]
         share = writer.over_records(add)
@@ -61,7 +61,7 @@ def _record(writer: Writer, linear: Linear, constants: dict[str, str]) -> tuple[
         np.column_stack([linear.design, linear.offset, *(linear.columns[key] for key in columns)])
     )
     if writer.packed:
-        writer.lines.append(f"model = inline.dot(block, {writer.packed} * j, table, {at}, {d})")
+        writer.lines.append(f"model = vectors.dot(block, {writer.packed} * j, table, {at}, {d})")
     else:
         term = f"    model += {writer.place(0, 'k')} * table[{at} + k]"
         writer.lines += ["model = 0.0", f"for k in range({d}):", term]

@@ -13,20 +13,20 @@ from textwrap import indent
 import numpy as np
 
 from sgdtui.arrays import Array
-from sgdtui.problem.gradient_source import gradients, horner
+from sgdtui.problem.gradient_source import gradients, horner, iterated
 from sgdtui.problem.linear_source import is_looped
 from sgdtui.problem.model import Problem
-from sgdtui.problem.writer import Writer
+from sgdtui.problem.writer import Writer, lines_cost, needed
 
 _LOCAL = re.compile(r"\b([vx]\d+|heads|row)\b")
 _SERIAL = re.compile(r":|\bmodel\b")  # branches, loops, and work on whole vectors
+_LOOK_UP = re.compile(r"(v\d+) = table\[.*\]$")
+_PADDING = 8  # that of `noise.normal_pairs`
+_WORTH_STAGING = 0.6  # work for each number looked up
 _TILE = 16  # particles, whose many weights then stay in the nearest cache for several draws
 _HEAD = """import math
 
 import numpy as np
-
-from sgdtui_kernels import inline, noise
-from sgdtui_kernels.inline import select
 
 
 def step(block, draws, table, origin, first, last):
@@ -83,15 +83,20 @@ def step_program(
     draws, dimension = draws or Draws(problem.spec.batch), len(problem.spec.variables)
     rows = dimension * (1 + bool(rule.velocity) + (draws.batch > 1))
     normals = 2 * dimension * ("{normal}" in rule.text)
-    writer = Writer(problem, block, (rows + normals) * block, rows * is_looped(problem))
+    writer = Writer(
+        problem, block, rows * block + normals * (block + _PADDING // 2), rows * is_looped(problem)
+    )
     writer.tiled = bool(writer.packed and not normals)
     for name, value in {"eta": problem.eta, **rule.constants}.items():
         writer.hoisted.append(f"{name} = table[{writer.store(value)}]")
     if coefficients is not None and rule == DESCENT and draws.batch == 1:
-        gradient, rule = [horner(writer, _map_coefficients(problem, coefficients))], Rule("{g}")
+        maps = _map_coefficients(problem, coefficients)
+        if writer.coins and not draws.numbered:
+            return _finished(writer, iterated(writer, maps), rows, max(1.0, 0.15 * maps.shape[1]))
+        gradient, rule = [horner(writer, maps)], Rule("{g}")
     else:
         gradient = _gradient(writer, coefficients)
-    body = _update(writer, gradient, rule, draws, rows)
+    body = _each_draw(writer, _update(writer, gradient, rule, draws, rows))
     return _finished(writer, body, rows, writer.work(rule.text) + 4 * normals / draws.batch)
 
 
@@ -102,7 +107,7 @@ def gradient_program(problem: Problem, block: int, coefficients: Array | None) -
     gradient = _gradient(writer, coefficients)
     stores = _for_each(writer, gradient, lambda k, g: [f"{writer.place(dimension, k)} = {g}"])
     body = _loop(writer, [*_loads(writer), _draw(writer, True), *writer.lines, *stores])
-    return _finished(writer, body, 2 * dimension, writer.work(""))
+    return _finished(writer, _each_draw(writer, body), 2 * dimension, writer.work(""))
 
 
 def _gradient(writer: Writer, coefficients: Array | None) -> list[str]:
@@ -122,10 +127,11 @@ def _loop(writer: Writer, lines: list[str]) -> str:
     """
     text, block = "\n".join(lines), writer.block
     if writer.tiled:
-        return f"for j in range(tile, tile + {_TILE}):\n" + indent(text, "    ") + "\n"
-    ways = (
-        4 if 0 < text.count("inline.") <= 2 and len(lines) <= 40 and not _SERIAL.search(text) else 1
-    )
+        return _for("j", f"tile, tile + {_TILE}", lines)
+    if _SERIAL.search(text):
+        return _for("j", block, lines)
+    fetches, lines = _staged(writer, lines)
+    ways = 4 if 0 < text.count("inline.") <= 2 and len(lines) <= 40 else 1
     woven = [
         re.sub(r"\bj\b", f"j + {way * block // ways}", _LOCAL.sub(rf"\g<0>_{way}", line))
         if way
@@ -133,7 +139,26 @@ def _loop(writer: Writer, lines: list[str]) -> str:
         for line in lines
         for way in range(ways)
     ]
-    return f"for j in range({block // ways}):\n" + indent("\n".join(woven), "    ") + "\n"
+    return fetches + _for("j", block // ways, woven)
+
+
+def _staged(writer: Writer, lines: list[str]) -> tuple[str, list[str]]:
+    """A loop that only looks up the drawn losses' numbers, so that the rest can vectorise."""
+    found = [match for line in lines if (match := _LOOK_UP.match(line))]
+    if not found or lines_cost(lines) < _WORTH_STAGING * len(found):
+        return "", lines
+    places = {
+        match[1]: f"block[{writer.registers + k * writer.block} + j]"
+        for k, match in enumerate(found)
+    }
+    writer.scratch = max(writer.scratch, len(places) * writer.block)
+    fetches = [*needed(lines, list(places)), *(f"{at} = {name}" for name, at in places.items())]
+    reads = {match[0]: f"{match[1]} = {places[match[1]]}" for match in found}
+    return _for("j", writer.block, fetches), [reads.get(line, line) for line in lines]
+
+
+def _for(name: str, bounds: int | str, lines: list[str]) -> str:
+    return f"for {name} in range({bounds}):\n" + indent("\n".join(lines), "    ") + "\n"
 
 
 def _for_each(
@@ -155,7 +180,7 @@ def _scaled(writer: Writer, first: int, factor: str) -> list[str]:
         return []
     (own, vector), d = writer.multiple, writer.problem.dimension
     return [
-        f"inline.add_scaled(block, {writer.packed} * j + {first}, {vector}, {d}, {factor} * {own})"
+        f"vectors.add_scaled(block, {writer.packed} * j + {first}, {vector}, {d}, {factor} * {own})"
     ]
 
 
@@ -193,7 +218,7 @@ def _update(writer: Writer, gradient: list[str], rule: Rule, draws: Draws, rows:
 
     def move(k: int | str, g: str) -> list[str]:
         names = {"x": f"x{k}", "g": g, "v": writer.place(dimension, k)}
-        names["normal"] = f"block[normals + {2 * block} * {k} + j]"
+        names["normal"] = f"block[normals + {2 * block + _PADDING} * {k} + j]"
         lines = [f"{names['v']} = {rule.velocity.format(**names)}"] if rule.velocity else []
         return [*lines, f"{writer.place(0, k)} = {rule.text.format(**names)}"]
 
@@ -212,10 +237,14 @@ def _update(writer: Writer, gradient: list[str], rule: Rule, draws: Draws, rows:
     return _loop(writer, [*drawn, *additions]) + due + indent(before + update, "    ")
 
 
-def _finished(writer: Writer, body: str, rows: int, cost: float) -> Program:
+def _each_draw(writer: Writer, body: str) -> str:
     body = "for t in range(first, last):\n" + indent(body, "    ")
     if writer.tiled:
         body = f"for tile in range(0, {writer.block}, {_TILE}):\n" + indent(body, "    ")
+    return body
+
+
+def _finished(writer: Writer, body: str, rows: int, cost: float) -> Program:
     text = "\n".join([*writer.hoisted, body])
     return Program(
         source=_HEAD + indent(text, "    "),

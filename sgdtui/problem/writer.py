@@ -181,8 +181,19 @@ class Writer:
         return self.let(FUNCTIONS[operation].kernel.format(*args))
 
 
+def needed(lines: list[str], results: list[str]) -> list[str]:
+    """The assignments that lead to the results."""
+    wanted, kept = set(results), []
+    for line in reversed(lines):
+        name, *used = re.findall(r"\w+", line)
+        if name in wanted:
+            wanted.update(used)
+            kept.append(line)
+    return kept[::-1]
+
+
 def lines_cost(lines: list[str]) -> float:
     """A call to the C library is dear in itself, and also stops the loop from vectorising."""
     text = "\n".join(lines)
-    calls = len(re.findall(r"\*\*|math\.(?!sqrt|nan)", text))
-    return 0.1 * len(lines) + 2.5 * text.count("inline.") + 25 * calls
+    calls = len(re.findall(r"math\.(?!sqrt|nan)", text))
+    return 0.1 * len(lines) + 2.5 * len(re.findall(r"inline\.|vectors\.", text)) + 25 * calls

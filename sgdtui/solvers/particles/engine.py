@@ -54,7 +54,7 @@ class Engine(ABC):
     period: int = 1  # a stationary law is taken after a multiple of this many steps
     bias: float = 0.0  # of a time step, as a share of the law's spread
     _reported: float = field(default_factory=time.perf_counter)
-    _pace: float = 0.0  # seconds per move of one particle, as last measured
+    _pace: float = 0.0  # seconds that a thread takes to move one particle, as last measured
 
     @property
     @abstractmethod
@@ -100,23 +100,26 @@ class Engine(ABC):
         return map(function, items) if alone else self.pool.map(function, items)
 
     def _moves_in_a_slice(self, count: int, cost: float) -> int:
+        """Threads are set going one at a time, so with very many a slice must be longer."""
         self._pace = self._pace or 1e-9 * cost
-        return max(1, int(_SLICE / (self._pace * max(count, draws.BLOCK))))
+        threads = min(self.task.threads, -(-count // draws.BLOCK))
+        seconds = max(_SLICE, 8 * _WORTH_A_THREAD * threads)
+        return max(1, int(seconds * threads / (self._pace * max(count, draws.BLOCK))))
 
-    def _spread(self, work: Callable[[tuple[int, int]], int], count: int, moves: int) -> int:
-        """Share out ranges of particles. `work` makes up to `moves` moves of each, and says how
-        many it made for whole blocks. Gives their sum.
+    def _spread(self, work: Callable[[Indices], int], particles: range, moves: int) -> None:
+        """Each thread calls `work` once. It claims blocks from a queue until none is left, makes
+        up to `moves` moves of each, and says how many it made.
         """
-        expected, began = self._pace * count * moves, time.perf_counter()
-        # More parts than threads, so that a core that is busy elsewhere holds up little.
-        parts = self.task.threads * int(np.clip(expected / (16 * _WORTH_A_THREAD), 1, 8))
-        parts = 1 if expected < 2 * _WORTH_A_THREAD else parts
-        width = -(-count // (parts * draws.BLOCK)) * draws.BLOCK
-        made = sum(
-            self.map(work, [(low, min(low + width, count)) for low in range(0, count, width)])
-        )
-        seconds = time.perf_counter() - began
+        queue = np.array([particles.start, particles.stop])
+
+        def timed() -> tuple[int, float]:
+            began = time.perf_counter()
+            return work(queue), time.perf_counter() - began
+
+        worth = math.ceil(self._pace * len(particles) * moves / (2 * _WORTH_A_THREAD))
+        threads = max(1, min(self.task.threads, len(particles[:: draws.BLOCK]), worth))
+        others = [self.pool.submit(timed) for _ in range(threads - 1)]
+        made, seconds = map(sum, zip(timed(), *(each.result() for each in others), strict=True))
         pace = seconds / (max(made, 1) * draws.BLOCK)
         # Short slices are mostly overhead, and may only bring the estimate down.
         self._pace = pace if seconds > _SLICE / 8 else min(self._pace, pace)
-        return made

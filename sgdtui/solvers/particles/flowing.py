@@ -7,17 +7,19 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sgdtui_kernels import draws, flows, particles, runge_kutta
+from sgdtui_kernels import clocks, draws, flows, generated, particles, runge_kutta
 
 from sgdtui.arrays import Array, Indices
 from sgdtui.problem.dynamics import redraw_rate
 from sgdtui.problem.expr import walk
 from sgdtui.solvers.particles import fates, rules, schedules
+from sgdtui.solvers.particles.affine import Affine
 from sgdtui.solvers.particles.engine import Engine, Ensemble, Working
 from sgdtui.solvers.settings import MAX_COUNT
 from sgdtui.theory.survey import Survey
 
 _PILOT = 1024
+_WAVE = 16 * draws.BLOCK  # runs for each thread at a time. Few, so that they are seldom copied
 _BIAS = 3e-3  # to aim for at the default count, where it is a standard error of the mean
 _TOLERANCE = 1e-4  # of the integrator, at the default count
 _MOST_SPANS = 1000  # in the time that a run takes to settle
@@ -31,7 +33,7 @@ class Flowing(Engine):
     """A step is the time eta. Without `jumps`, runs follow F under the noise of SGD."""
 
     jumps: bool = True
-    lines: Array = field(default_factory=lambda: np.empty((0, 0)))  # see `flows.advance`
+    affine: Affine = field(default_factory=Affine)
     longest: float = math.inf  # the time step of a diffusion
     _kick: float = 0.0  # the typical noise of one such step
 
@@ -39,29 +41,33 @@ class Flowing(Engine):
     def step_cost(self) -> float:
         problem = self.task.problem
         moves = problem.eta * (self._rate + 1 / self.longest)
-        if len(self.lines):
+        if self.affine.is_known:
             return self._move_cost * max(moves, 1)
         moves += 0.1 / _SLIDING * self._slides
         return self._move_cost * (moves + min(3 * problem.eta * self._curvature, 100) + 1e-6)
 
     def launch(self, x: Array, keys: NDArray[np.uint64]) -> Ensemble:
-        clocks = np.zeros((flows.CLOCKS, len(keys)))
-        clocks[flows.STRIDE], clocks[flows.WAIT] = math.inf, 0 if self._rate else math.inf
+        own = np.zeros((clocks.CLOCKS, len(keys)))
+        own[clocks.STRIDE], own[clocks.WAIT] = math.inf, 0 if self._rate else math.inf
         if self.task.problem.size == 2:  # the first jump, at time 0, goes to the other loss
             first = draws.uniforms(keys, _FIRST_LOSS) < self.task.problem.probabilities[0]
-            clocks[flows.ROW] = first
-        return Ensemble(np.vstack([x, clocks]), keys)
+            own[clocks.ROW] = first
+        return Ensemble(np.vstack([x, own]), keys)
 
     def run(self, ensemble: Ensemble, steps: float) -> Working[None]:
-        clocks, time = ensemble.state[-flows.CLOCKS :], steps * self.task.problem.eta
-        clocks[flows.LEFT] = time
-        clocks[flows.OWED] = math.ulp(0.0)  # so that even a run of no length makes its first jump
+        own, time = ensemble.state[-clocks.CLOCKS :], steps * self.task.problem.eta
+        own[clocks.LEFT] = time
+        own[clocks.OWED] = math.ulp(0.0)  # so that even a run of no length makes its first jump
         fixed = (*self._fixed(), ensemble.state, ensemble.keys)
-        while clocks[[flows.LEFT, flows.SPAN, flows.OWED]].any():
-            moves = self._moves_in_a_slice(len(ensemble), self._move_cost)
-            arguments: Any = (*fixed, moves)
-            self._spread(partial(flows.advance, *arguments), len(ensemble), moves)
-            yield from self.pause(1 - float(clocks[flows.LEFT].mean()) / time if time else 1.0)
+        everyone, wave = range(len(ensemble)), _WAVE * self.task.threads
+        for some in (everyone[low : low + wave] for low in everyone[::wave]):
+            timers = own[:, some.start : some.stop]
+            while any(timers[row].max() for row in (clocks.LEFT, clocks.SPAN, clocks.OWED)):
+                moves = self._moves_in_a_slice(len(some), self._move_cost)
+                arguments: Any = (*fixed, moves)
+                self._spread(partial(flows.advance, *arguments), some, moves)
+                left = float(timers[clocks.LEFT].sum()) / time if time else 0.0
+                yield from self.pause((some.stop - left) / len(ensemble))
         ensemble.steps += steps
 
     def positions(self, ensemble: Ensemble) -> Array:
@@ -77,13 +83,13 @@ class Flowing(Engine):
         """The place in the user's list of the loss that each run follows, if it follows one."""
         if not self.jumps or self.task.problem.spec.batch > 1:
             return None
-        rows = ensemble.state[flows.ROW - flows.CLOCKS].astype(np.intp)
+        rows = ensemble.state[clocks.ROW - clocks.CLOCKS].astype(np.intp)
         return np.asarray(self.task.problem.drawn[rows])
 
     def choose_time_step(self) -> Working[None]:
         """Shorten a diffusion's time step until its bias is small wherever a pilot's runs go."""
         task, eta = self.task, self.task.problem.eta
-        if len(self.lines):
+        if self.affine.is_known:
             return
         if not rules.is_random(task) or (self.jumps and not task.dynamics.temperature):
             self.bias = self._tolerances[0] + 30 * _SLIDING * self._strictness * self._slides
@@ -107,7 +113,7 @@ class Flowing(Engine):
         Unlike a curvature, that sees kinks. A kick of SGD's noise also errs by ηh Var λ.
         """
         problem, h = self.task.problem, self.longest
-        x = runs.state[: -flows.CLOCKS, np.isfinite(runs.state[: -flows.CLOCKS]).all(axis=0)]
+        x = runs.state[: -clocks.CLOCKS, np.isfinite(runs.state[: -clocks.CLOCKS]).all(axis=0)]
         if not x.size:
             return 0.0
         random = np.random.default_rng(0)
@@ -132,7 +138,7 @@ class Flowing(Engine):
     def _gradients(self, x: Array, rows: Indices) -> Array:
         """For positions (variables, particles) less the origin, each under its own loss."""
         return particles.gradients(
-            particles.load_step(self.program.source),
+            generated.load_step(self.program.source),
             self.program.table,
             self.program.scratch,
             np.ascontiguousarray(x),
@@ -146,10 +152,20 @@ class Flowing(Engine):
         ends = low - self.origin, high - self.origin
         noise = float(heat), self._sgd_noise, float(self.longest)
         batch = task.problem.spec.batch
-        motion = flows.Motion(self._rate, batch, *noise, *self._tolerances, *ends, hazard)
-        step = particles.load_step(program.source)
+        motion = clocks.Motion(
+            self._rate, batch, *noise, *self._tolerances, *ends, hazard, self.affine.ridge
+        )
+        step = generated.load_step(program.source)
         rule = step, program.table, program.scratch, motion
-        return *rule, p, self._aliases, times, self.lines, self._tableau
+        return (
+            *rule,
+            p,
+            self._aliases,
+            times,
+            self.affine.lines,
+            self.affine.features,
+            self._tableau,
+        )
 
     @property
     def _tolerances(self) -> tuple[float, float, float]:
@@ -190,7 +206,9 @@ class Flowing(Engine):
     def _move_cost(self) -> float:
         problem, variables = self.task.problem, len(self.task.problem.spec.variables)
         losses = problem.spec.batch if self.jumps else problem.size
-        if len(self.lines):
+        if len(self.affine.features):
+            return 24 + 1.5 * variables
+        if len(self.affine.lines):
             return 8 + variables * (6 * losses + 16 * bool(self.task.dynamics.temperature))
         stages = len(self._tableau) - 1
         return 30 + stages * (3 * variables + losses * (self.program.cost + 1))

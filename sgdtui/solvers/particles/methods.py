@@ -4,11 +4,12 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from sgdtui_kernels import draws, particles
+from sgdtui_kernels import draws, generated
 
 from sgdtui.problem.source import Program, gradient_program, step_program
 from sgdtui.result import Progress
 from sgdtui.solvers.particles import rules, schedules
+from sgdtui.solvers.particles.affine import closed_form
 from sgdtui.solvers.particles.diffusions import FLOW, diffusion_survey
 from sgdtui.solvers.particles.engine import Engine, Working
 from sgdtui.solvers.particles.stepping import Stepping
@@ -57,14 +58,14 @@ def make_engine(task: AnyTask, pool: ThreadPoolExecutor) -> Working[Engine]:
     yield Progress("starting")
     engine = Flowing(task, pool, program, origin, jumps=task.dynamics.draws)
     if engine.jumps:
-        engine.lines = rules.lines(task, coefficients)
+        engine.affine = closed_form(task, coefficients)
     engine.report = lambda _: Progress("choosing the time step")
     yield from engine.choose_time_step()
     return engine
 
 
 def _compile(program: Program) -> Working[None]:
-    if not particles.is_loaded(program.source):
+    if not generated.is_loaded(program.source):
         yield Progress("compiling the step for these formulas", compiling=True)
-        particles.load_step(program.source)
+        generated.load_step(program.source)
         yield Progress("starting")

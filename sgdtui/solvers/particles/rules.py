@@ -11,12 +11,10 @@ from sgdtui.problem.polynomial import gradient_coefficients
 from sgdtui.problem.source import DESCENT, Draws, Rule
 from sgdtui.solvers.particles.fates import resolution
 from sgdtui.solvers.task import AnyTask
-from sgdtui.theory.space.survey import Space
 from sgdtui.theory.survey import Survey
 from sgdtui.theory.traps import Ends
 
 _BLUR = 2.0**-38
-_FAR = 2.0**80  # a difference over this distance loses no digits to the gradient at 0
 _PARTIAL = ("provided", "log", "sqrt", "pow")  # the operations that are undefined somewhere
 
 
@@ -101,22 +99,6 @@ def starting_boxes(task: AnyTask) -> Array:
         widths = [[resolution(survey, variable) / 4] for variable in range(len(low))]
         high += moving * np.copysign(widths, survey.centres[:, None] - high)
     return boxes
-
-
-def lines(task: AnyTask, coefficients: Array | None) -> Array:
-    """Where g = offset + rate·x in each variable alone, a row for each with every loss's pair."""
-    problem, survey, none = task.problem, task.survey, np.empty((0, 0))
-    if not isinstance(survey, Space):
-        return (
-            none
-            if coefficients is None or coefficients.shape[1] > 2
-            else coefficients.reshape(1, -1).copy()
-        )
-    if not (survey.parts and survey.terrain.quadratic):
-        return none
-    found = problem.partials(np.tile([0.0, _FAR], (problem.dimension, 1)))
-    found[..., 1] = (found[..., 1] - found[..., 0]) / _FAR
-    return np.ascontiguousarray(found).reshape(problem.dimension, -1)
 
 
 def safe_expansion(survey: Survey) -> Array | None:

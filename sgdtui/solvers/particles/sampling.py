@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sgdtui.arrays import Array
+from sgdtui.arrays import Array, Indices
 from sgdtui.result import Progress, Solution
 from sgdtui.solvers.particles import fates, methods
 from sgdtui.solvers.particles.engine import Engine, Working
@@ -26,7 +26,7 @@ from sgdtui.solvers.particles.paths import trace
 from sgdtui.solvers.particles.tally import Tally
 from sgdtui.solvers.task import AnyTask, Solving
 
-_FIRST_BATCH, _LARGEST_BATCH = 1 << 12, 1 << 17
+_FIRST_BATCH, _USUAL_BATCH, _BATCH_VALUES = 1 << 12, 1 << 17, 1 << 22
 _MOST_KEPT = 1 << 28  # values: 2 GB
 _REDRAW = 0.03, 0.25  # seconds between answers: at first, and once they sharpen only slowly
 _OVERTIME = 64  # rounds that the last runs get to reach a trap
@@ -106,8 +106,12 @@ def _sample(engine: Engine, plan: Plan) -> Solving:
 
 
 def _batches(count: int, dimension: int) -> Iterator[tuple[int, int]]:
-    """Small at first, for a quick first answer. They depend on nothing but the sizes."""
-    first, largest = 0, max(_LARGEST_BATCH // dimension, _FIRST_BATCH)
+    """Small at first, for a quick first answer, and later large enough for hundreds of threads.
+
+    They depend on nothing but the sizes.
+    """
+    most = _BATCH_VALUES // max(dimension, 4)
+    first, largest = 0, max(min(max(_USUAL_BATCH, count // 16), most), _FIRST_BATCH)
     while first < count:
         last = min(count, first + min(max(3 * first, _FIRST_BATCH), largest))
         yield first, last
@@ -155,21 +159,19 @@ def _final_positions(
 def _count(engine: Engine, tally: Tally, x: Array) -> Working[None]:
     """Add particles to the tally, in pieces whose sizes and order no thread count changes."""
 
-    def measured(piece: Array) -> tuple[Array, Array, Moments]:
-        return piece, np.sort(piece, axis=1), moments(engine.task, piece)
+    def measured(piece: Array) -> tuple[Array, list[Indices], Moments]:
+        return piece, tally.counted(piece), moments(engine.task, piece)
 
     problem = engine.task.problem
     # Smooth means over many rows are interpolated, which pays only on many points at once.
     interpolated = len(x) == 1 and problem.crowd and not problem.shapes[0].kinks
     losses = 1 if interpolated else problem.size
-    width = int(np.clip((thinning(engine.task) << 17) // losses, 64, 1 << 13))
+    width = int(np.clip((thinning(engine.task) << 17) // losses, 64, 1 << 15))
     width = width if len(x) == 1 else 1 << 11
     pieces = [x[:, low : low + width] for low in range(0, x.shape[1], width)]
     for first in range(0, len(pieces), 2 * engine.task.threads):
-        for piece, ordered, found in engine.map(
-            measured, pieces[first : first + 2 * engine.task.threads]
-        ):
-            tally.add(piece, ordered, found)
+        for found in list(engine.map(measured, pieces[first : first + 2 * engine.task.threads])):
+            tally.add(*found)
         yield from engine.pause(1.0)
 
 

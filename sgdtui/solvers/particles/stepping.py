@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sgdtui_kernels import draws, particles
+from sgdtui_kernels import draws, generated, particles
 
 from sgdtui.arrays import Array
 from sgdtui.solvers.particles.engine import Engine, Ensemble, Working
@@ -49,38 +50,18 @@ class Stepping(Engine):
         first = done = int(ensemble.steps) * self.batch
         last = first + int(steps) * self.batch
         arrays = ensemble.state, ensemble.keys, stops, totals
+        step = generated.load_step(self.program.source)
         while done < last and len(ensemble):
             length = self._moves_in_a_slice(len(ensemble), self.program.cost)
             end = done + length
             span = done, min(last, end - end % draws.WORD if length > draws.WORD else end)
-            work = partial(self._advance, self._table(span), arrays, span)
-            self._spread(work, len(ensemble), span[1] - done)
+            rule = step, self._table(span), self.program.scratch, self.program.packed
+            arguments: Any = (*rule, *self._sampler, *arrays, span)
+            work = partial(particles.advance, *arguments)
+            self._spread(work, range(len(ensemble)), span[1] - done)
             done = span[1]
             yield from self.pause((done - first) / (last - first))
         ensemble.steps += int(steps)
-
-    def _advance(
-        self,
-        table: Array,
-        arrays: tuple[Array, NDArray[np.uint64], NDArray[np.int64], Array],
-        span: tuple[int, int],
-        part: tuple[int, int],
-    ) -> int:
-        step = particles.load_step(self.program.source)
-        program, (chance, aliases, sampling) = self.program, self._sampler
-        particles.advance(
-            step,
-            table,
-            program.scratch,
-            program.packed,
-            chance,
-            aliases,
-            sampling,
-            *arrays,
-            part,
-            span,
-        )
-        return len(range(*part, draws.BLOCK)) * (span[1] - span[0])
 
     def _table(self, span: tuple[int, int]) -> Array:
         """A schedule's step sizes are data, so that no schedule needs compiling."""
@@ -95,10 +76,11 @@ class Stepping(Engine):
         return self._scheduled
 
     @cached_property
-    def _sampler(self) -> tuple[np.uint64, NDArray[np.uint64], tuple[int, int, int]]:
+    def _sampler(self) -> tuple[np.uint64, NDArray[np.uint64], tuple[int, int, int, int]]:
         """The chance of the first loss, in units of 2^−64, or else an alias table."""
         p, dynamics = self.task.problem.probabilities, self.task.dynamics
-        sampling = _ORDERS[dynamics.sampling if dynamics.draws else "cyclic"], len(p), self.batch
+        order = _ORDERS[dynamics.sampling if dynamics.draws else "cyclic"]
+        sampling = order, len(p), self.batch, 0 if np.ptp(p) else draws.even_digits(len(p))
         if not self.program.coins:
             return np.uint64(0), draws.alias_table(p), sampling
         chance = min(int((p[0] if len(p) == 2 else 0.5) * 2.0**64), (1 << 64) - 1)

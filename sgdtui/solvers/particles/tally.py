@@ -38,16 +38,20 @@ class Tally:
     def size(self) -> int:
         return int(self.moments.sizes[0]) if self.moments else 0
 
-    def add(self, x: Array, ordered: Array, found: Moments) -> None:
-        """More particles: their positions, each variable's values in order, and their moments."""
+    def counted(self, x: Array) -> list[Indices]:
+        """Each variable's counts in its cells, once those are fixed. Threads may ask together."""
+        return [grid.counts(np.sort(values)) for grid, values in zip(self._grids, x, strict=False)]
+
+    def add(self, x: Array, counted: list[Indices], found: Moments) -> None:
+        """More particles: their positions, what `counted` said of them, and their moments."""
         if len(x) > 1 and self.size < SAMPLE:
             self._sample = np.hstack([self._sample.reshape(len(x), -1), x])[:, :SAMPLE]
         self.moments = merged(self.moments, found) if self.moments else found
         if self._plane:
             self._plane.add(x)
         if self._grids:
-            for counts, grid, values in zip(self._counts, self._grids, ordered, strict=True):
-                counts += grid.counts(values)
+            for counts, more in zip(self._counts, counted or self.counted(x), strict=True):
+                counts += more
             return
         self._held.append(x)
         if self.size > max(_HELD // len(x), SAMPLE):
