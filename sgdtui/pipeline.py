@@ -1,6 +1,5 @@
 """A session becomes a stream of ever better results. The app, exports and the API all use it."""
 
-import importlib
 import math
 import os
 import sys
@@ -20,7 +19,7 @@ from sgdtui.result import Progress, Result, Solution
 from sgdtui.session import Session
 from sgdtui.solvers.history import with_frames
 from sgdtui.solvers.table import METHODS
-from sgdtui.solvers.task import Solving, Task
+from sgdtui.solvers.task import Solving, Task, loading
 from sgdtui.theory.common import AnySurvey
 from sgdtui.theory.space.survey import Space
 from sgdtui.theory.survey import Survey, survey
@@ -167,10 +166,7 @@ class _Job:
         if name is None:
             yield Solution("not-applicable", method.refusal(dimension))
             return
-        if name not in sys.modules:
-            yield Progress("loading kernels (the first launch compiles them)", compiling=True)
-            importlib.import_module(name)
-            yield Progress("solving")
+        yield from loading(name)
         yield from with_frames(sys.modules[name], self.task)
 
 

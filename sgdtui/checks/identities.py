@@ -15,7 +15,6 @@ from sgdtui.arrays import Array, Curve
 from sgdtui.law import Statistic
 from sgdtui.problem.dynamics import SGD, Dynamics, redraw_rate
 from sgdtui.problem.polynomial import gradient_coefficients
-from sgdtui.theory import switching
 from sgdtui.theory.survey import Survey
 from sgdtui.theory.variants import Variant
 
@@ -77,7 +76,9 @@ def mean_line(survey: Survey) -> tuple[float, float] | None:
 @lru_cache(maxsize=8)
 def identities(survey: Survey) -> tuple[Identity, Identity]:
     dynamics = survey.dynamics if isinstance(survey, Variant) else SGD
-    first = Identity(survey.problem.mean_gradient, "E F′(X) = 0", mean_line(survey))
+    line = mean_line(survey)
+    slope_at = (lambda x: line[0] * (x - line[1])) if line else survey.problem.mean_gradient
+    first = Identity(slope_at, "E F′(X) = 0", line)
     if dynamics.schedule:
         return first, Identity(None, "There is no stationary law under a schedule.")
     if reason := _obstacle(survey, dynamics):
@@ -90,7 +91,7 @@ def identities(survey: Survey) -> tuple[Identity, Identity]:
 
     def balance(x: Array) -> Array:
         if dynamics.draws and not dynamics.continuous:
-            slope, square = problem.gradient_moments(x)
+            slope, square = survey.steps.gradient_moments(x)
         else:
             slope = problem.mean_gradient(x)
             square = np.zeros(1) if dynamics.continuous else slope**2
@@ -129,7 +130,7 @@ def _size(survey: Survey) -> float:
 
 def _of_the_process(survey: Survey, heat: float, plain: Identity) -> tuple[Identity, Identity]:
     problem, about, rate = survey.problem, middle(survey), redraw_rate(survey.problem)
-    if survey.steps.complete and (lines := switching.lines(survey.steps)):
+    if survey.steps.complete and (lines := survey.steps.lines):
         return _of_straight_flows(survey, *lines, heat, plain)
     before, after = _beside_kinks(survey)
     jumps = (np.abs(after - before) > 1e-6 * _size(survey)).any()

@@ -16,7 +16,7 @@ _NORMAL, _NORMAL_CHANCES = math.sqrt(3) * np.array([-1, 0, 1]), np.array([1, 4, 
 def exact_moments(task: Task) -> list[float] | None:
     """From order 0 to 4, with NaN for one that is unknown or does not exist."""
     survey, steps, dynamics, eta = task.survey, task.survey.steps, task.dynamics, task.problem.eta
-    lines, p, count = switching.lines(steps), steps.weights, max(MOMENTS)
+    lines, p, count = steps.lines, steps.weights, max(MOMENTS)
     if lines is None or steps.affine is None or not steps.complete:
         return None
     if survey.theory.regime in ("none", "many") or dynamics.schedule:

@@ -9,7 +9,6 @@ from sgdtui.checks.verdict import Finding, Inapplicable
 from sgdtui.law import Law, Statistic
 from sgdtui.result import Solution
 from sgdtui.solvers.task import Task
-from sgdtui.theory import switching
 
 _MOST_STEPS = 1 << 20
 
@@ -53,7 +52,7 @@ def at_the_minimiser(task: Task, solution: Solution, law: Law, allowance: float)
 
 def _share_left(task: Task, curvature: float, steps: float) -> float:
     """The mean's distance from the minimiser, as a share of its first; infinite if unknown."""
-    dynamics, lines = task.dynamics, switching.lines(task.survey.steps)
+    dynamics, lines = task.dynamics, task.survey.steps.lines
     if dynamics.continuous:
         alike = lines is not None and not np.ptp(lines[0])
         return math.exp(-curvature * steps * task.problem.eta) if alike else math.inf

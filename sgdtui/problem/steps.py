@@ -42,23 +42,49 @@ class Steps:
         return self._losses[1] if self.batch == 1 else self._batches[1]
 
     @cached_property
-    def affine(self) -> tuple[Array, Array] | None:
-        """s and c with φ_k(x) − centre = s_k (x − centre) + c_k, if every map is of that form."""
+    def lines(self) -> tuple[Array, Array] | None:
+        """a and b with g_k(x) = a_k (x − centre) + b_k, if every gradient is of that form."""
         coefficients = gradient_coefficients(self.problem, self.centre)
-        if coefficients is None or coefficients[:, 2:].any():
+        if coefficients is None or (coefficients.shape[1] > 2 and coefficients[:, 2:].any()):
             return None
         rows = slice(None) if self._losses[0] is None else self._losses[0]
-        shifts, rates = self._mixed(coefficients[rows, :2]).T * self.problem.eta
-        return _snapped(1 - rates), -shifts
+        offsets, curvatures = self._mixed(coefficients[rows, :2]).T
+        return curvatures, offsets
+
+    @cached_property
+    def affine(self) -> tuple[Array, Array] | None:
+        """s and c with φ_k(x) − centre = s_k (x − centre) + c_k, if every map is of that form."""
+        lines, eta = self.lines, self.problem.eta
+        return lines and (_snapped(1 - eta * lines[0]), -eta * lines[1])
 
     def __call__(self, x: Array) -> Array:
         with np.errstate(all="ignore"):
             if self.affine is None:
                 return x - self.problem.eta * self.gradients(x)
             slopes, shifts = self.affine
-            images = slopes[:, None] * (x - self.centre).ravel()
+            images = slopes[:, None] * (x - self.centre if self.centre else x).ravel()
             images += (shifts + self.centre)[:, None]
             return images
+
+    def gradient_moments(self, x: Array) -> tuple[Array, Array]:
+        """`Problem.gradient_moments`. For lines, it costs the same however many there are."""
+        if self._parabola is None:
+            return self.problem.gradient_moments(x)
+        slope, offset, opening, vertex, least = self._parabola
+        with np.errstate(all="ignore"):
+            away = x - self.centre
+            return slope * away + offset, opening * (away - vertex) ** 2 + least
+
+    @cached_property
+    def _parabola(self) -> tuple[float, ...] | None:
+        """The mean line, and the mean square in a form that keeps its digits near a zero."""
+        if self.lines is None or not self.complete or self.batch != self.problem.spec.batch:
+            return None
+        (a, b), p = self.lines, self.weights
+        with np.errstate(all="ignore"):
+            opening = p @ (a * a)
+            vertex = -(p @ (a * b)) / opening if opening else 0.0
+            return tuple(map(float, (p @ a, p @ b, opening, vertex, p @ (a * vertex + b) ** 2)))
 
     def images(self, x: Array) -> Array:
         """The steps from points of shape (d, m), in any dimension: an array (d, maps, m)."""

@@ -22,7 +22,7 @@ class Plan:
     log: tuple[bool, ...]  # whether a key's values are spread by ratio, so suit a log axis
     reference: str | None  # the solver that the user chose to measure distances from
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         """The length of each axis of a grid; for listed points, their number."""
         return tuple(map(len, self.axes if self.is_grid else self.axes[:1]))

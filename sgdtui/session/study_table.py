@@ -64,15 +64,17 @@ def plan_of(document: Document, evaluate: Evaluate) -> Plan | None:
     else:
         fixed = _unmoved(typed, keys)
         known = evaluate(fixed, {name: f"parameters.{name}" for name in fixed})
-        axes = tuple(_axis(key, table.vary[key], known, {*typed, *keys}) for key in keys)
+        axes = ()
+        for key in keys:
+            axes += (_axis(key, table.vary[key], known, {*typed, *keys}),)
+            if (size := math.prod(map(len, axes))) > MAX_POINTS:
+                cause = f"makes {size:,} points{' or more' * (key != keys[-1])}"
+                raise InputError("study.vary", f"{cause}; the most is {MAX_POINTS:,}")
     log = tuple(
         bool(given.get("log")) if isinstance(given := table.vary.get(key), dict) else _by_ratio(x)
         for key, x in zip(keys, axes, strict=True)
     )
-    plan = Plan(keys, axes, not table.points, log, table.reference)
-    if plan.size > MAX_POINTS:
-        raise InputError("study.vary", f"makes {plan.size:,} points; the most is {MAX_POINTS:,}")
-    return plan
+    return Plan(keys, axes, not table.points, log, table.reference)
 
 
 def with_settings(document: Document, changes: Mapping[str, Any]) -> Document:

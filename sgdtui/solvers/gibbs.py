@@ -12,7 +12,6 @@ from sgdtui.solvers.density.noise import tame_points
 from sgdtui.solvers.density.quadrature import integrate
 from sgdtui.solvers.gaussian import normal_law
 from sgdtui.solvers.task import Solving, Task
-from sgdtui.theory.switching import lines
 
 
 def solve(task: Task) -> Solving:
@@ -21,7 +20,7 @@ def solve(task: Task) -> Solving:
 
 def closed_form(task: Task) -> Solution | None:
     """The normal law that a quadratic F gives, in continuous time or in steps of ULA."""
-    line = lines(task.survey.steps)
+    line = task.survey.steps.lines
     if line is None or not task.survey.traps:
         return None
     curvature, offset = float(line[0][0]), float(line[1][0])

@@ -15,6 +15,7 @@ _ROUNDING = 8 * math.ulp(1.0)
 _CELLS_AT_ONCE = 1 << 13
 _MOST_ROUGH = 64  # cells among them
 _DENSE = (np.arange(DENSE_SAMPLES) + 0.5) / DENSE_SAMPLES
+_FAR = np.outer([1e6, 1e12], np.linspace(1, 2, 16))  # scales from the centre
 _NONE = Estimate(math.nan, math.nan)
 
 
@@ -92,14 +93,13 @@ def growth(
     """
     if math.isinf(tail_index):
         return 0.0
-    centre = task.survey.centres[0]
-    radii = task.survey.scales[0] * np.outer([1e6, 1e12], np.linspace(1, 2, 16))
+    ways = np.sign([end for end in support if math.isinf(end)])
+    x = task.survey.centres[0] + task.survey.scales[0] * np.multiply.outer(ways, _FAR)
     powers = [0.0]
-    for end in filter(math.isinf, support):
-        with np.errstate(all="ignore"):
-            near, far = np.abs(function(centre + np.sign(end) * radii)).max(axis=1)
+    with np.errstate(all="ignore"):
+        for near, far in np.abs(function(x)).max(axis=2) if len(ways) else ():
             power = 0.0 if far <= near < math.inf else np.log10(far / near) / 6
-        powers.append(round(float(power), 4) if math.isfinite(power) else math.inf)
+            powers.append(round(float(power), 4) if math.isfinite(power) else math.inf)
     return max(powers)
 
 

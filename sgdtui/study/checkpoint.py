@@ -24,7 +24,7 @@ from sgdtui.atomic import replacing
 from sgdtui.law import Marginal
 from sgdtui.session import Session, to_toml
 from sgdtui.session.files import identity
-from sgdtui.study.records import Point, Row
+from sgdtui.study.records import SCALARS, Point, Row
 
 _PREFIX = "unfinished-study-"
 _HEAD = struct.Struct("<III")  # the point's number, and the length of its text and of its arrays
@@ -151,5 +151,5 @@ def _decoded(number: int, text: bytes, arrays: bytes) -> Point:
     for count in cells:
         marginals.append(count and Marginal(numbers[: count + 1], numbers[count + 1 :][:count]))
         numbers = numbers[2 * count + 1 if count else 0 :]
-    rows = tuple(Row._make(tuple(x) if type(x) is list else x for x in row) for row in rows)
+    rows = tuple(Row._make([*row[:SCALARS], *map(tuple, row[SCALARS:])]) for row in rows)
     return Point(number, rows, tuple(marginals), tuple(map(tuple, traps)), tuple(minimisers), *rest)

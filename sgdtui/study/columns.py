@@ -6,9 +6,9 @@ from typing import Any
 
 from sgdtui.checks import HELP
 from sgdtui.session import Session
-from sgdtui.study.records import BY_VARIABLE, Point, Row
+from sgdtui.study.records import BY_VARIABLE, SCALARS, Point, Row
 
-_SCALARS = Row._fields[: Row._fields.index("others")]
+_SCALARS = Row._fields[:SCALARS]
 _FIRST = _SCALARS.index("w1") + 1  # the observables come after these
 _CHECKS = tuple(f"check.{name}" for name in HELP)
 TEXT = frozenset(["solver", "status", "regime", "reference", "detail", "message", *_CHECKS])

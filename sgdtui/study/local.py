@@ -9,6 +9,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Generator
 from contextlib import suppress
@@ -20,6 +21,7 @@ from sgdtui.study.point import Job, Recipe, crashed, solve
 from sgdtui.study.records import Point
 
 PATIENCE = 0.15  # seconds without news, after which the caller gets a turn
+_DOZE = 0.02  # seconds
 _ATTEMPTS = 2  # a worker may also die of causes that are not its point's
 
 _READY, _DIED = "ready", "died"
@@ -36,9 +38,12 @@ def points(recipe: Recipe, feed: Feed, cores: int) -> Generator[list[Point], Non
         while len(workers) < count:
             workers.append(_Worker(recipe, cores // count, inbox))
         while feed.unfinished:
+            few = feed.batch_size(count) // 2
             for worker in workers:
-                if feed.waiting and len(worker.jobs) <= feed.batch_size(count) // 2:
+                if feed.waiting and len(worker.jobs) <= few:
                     worker.give(feed.take(count))
+            if few > 8:  # they all have work in hand, and waking for each point would slow them
+                time.sleep(_DOZE)
             finished = []
             for worker, news in drained(inbox):
                 if isinstance(news, Point):

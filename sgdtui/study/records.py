@@ -57,6 +57,9 @@ class Row(NamedTuple):
     checks: tuple[Verdict | Literal[""], ...] = ()  # in the order of `checks.HELP`
 
 
+SCALARS = Row._fields.index("others")  # the fields before the tuples
+
+
 class Point(NamedTuple):
     """A finished point. `marginals[k]` is the law of `rows[k]` on fewer cells, or None.
 

@@ -11,6 +11,8 @@ Rows = Callable[[Array, Indices], Array]
 
 _EVEN = np.linspace(0, 1, 17)
 _NEAR = np.concatenate([-np.logspace(-2, -16, 15), [0], np.logspace(-16, -2, 15)])
+_OFFSETS = np.concatenate([_EVEN, _NEAR])
+_BY_SECANT = np.arange(len(_OFFSETS)) >= len(_EVEN)
 _ZOOM = np.linspace(-1, 1, 65)
 
 
@@ -94,20 +96,24 @@ def _shrink(f: Rows, rows: Indices, ends: Array, heights: Array) -> Array:
 
     The even points make sure of progress; those around the secant's root make it quadratic.
     """
-    floor = 1e-18 * np.abs(ends[:, 1] - ends[:, 0])
-    for _ in range(20):
-        width = ends[:, 1] - ends[:, 0]
-        live = np.flatnonzero(np.abs(width) > np.maximum(np.spacing(np.abs(ends[:, 0])), floor))
-        if not len(live):
-            break
-        with np.errstate(all="ignore"):
-            secant = np.nan_to_num(heights[live, 0] / (heights[live, 0] - heights[live, 1]))
-            shares = np.hstack([np.tile(_EVEN, (len(live), 1)), secant[:, None] + _NEAR])
-            points = ends[live, :1] + width[live, None] * np.sort(shares.clip(0, 1), axis=1)
-            points[:, -1] = ends[live, 1]
+    found, floor = ends[:, 0] + 0.0, 1e-18 * np.abs(ends[:, 1] - ends[:, 0])
+    live, (near, far), (above, below) = np.arange(len(rows)), ends.T, heights.T
+    with np.errstate(all="ignore"):
+        for _ in range(20):
+            is_wide = np.abs(far - near) > np.maximum(np.spacing(np.abs(near)), floor[live])
+            if not is_wide.all():
+                live, near, far = live[is_wide], near[is_wide], far[is_wide]
+                above, below = above[is_wide], below[is_wide]
+            if not len(live):
+                break
+            shares = _BY_SECANT * np.fmax(above / (above - below), 0)[:, None] + _OFFSETS
+            shares = np.minimum(np.maximum(shares, 0), 1)
+            shares.sort()
+            points = near[:, None] + (far - near)[:, None] * shares
+            points[:, -1] = far
             values = f(points, rows[live])
-        values[:, 0], values[:, -1] = heights[live].T
-        pair = np.argmin(values >= 0, axis=1)[:, None] + [-1, 0]
-        ends[live] = np.take_along_axis(points, pair, axis=1)
-        heights[live] = np.take_along_axis(values, pair, axis=1)
-    return ends[:, 0] + 0.0
+            values[:, 0], values[:, -1] = above, below
+            each, past = np.arange(len(live)), (values >= 0).argmin(axis=1)
+            near, far = points[each, past - 1], points[each, past]
+            above, below, found[live] = values[each, past - 1], values[each, past], near + 0.0
+    return found

@@ -92,7 +92,7 @@ def without_underflow(x: Array, values: Array, kinks: Array) -> slice:
     first, stop = 0, len(x)
     for sizes in np.abs(values[:2]):
         seen = np.flatnonzero((sizes > 1e-140) & (sizes < np.inf))
-        if len(seen) <= 2:
+        if len(seen) <= 2 or seen[-1] - seen[0] == len(x) - 1:
             continue
         # A gradient that grows without bound has no largest size to be small beside.
         peaks = seen[0] < seen[sizes[seen].argmax()] < seen[-1]

@@ -215,7 +215,7 @@ class Survey:
 
     def step_length(self, x: Array) -> Array:
         """The root mean square of the step from each x."""
-        return self.problem.eta * np.sqrt(self.problem.mean_square_gradient(x))
+        return self.problem.eta * np.sqrt(self.steps.gradient_moments(x)[1])
 
     @cached_property
     def typical_step(self) -> float:

@@ -7,7 +7,6 @@ import numpy as np
 
 from sgdtui.arrays import Array
 from sgdtui.problem.dynamics import redraw_rate
-from sgdtui.problem.polynomial import gradient_coefficients
 from sgdtui.problem.steps import Steps
 from sgdtui.theory.landscape import Landscape
 from sgdtui.theory.roots import crossings
@@ -100,15 +99,6 @@ def walk_index(
         if not (far > 1 and (steady or far > 0.2 * pull[256:].std())):
             return 0.0
     return math.inf if far > 1.1 * near else float(f"{far - 1:.9g}")
-
-
-def lines(steps: Steps) -> tuple[Array, Array] | None:
-    """a and b with g_k(x) = a_k (x − centre) + b_k, if every gradient is of that form."""
-    terms = gradient_coefficients(steps.problem, steps.centre)
-    if terms is None or terms[:, 2:].any():
-        return None
-    offsets, curvatures = steps._mixed(terms[:, :2]).T
-    return curvatures, offsets
 
 
 def moments(

@@ -43,6 +43,9 @@ class _MeanStep(Steps):
     def weights(self) -> Array:
         return np.ones(1)
 
+    def gradient_moments(self, x: Array) -> tuple[Array, Array]:
+        return self.problem.gradient_moments(x)
+
     def _mixed(self, by_loss: Array) -> Array:
         with np.errstate(all="ignore"):
             return np.asarray(self.problem.probabilities[None] @ by_loss)

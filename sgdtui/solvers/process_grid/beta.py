@@ -23,7 +23,7 @@ from sgdtui.theory import switching
 
 
 def solve(task: Task) -> Solution | None:
-    survey, lines = task.survey, switching.lines(task.survey.steps)
+    survey, lines = task.survey, task.survey.steps.lines
     if lines is None or len(lines[0]) != 2 or [trap.kind for trap in survey.traps] != ["interval"]:
         return None
     (trap,), p, rate = survey.traps, survey.steps.weights, redraw_rate(task.problem)

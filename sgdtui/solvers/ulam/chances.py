@@ -30,7 +30,7 @@ def stuck(survey: Survey) -> Mask:
     low, high = survey.start.T
     if (low < high).all():
         return np.zeros(len(low), bool)
-    at_rest = (low == high) & (survey.step_length(low) == 0)
+    at_rest = (low == high) & (survey.problem.mean_square_gradient(low) == 0)
     resting = [trap.holds(low) for trap in survey.traps if trap.kind in ("point", "plateau")]
     return np.asarray(at_rest & ~np.any(resting, axis=0))
 
