@@ -66,7 +66,7 @@ def _is_random(result: Result, label: str) -> bool:
 def _in_full(run: Series, runs: Paths, chosen: int) -> Iterator[Series]:
     """Coloured by its active loss, where it has one; or else with every run's average."""
     if runs.active is None:
-        yield replace(run, label="its average", y=runs.average[chosen], style=1)
+        yield replace(run, label="running average", y=runs.average[chosen], style=1)
         yield run
         for other in np.delete(runs.average, chosen, axis=0):
             yield replace(run, label="other averages", y=other, style=None)

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from sgdtui.arrays import Array
 from sgdtui.figures import joint
-from sgdtui.figures.axes import padded, place
+from sgdtui.figures.axes import hull, padded, place
+from sgdtui.figures.contours import zero_lines
 from sgdtui.figures.figure import Axis, Figure, Heat, Mark, NothingToDraw, Series, Span, Viewport
 from sgdtui.figures.shown import label_of, mass_span, required_laws, samples, style, theory_of
 from sgdtui.law import Law, Marginal
@@ -18,6 +20,7 @@ _FEWEST_CELLS = 12
 _SMALL_SAMPLE = 10_000  # its span stops short of its far quantiles, which are noisy
 _MOST_POINTS = 16  # a law of so few is drawn as rings
 _SPIKY = 0.03  # a fifth of a normal law's mass lies where its density is below 0.2 of its peak
+_WITHIN_RIM, _RIM_CELLS = 0.9, 48
 _CRAMPED = 1 / 3  # a law that fills less of the shared axes gets its own
 
 
@@ -27,32 +30,44 @@ def solvers(result: Result) -> list[str]:
     return sorted(having, key=lambda label: _points(having[label].laws) is not None)
 
 
-def plane(result: Result, port: Viewport) -> Figure:
-    """Solvers share their axes where they can. `port.log` swaps the scale that suits the law."""
+def solver_at(result: Result, moment: float) -> str | None:
+    able = solvers(result)
+    return able[round(moment * (len(able) - 1))] if able else None
+
+
+def plane(result: Result, port: Viewport, over: tuple[Series, ...] = ()) -> Figure:
+    """Solvers share their axes where they can. `port.log` swaps the scale that suits the law.
+
+    The series in `over` are drawn too, and the axes take them in.
+    """
     names = result.theory.problem.spec.variables
     if len(names) < 2:
         raise NothingToDraw("A plane needs two variables. Try the example least-squares.")
     spans = [_span(result, replace(port, variable=each)) for each in port.pair]
-    if not (able := solvers(result)):
+    if (solver := solver_at(result, port.moment)) is None:
         raise NothingToDraw("No solver has a joint law. Turn on particles.")
-    at = round(port.moment * (len(able) - 1))
-    solver, solution = able[at], result.solvers[able[at]]
+    able, solution = solvers(result), result.solvers[solver]
     if port.span:
         spans = [port.span, _zoomed(result.solvers[able[0]].laws, port, *spans)]
     elif _points(solution.laws) is None:
         alone = replace(result, solvers={solver: solution})
         own = [_span(alone, replace(port, variable=each)) for each in port.pair]
         spans = own if (np.ptp(own, axis=1) < _CRAMPED * np.ptp(spans, axis=1)).any() else spans
+    for each in () if port.span else over:
+        ends = ((float(np.nanmin(x)), float(np.nanmax(x))) for x in (each.x, each.y))
+        spans = [hull([span, padded(*more)]) for span, more in zip(spans, ends, strict=True)]
     across, up = (Axis(names[each], *span) for each, span in zip(port.pair, spans, strict=True))
     wells = theory_of(result, solver).minimisers[:, port.pair].tolist()
-    title = label_of(solver, solution) + f", {at + 1}/{len(able)}" * (len(able) > 1)
-    figure = Figure(across, up, (), tuple(Mark("minimiser", x, y=y) for x, y in wells), title=title)
+    title = label_of(solver, solution) + f", {able.index(solver) + 1}/{len(able)}" * (len(able) > 1)
+    figure = Figure(
+        across, up, over, tuple(Mark("minimiser", x, y=y) for x, y in wells), title=title
+    )
     if (points := _points(solution.laws)) is not None:
         x, y = points[list(port.pair)]
         rings = Series("", x, y, style(result, port, solver), "rings", solver)
         where = (place(v[0], (s[1] - s[0]) / 100) for v, s in zip((x, y), spans, strict=True))
         note = f"a point: ({', '.join(where)})" if len(x) == 1 else f"{len(x)} points"
-        return replace(figure, series=(rings,), note=note)
+        return replace(figure, series=(rings, *over), note=note)
     x, y, mass = _binned(solution, port, *spans)
     seen = float(mass.sum())
     notes = [f"{seen:.0%} in view"] * (seen < 0.99)
@@ -60,6 +75,24 @@ def plane(result: Result, port: Viewport) -> Figure:
     values = mass / max(mass.max(), 1e-300)
     heat = Heat(x, y, values, _scale(values, port.log), fades=True, is_mass=True, solver=solver)
     return replace(figure, heat=heat, note="; ".join(notes))
+
+
+@lru_cache(maxsize=8)
+def outline(result: Result, solver: str, pair: joint.Pair) -> Series | None:
+    """The rim of the densest region that holds most of a solver's law; or else its points."""
+    solution, port = result.solvers[solver], Viewport(_RIM_CELLS, rows=_RIM_CELLS, variable=pair[0])
+    if solver not in solvers(result):
+        return None
+    if (points := _points(solution.laws)) is not None:
+        return Series("", points[pair[0]], points[pair[1]], None, "rings")
+    alone, port = replace(result, solvers={solver: solution}), replace(port, partner=pair[1])
+    x, y, mass = _binned(solution, port, *(_span(alone, replace(port, variable=k)) for k in pair))
+    falling = np.sort(mass, axis=None)[::-1]
+    level = falling[min(falling.cumsum().searchsorted(_WITHIN_RIM), np.count_nonzero(mass) - 1)]
+    # Empty cells all round close the lines, and a cell's value lies at its centre.
+    rows, columns = zero_lines(np.pad(mass, 1) - 0.999 * level).T - 0.5
+    across, up = x[0] + columns * (x[1] - x[0]), y[0] + rows * (y[1] - y[0])
+    return Series(f"({_WITHIN_RIM:.0%})", across, up, None, "path") if len(rows) else None
 
 
 def _span(result: Result, port: Viewport) -> Span:

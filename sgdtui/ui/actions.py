@@ -31,16 +31,8 @@ PANELS: tuple[Focus, ...] = ("problem", "solvers", "plot", "checks")
 _FORMS: tuple[Focus, ...] = ("problem", "solvers")
 _LISTS: tuple[Focus, ...] = (*_FORMS, "checks")
 _FAR = 10**6
-_SHOWN = {
-    "left": "←",
-    "right": "→",
-    "up": "↑",
-    "down": "↓",
-    "escape": "Esc",
-    "pageup": "PgUp",
-    "pagedown": "PgDn",
-    "delete": "Del",
-}
+_ARROWS = {"left": "←", "right": "→", "up": "↑", "down": "↓"}
+_SHOWN = {"escape": "Esc", "pageup": "PgUp", "pagedown": "PgDn", "delete": "Del"}
 
 Run = Callable[["Shell"], None]
 
@@ -201,14 +193,14 @@ ACTIONS = (
     Action({"s": files.save}, "Save the session", hint="save"),
     Action({"S": files.save_as}, "Save under another name"),
     Action({"o": files.open_session}, "Open an example or a file", hint="open"),
-    Action({"N": files.new_session}, "Start a new session from typed losses"),
+    Action({"N": files.new_session}, "Start a new session from typed losses", hint="new"),
     Action({"e": files.export_results}, "Export the results", hint="export"),
     Action({"E": partial(files.export_results, pictures=True)}, "Export with pictures"),
     Action(
         {"P": picture.save_picture}, "Save this plot as a picture", hint="picture", hinted=("plot",)
     ),
-    Action({"C": files.show_command}, "Show the --export command that redoes this"),
-    Action({":": manual.show_palette}, "Find a view or an action by name"),
+    Action({"C": files.show_command}, "Show the --export command that redoes this", hint="command"),
+    Action({":": manual.show_palette}, "Find a view or an action by name", hint="find"),
     Action({"?": manual.show_help}, "Show help, first for this panel", hint="help"),
     Action(dict.fromkeys(("q", "ctrl+c"), files.quit_app), "Quit", hint="quit"),
 )
@@ -233,8 +225,8 @@ def active(focus: Focus, study: bool) -> Iterator[Action]:
             yield action
 
 
-def key_names(action: Action) -> str:
-    return " ".join(map(_key_name, action.keys))
+def key_names(action: Action, ascii_only: bool = False) -> str:
+    return " ".join(_key_name(key, ascii_only) for key in action.keys)
 
 
 def where(action: Action) -> str:
@@ -244,19 +236,24 @@ def where(action: Action) -> str:
     return panels + " of the Study view" * action.study
 
 
-def footer(focus: Focus, study: bool, width: int) -> Line:
+def footer(focus: Focus, study: bool, width: int, ascii_only: bool) -> Line:
     """As many hints as fit. Help and quit always stay."""
     hints: list[Line] = []
     for action in active(focus, study):
         if action.hint and focus in action.hinted:
-            names = [_key_name(key) for key in action.keys]
-            keys = "".join(names) if set(names) <= set("←→↑↓") else names[0]
+            names = [_key_name(key, ascii_only) for key in action.keys]
+            keys = names[0]
+            if action.keys.keys() <= _ARROWS.keys():
+                spelt = "/".join(names) if len(names) < len(_ARROWS) else "Arrows"
+                keys = spelt if ascii_only else "".join(names)
             hints.append([(f" {keys}", KEY), (f" {action.hint} ", "")])
     while len(hints) > 2 and sum(map(width_of, hints)) > width:
         del hints[-3]
     return [piece for hint in hints for piece in hint]
 
 
-def _key_name(key: str) -> str:
-    parts = (_SHOWN.get(part, part.title() if len(part) > 1 else part) for part in key.split("+"))
+def _key_name(key: str, ascii_only: bool) -> str:
+    """In ASCII the arrows are spelt out, since < > and v are keys of their own."""
+    shown = _SHOWN if ascii_only else _SHOWN | _ARROWS
+    parts = (shown.get(part, part.title() if len(part) > 1 else part) for part in key.split("+"))
     return "+".join(parts)

@@ -65,9 +65,9 @@ class Board:
         return header(name, shell.session.title, status, idle, width)
 
     def _footer(self, width: int, _: int) -> Sheet:
-        text, style = self.shell.notice
+        shell, (text, style) = self.shell, self.shell.notice
         lines = [[(" ", ""), *line] for line in wrap(printable(text), width - 1, style)]
-        return Sheet(lines or [footer(self.shell.focus_on, self.shell.studying, width)])
+        return Sheet(lines or [footer(shell.focus_on, shell.studying, width, shell.ascii_only)])
 
     def _problem(self, width: int, height: int) -> Sheet:
         chances = probabilities(self.shell.session)

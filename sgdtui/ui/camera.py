@@ -12,7 +12,7 @@ from sgdtui.figures.shown import zoom_centre
 from sgdtui.figures.views import PLANE, TABS, VIEWS, Plot, View
 from sgdtui.result import Result
 from sgdtui.ui.outlook import Outlook
-from sgdtui.ui.overlays import Draw, Pin, on_log_x, with_pins
+from sgdtui.ui.overlays import Draw, Pin, on_log_x, plane_with_pins, with_pins
 
 _ZOOM = 0.5
 _PAN = 0.15
@@ -156,7 +156,7 @@ class Camera:
         log, (variable, partner) = self.view.name in self._logs, self.pair_in(result)
         port = Viewport(size[0], span, log, self.moment, styles, size[1], variable, partner)
         if plot is PLANE.plots[0]:  # its two axes go together, and its cells fit both
-            self._last[plot] = plot.draw(result, port)
+            self._last[plot] = plane_with_pins(self.pins, result, port)
             return self._last[plot]
         draw: Draw = partial(with_pins, plot.draw, self.pins)
         draw = partial(on_log_x, draw) if plot.across in self._logs else draw

@@ -90,9 +90,10 @@ def _problem(session: Session) -> Iterator[Field]:
     for name in DATA_KEYS if spec.fit else ():
         key, advice = f"problem.{name}", ProblemSpec.model_fields[name].description or ""
         value = session.get(key)
-        if not isinstance(value, dict) and (
-            value is not None or name in _FIT
-        ):  # inline data stays in its file
+        # Inline data stays in its file, and has no decimal sign to choose.
+        if name == "decimal" and value is None and isinstance(session.get("problem.data"), dict):
+            continue
+        if not isinstance(value, dict) and (value is not None or name in _FIT):
             yield Field(key, "setting", name, value, advice, _FIT.get(name))
     typed = session.get("parameters") or {}
     for name in sorted(typed, key=lambda name: name != "eta"):

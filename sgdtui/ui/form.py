@@ -10,6 +10,8 @@ from sgdtui.ui.panel import Sheet, more
 from sgdtui.ui.text import BAD, FAINT, WARY, Line, cropped, fit, wrap
 
 _NAME = 8
+_UNSET = dict.fromkeys(("steps", "time"), "stationary")
+_UNSET |= dict.fromkeys(("max_seconds", "focus", "schedule", "density"), "none")
 _SLIDER = (-4.0, 0.5)  # the powers of ten that the step size's slider spans
 
 
@@ -90,8 +92,11 @@ def value_row(field: Field, width: int) -> list[Line]:
     name = f"    {field.name:<11} " if nested else f"{field.name:<{_NAME - 1}} "
     room = width - len(name)
     if field.value is None:
-        return [[(name, ""), (fit(as_typed(field.default) or "auto", room), FAINT)]]
+        unset = as_typed(field.default) or _UNSET.get(field.name, "auto")
+        return [[(name, ""), (fit(unset, room), FAINT)]]
     text = as_typed(field.value)
+    if isinstance(field.value, float) and len(text) > room:  # a cut could hide the exponent
+        text = f"~{number(field.value, max(room - 7, 3))}"
     if field.key.startswith("parameters.") and isinstance(field.value, str):
         worked = f"{text} = {number(field.default)}"
         text = worked if len(worked) <= room else text
@@ -106,6 +111,7 @@ def solver_row(field: Field, width: int, colour: str, solution: Solution | None)
     status = solution.status if solution else "ok"
     text = ("" if solution is None else solution.detail) if status == "ok" else status
     name = f"{fit(field.name, width - 5).rstrip():<9} "
+    text = text if len(name + text) <= width - 4 else text.removesuffix(" cells")
     style = {"ok": FAINT, "not-applicable": FAINT, "failed": BAD}.get(status, WARY)
     return [[("[x] ", ""), (name, colour), (fit(text, width - 4 - len(name)), style)]]
 

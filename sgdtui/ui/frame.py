@@ -80,9 +80,9 @@ def heading(panel: str) -> Line:
     return [(f"{PANELS.index(panel) + 1} {panel.title()}", "")]
 
 
-def unfilled(panel: str, width: int, height: int) -> Sheet:
+def unfilled(panel: str, width: int, height: int, ascii_only: bool) -> Sheet:
     if panel == "header":
         return header("", "", "opening the session…", False, width)
     if panel == "footer":
-        return Sheet([footer("problem", False, width)])
+        return Sheet([footer("problem", False, width, ascii_only)])
     return Sheet(notice("starting…", width, height) if panel == "plot" else [], heading(panel))

@@ -48,7 +48,10 @@ def show_palette(shell: "Shell") -> None:
     }
     for action in active(shell.focus_on, shell.studying):
         if len(action.keys) == 1:
-            runs[action.help] = key_names(action), next(iter(action.keys.values()))
+            runs[action.help] = (
+                key_names(action, shell.ascii_only),
+                next(iter(action.keys.values())),
+            )
 
     def submit(name: str) -> None:
         if name not in runs:
@@ -66,6 +69,9 @@ def _manual(shell: "Shell", width: int) -> Iterator[Line]:
     for heading, entries in _sections(shell):
         yield from [[(heading, "bold underline")]] if heading else []
         for name, text in entries:
+            if len(name) > _NAMES:
+                yield [(name, KEY)]
+                name = ""
             for place, line in enumerate(wrap(text, width - _NAMES - 1)):
                 yield [(f"{'' if place else name:<{_NAMES}} ", KEY), *line]
         yield []
@@ -80,10 +86,12 @@ def _sections(shell: "Shell") -> Iterator[tuple[str, Entries]]:
     else:
         yield "", checks if focus == "checks" else [(view.name, view.help)]
     here = [x for x in active(focus, shell.studying) if x.panels != PANELS or x.study]
-    keys = {"Keys here": [(key_names(x), x.help) for x in here]}
+    keys = {"Keys here": [(key_names(x, shell.ascii_only), x.help) for x in here]}
     for action in sorted(ACTIONS, key=lambda each: (each.study, each.panels != PANELS)):
         if action not in here:
-            keys.setdefault(f"Keys in {where(action)}", []).append((key_names(action), action.help))
+            keys.setdefault(f"Keys in {where(action)}", []).append(
+                (key_names(action, shell.ascii_only), action.help)
+            )
     yield from keys.items()
     yield "Views", [(each.name, each.help) for each in TABS]
     yield "Methods", [(name, method.help) for name, method in METHODS.items()]

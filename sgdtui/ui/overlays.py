@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sgdtui.figures import plane
 from sgdtui.figures.axes import hull, number, place, shares, values_at
 from sgdtui.figures.figure import Axis, Figure, NothingToDraw, Series, Span, Viewport
 from sgdtui.result import Result
@@ -36,9 +37,7 @@ def with_pins(draw: Draw, pins: Sequence[Pin], result: Result, port: Viewport) -
 
     def pinned(port: Viewport) -> list[tuple[int, Pin, Figure]]:
         found = []
-        for style, pin in enumerate(pins, max(port.styles.values(), default=0) + 1):
-            if pin.result.theory.problem.spec.variables != result.theory.problem.spec.variables:
-                continue
+        for style, pin in _fitting(pins, result, port):
             with suppress(NothingToDraw):
                 old = draw(pin.result, port)
                 if _kind(old) == _kind(figure) and any(_is_of(x, pin) for x in old.series):
@@ -62,6 +61,23 @@ def with_pins(draw: Draw, pins: Sequence[Pin], result: Result, port: Viewport) -
             stems=stems or figure.stems or old.stems,
         )
     return figure
+
+
+def plane_with_pins(pins: Sequence[Pin], result: Result, port: Viewport) -> Figure:
+    """Heat maps cannot lie over one another, so a pinned law is drawn as its outline."""
+    over = [
+        replace(rim, label=f"pin {pin.label} {rim.label}".strip(), style=style)
+        for style, pin in _fitting(pins, result, port)
+        if result.theory.problem.dimension > 1
+        and (rim := plane.outline(pin.result, pin.solver, port.pair))
+    ]
+    return plane.plane(result, port, tuple(over))
+
+
+def _fitting(pins: Sequence[Pin], result: Result, port: Viewport) -> list[tuple[int, Pin]]:
+    """Those that have the result's variables, each with its style."""
+    names, first = result.theory.problem.spec.variables, max(port.styles.values(), default=0) + 1
+    return [x for x in enumerate(pins, first) if x[1].result.theory.problem.spec.variables == names]
 
 
 def on_log_x(draw: Draw, result: Result, port: Viewport) -> Figure:

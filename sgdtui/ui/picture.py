@@ -1,6 +1,8 @@
 """The plot on screen as a picture for a paper, with its zoom, scales and pins."""
 
 import os
+import re
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sgdtui.errors import InputError
@@ -55,4 +57,5 @@ def _figure(shell: "Shell") -> Figure:
     live, camera = shell.live, shell.camera
     if live.fault or not (live.finished and live.result):
         raise NothingToDraw(live.fault or "not solved yet; press Enter again when it is")
-    return camera.figure(camera.plots[0], live.result, _SIZE, solver_styles(shell.session))
+    figure = camera.figure(camera.plots[0], live.result, _SIZE, solver_styles(shell.session))
+    return replace(figure, title=re.sub(r", \d+/\d+$", "", figure.title))  # paper has no next

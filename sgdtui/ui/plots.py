@@ -80,12 +80,13 @@ def beside(blocks: list[list[Line]], width: int, height: int) -> list[Line]:
     return [list(chain(*row)) for row in zip(*columns, strict=True)]
 
 
-def choices(names: list[str], chosen: str) -> Line:
-    """The plots that `m` goes through."""
-    return [
-        ("m:", "default"),
-        *((f" {x}", "bold default" if x == chosen else FAINT) for x in names),
-    ]
+def choices(names: list[str], chosen: str, width: int) -> Line:
+    """The plots that `m` goes through; or, where they do not fit, the place among them."""
+    line: Line = []
+    for name in names:
+        line += [(", ", FAINT)] * bool(line) + [(name, "bold" if name == chosen else FAINT)]
+    short = [(chosen, "bold"), (f" {names.index(chosen) + 1}/{len(names)}", FAINT)]
+    return [("m: ", ""), *(line if width_of(line) + 9 <= width else short)]
 
 
 def tabs(camera: Camera, width: int) -> Line:
@@ -108,7 +109,7 @@ def _footnote(camera: Camera, live: Live, figure: Figure | None, width: int) -> 
     elif camera.dimension > 1 and figure and camera.view is not FIT and not camera.view.needs:
         parts.append([("x: next variable", "default")])
     if len(camera.plots) > 1:
-        parts.append(choices([plot.name for plot in camera.offered], camera.plots[0].name))
+        parts.append(choices([plot.name for plot in camera.offered], camera.plots[0].name, width))
     if camera.zoom:
         parts.append([("zoomed: 0 resets", "default")])
     if figure:

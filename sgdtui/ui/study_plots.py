@@ -12,7 +12,7 @@ from sgdtui.figures.quantities import CLASSES, Quantity
 from sgdtui.ui.chart import CROSS, GUTTER, chart
 from sgdtui.ui.panel import Sheet
 from sgdtui.ui.plots import ROOM_FOR_ALL, beside, choices, padded, tabs
-from sgdtui.ui.text import FAINT, WARY, Line, fit, flow, notice
+from sgdtui.ui.text import FAINT, WARY, Line, fit, flow, notice, width_of
 
 if TYPE_CHECKING:
     from sgdtui.ui.shell import Shell
@@ -43,7 +43,7 @@ def study_sheet(shell: "Shell", width: int, height: int) -> Sheet:
     else:
         body = _diagram(shell, scene, name, width, height - 1) + readout
     stale = [] if shell.studies.holds(shell.session) else [("out of date  ", WARY)]
-    return Sheet(body, title, stale + choices(names, name))
+    return Sheet(body, title, stale + choices(names, name, width - width_of(stale)))
 
 
 def _diagram(shell: "Shell", scene: Scene, name: str, width: int, height: int) -> list[Line]:
@@ -105,7 +105,7 @@ def _readout(scene: Scene, point: int, diagram: str) -> list[Line]:
     for each in dict.fromkeys(wanted):
         value = each.of(study.row(point, each.solver))
         if each.column == "regime":
-            items.append([(CLASSES[int(value)], "")])
+            items += [[(CLASSES[int(value)], "")]] * (row.laws < 2)
         elif not math.isnan(value):
             items.append([(f"{each.name} ", FAINT), (number(value, 4), "")])
     if row.laws > 1:

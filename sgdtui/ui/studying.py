@@ -84,6 +84,7 @@ def open_point(shell: "Shell") -> None:
     shell.apply(dict(plan.changes(point)))
     viewing.show(shell, VIEWS[0])
     shell.focus_panel("problem")
+    shell.form.select(f"parameters.{plan.keys[0].removeprefix('parameters.')}")
     shell.say(f"Opened {caption(plan, point)}. V goes back to the study.")
 
 

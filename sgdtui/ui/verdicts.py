@@ -172,7 +172,7 @@ def _rounded(value: float, error: float) -> str:
 def _column(title: str, cells: list[Line], least: int = 0) -> list[Line]:
     # Wide enough for most figures, so that the columns keep still while a key is held.
     width = max(len(title), *map(width_of, cells), least, 6 * (title in DISTANCES.values()))
-    return [cropped(cell, width) for cell in ([(title, FAINT)], *cells)]
+    return [cropped(cell, width) for cell in ([(title, f"underline {FAINT}")], *cells)]
 
 
 def _name(result: Result, label: str, law: int | None) -> str:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from sgdtui.errors import InputError
 from sgdtui.figures.axes import number
+from sgdtui.figures.plane import solver_at
 from sgdtui.figures.views import PLANE, STUDY, TABS, VIEWS, View
 from sgdtui.result import Result
 from sgdtui.ui.chart import GUTTER
@@ -56,7 +57,7 @@ def toggle_cursor(shell: "Shell") -> None:
     shell.camera.cursor = 0.5 if shell.camera.cursor is None else None
     if shell.camera.cursor is not None:
         shell.focus_panel("plot")
-        shell.say("← → move the cursor, < > move it further, ↑ zooms in on it, and c hides it.")
+        shell.say("Left and Right move the cursor, < > move it further, Up zooms in, c hides it.")
 
 
 def move_cursor(shell: "Shell", columns: int) -> None:
@@ -71,11 +72,13 @@ def move_cursor(shell: "Shell", columns: int) -> None:
 
 
 def pin(shell: "Shell") -> None:
-    """The solver under the cursor in its panel, or else the reference."""
+    """The solver under the cursor in its panel, or else the one in the plane, or the reference."""
     result, pins = _result(shell), shell.camera.pins
     if not shell.live.finished or shell.live.fault:
         raise InputError("", "Only a finished answer can be pinned; wait for 'solved'.")
     solver = shell.form.field.name if shell.focus_on == "solvers" else ""
+    if solver not in result.solvers and shell.camera.view is PLANE:
+        solver = solver_at(result, shell.camera.moment) or ""
     solver = solver if solver in result.solvers else result.reference or ""
     if solver not in result.solvers:
         raise InputError("", "There is no law to pin.")

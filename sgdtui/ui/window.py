@@ -144,7 +144,9 @@ class Window(App[None], inherit_bindings=False):
             await self.on_event(self._early.pop(0))
 
     def _sheet(self, panel: str, width: int, height: int) -> Sheet:
-        return (self.shell.board.sheet if self.shell else unfilled)(panel, width, height)
+        if self.shell:
+            return self.shell.board.sheet(panel, width, height)
+        return unfilled(panel, width, height, self.ascii_only)
 
     def _paint(self) -> None:
         if not self.pace.ready:  # keys and answers go on, and the next frame shows the newest

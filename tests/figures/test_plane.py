@@ -141,3 +141,15 @@ def test_a_study_offers_each_variables_figures():
     found = {each.name: each.of(study.row(0, "gaussian")) for each in quantities(plain)}
     assert (found["mean in y"], found["variance in y"]) == pytest.approx((4, 0.45))
     assert opening(plain).name == "Plane"
+
+
+def test_an_outline_holds_nine_tenths_of_a_normal_law():
+    """Independent variables of variance eta/2 and 2·eta: the rim is the ellipse χ²₂ = 2 log 10."""
+    losses = [f"((x-{a})^2 + (y-{b})^2)/2" for a in (-1, 1) for b in (-2, 2)]
+    result = sgdtui.run(session(losses, 0.01, {"gaussian": {}}, variables=["x", "y"]))
+    rim = plane.outline(result, "gaussian", (1, 0))
+    squares = rim.x**2 / 0.02 + rim.y**2 / 0.005
+    assert np.nanmedian(squares) == pytest.approx(2 * np.log(10), rel=0.1)
+    assert np.nanmax(np.abs(rim.x)) == pytest.approx(np.sqrt(0.04 * np.log(10)), rel=0.15)
+    far = replace(rim, x=rim.x + 5)
+    assert plane.plane(result, PORT, (far,)).x.high > 5

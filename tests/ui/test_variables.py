@@ -43,3 +43,11 @@ def test_keys_pick_the_variables_and_the_solver(drive):
         assert app.camera.pair == (0, 1)
 
     drive(script, "least-squares")
+
+
+def test_a_pin_in_the_plane_is_the_outline_of_the_solver_on_show(drive):
+    async def script(user, app):
+        await user.solved(")", "f", "right")
+        assert "pin particles eta=0.05 (90%)" in user.screen
+
+    drive(script, "least-squares")
