@@ -225,6 +225,8 @@ def furthest(a: Sequence[Law], b: Sequence[Law]) -> Distances:
     if len(pairs) > 1:
         bulk = max(np.abs(ours.quantile(np.array([0.01, 0.99]))).max() for ours, _ in pairs)
         found[found[:, 3] <= _SAME_POINT * bulk, :3] = 0.0
+    if min(law.tail_index for law in (*a, *b)) <= 1:  # it would only tell where the grids end
+        found[:, 3] = math.nan
     return Distances(*found.max(axis=0).tolist())
 
 

@@ -2,17 +2,21 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sgdtui_kernels import transitions
 
-from sgdtui.arrays import Array, Indices
+from sgdtui.arrays import Array, Indices, Mask
 from sgdtui.solvers.ulam.grid import Grid
+from sgdtui.solvers.ulam.work import Work, finished, side_by_side
 from sgdtui.theory.survey import Survey
 
-_VALUES_AT_ONCE = 1 << 15
+_VALUES_AT_ONCE = 1 << 16
+_VALUES_IN_A_STRIP = 1 << 19  # for one thread, between two chances to stop
+_FEWEST_CELLS = 16
 _LEAST_SEGMENTS = 2048  # so that the parabolas match any smooth map to about 1e-10 of the grid
 
 
@@ -39,35 +43,61 @@ def snap(survey: Survey) -> float:
 
 
 def assemble(survey: Survey, grid: Grid, closed: bool = True, absorbing: bool = False) -> Chain:
+    return finished(assembling(survey, grid, closed, absorbing, 1))
+
+
+def assembling(
+    survey: Survey, grid: Grid, closed: bool, absorbing: bool, threads: int
+) -> Work[Chain]:
     """The rows of the active cells. Mass leaves the grid only if it is not `closed`.
 
     The other cells are gaps, which mass reaches by rounding alone, unless they are `absorbing`.
     """
-    steps, size, gaps = survey.steps, len(grid.active), ~(grid.active | absorbing)
-    starts, leaks = np.zeros(size + 1, np.intp), np.zeros(size)
-    slots, cursors = np.full(size, -1, np.int32), np.zeros(len(steps.weights), np.intp)
-    capacity, filled = size * (1 + min(3 * len(steps.weights), 16)), 0
-    targets: NDArray[np.int32] = np.empty(capacity, np.int32)
-    entries: Array = np.empty(capacity)
+    steps, size = survey.steps, len(grid.active)
     first, end = int(grid.active.argmax()), size - int(grid.active[::-1].argmax())
     parts = 1 if steps.affine else math.ceil(_LEAST_SEGMENTS / (end - first))
-    while first < end:
-        stop = min(first + max(_VALUES_AT_ONCE // (parts * len(steps.weights)), 64), end)
+    length = max(_VALUES_IN_A_STRIP // (parts * len(steps.weights)), _FEWEST_CELLS)
+    strips = [range(start, min(start + length, end)) for start in range(first, end, length)]
+    starts, leaks = np.zeros(size + 1, np.intp), np.zeros(size)
+    fill = partial(_strip, survey, grid, ~(grid.active | absorbing), closed, parts, starts, leaks)
+    targets, entries = zip(*(yield from side_by_side(fill, strips, threads)), strict=True)
+    for strip in strips[1:]:  # each counted its entries from 0
+        starts[strip.start + 1 : strip.stop + 1] += starts[strip.start]
+    starts[end:] = starts[end]
+    joined = (each[0] if len(strips) == 1 else np.concatenate(each) for each in (targets, entries))
+    return Chain(grid, starts, next(joined), next(joined), leaks)
+
+
+def _strip(
+    survey: Survey,
+    grid: Grid,
+    gaps: Mask,
+    closed: bool,
+    parts: int,
+    starts: Indices,
+    leaks: Array,
+    cells: range,
+) -> tuple[NDArray[np.int32], Array]:
+    """The targets and entries of some rows. Their `starts` and `leaks` are filled in."""
+    steps, size, maps = survey.steps, len(gaps), len(survey.steps.weights)
+    slots, cursors = np.full(size, -1, np.int32), np.zeros(maps, np.intp)
+    capacity, filled, first = size + len(cells) * min(3 * maps, 256), 0, cells.start
+    targets: NDArray[np.int32] = np.empty(capacity, np.int32)
+    entries: Array = np.empty(capacity)
+    while first < cells.stop:
+        stop = min(first + max(_VALUES_AT_ONCE // (parts * maps), _FEWEST_CELLS), cells.stop)
         nodes, segments, shares = _segments(survey, grid, first, stop, parts)
         middles = np.empty((0, 0)) if steps.affine else steps((nodes[1:] + nodes[:-1]) / 2)
-        maps = (segments, shares, steps(nodes), middles, steps.weights)
+        images = (segments, shares, steps(nodes), middles, steps.weights)
         rows = (starts, targets, entries, leaks, slots, cursors)
         done, filled = transitions.assemble(
-            grid.edges, gaps, first, *maps, closed, snap(survey), filled, *rows
+            grid.edges, gaps, first, *images, closed, snap(survey), filled, *rows
         )
         first += done
         if first < stop:
-            targets, entries = (
-                np.resize(targets, 2 * len(targets)),
-                np.resize(entries, 2 * len(entries)),
-            )
-    starts[end:] = filled
-    return Chain(grid, starts, targets[:filled], entries[:filled], leaks)
+            capacity *= 2
+            targets, entries = np.resize(targets, capacity), np.resize(entries, capacity)
+    return targets[:filled], entries[:filled]
 
 
 def _segments(

@@ -34,7 +34,7 @@ def no_law(task: Task, goal: Goal) -> Solving:
     if np.isfinite(fatal).all():
         window = fatal
     chosen = settings.domain or (None if window == fatal else task.problem.spec.domain)
-    region = Region(survey, Trap(*(chosen or window)), leaky=True)
+    region = Region(survey, Trap(*(chosen or window)), leaky=True, threads=task.threads)
     estimate = yield from reported(_shape(region, fatal, settings.cells, goal), "solving")
     level = estimate.level
     is_true_rate = _share_lost_for_good(level, fatal) > _MOSTLY

@@ -9,7 +9,7 @@ from sgdtui_kernels.refinement import prolong
 
 from sgdtui.arrays import Array, Indices, Mask
 from sgdtui.law import Marginal
-from sgdtui.solvers.ulam.chain import assemble, closed_classes, period
+from sgdtui.solvers.ulam.chain import assembling, closed_classes, period
 from sgdtui.solvers.ulam.elimination import restrict
 from sgdtui.solvers.ulam.grid import Grid
 from sgdtui.solvers.ulam.stationary import stationary
@@ -29,6 +29,7 @@ class Region:
     survey: Survey
     trap: Trap
     leaky: bool = False
+    threads: int = 1
 
     @cached_property
     def simple(self) -> bool:
@@ -143,7 +144,7 @@ def solve_on(
 ) -> Work[list[Level]]:
     """A level for each closed class on the grid. `parent`, on a coarser one, gives the guess."""
     survey, trap = region.survey, region.trap
-    chain = assemble(survey, grid, closed=not region.leaky)
+    chain = yield from assembling(survey, grid, not region.leaky, False, region.threads)
     yield
     (active,) = grid.active.nonzero()
     classes, simple = [active], region.simple

@@ -65,7 +65,7 @@ def _laws(task: Task, traps: list[Trap], goal: Goal) -> Solving:
     estimates: list[Estimate] = []
     lattices = []
     for trap in traps:
-        region = Region(survey, trap)
+        region = Region(survey, trap, threads=task.threads)
         if lattice := on_lattice(region):
             lattices.append(lattice)
             estimates.append(exact(lattice.level))

@@ -1,10 +1,12 @@
 """Long work is a generator that yields None now and then, so that it can be stopped there."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, cast
 
 from sgdtui.result import Progress
 
+S = TypeVar("S")
 T = TypeVar("T")
 Work = Generator[None, None, T]
 
@@ -17,6 +19,18 @@ def reported(work: Work[T], text: str) -> Generator[Progress, None, T]:
         except StopIteration as done:
             return cast(T, done.value)
         yield Progress(text)
+
+
+def side_by_side(function: Callable[[S], T], items: Sequence[S], threads: int) -> Work[list[T]]:
+    """The function's values, worked out `threads` at a time."""
+    if len(items) == 1:
+        return [function(items[0])]
+    values: list[T] = []
+    with ThreadPoolExecutor(threads) as pool:
+        for first in range(0, len(items), threads):
+            values += pool.map(function, items[first : first + threads])
+            yield
+    return values
 
 
 def finished(work: Work[T]) -> T:

@@ -1,6 +1,5 @@
 """A grid in the plane, and the Markov chain on its cells."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
@@ -13,7 +12,7 @@ from sgdtui.arrays import Array, Indices, Mask
 from sgdtui.problem.steps import Steps
 from sgdtui.solvers.ulam.chain import Chain
 from sgdtui.solvers.ulam.grid import whole
-from sgdtui.solvers.ulam.work import Work
+from sgdtui.solvers.ulam.work import Work, side_by_side
 
 _TILES = 32  # along the longer side, at most
 
@@ -64,11 +63,7 @@ def assemble(steps: Steps, mesh: Mesh, threads: int) -> Work[Chain]:
         columns // mesh.tile, np.arange(0, _TILES + 1, 1 if len(columns) > 1 << 14 else _TILES)
     )
     strips = [slice(*pair) for pair in pairwise(bounds.tolist()) if pair[1] > pair[0]]
-    parts: list[tuple[Any, ...]] = []
-    with ThreadPoolExecutor(threads) as pool:
-        for first in range(0, len(strips), threads):
-            parts += pool.map(partial(_strip, steps, mesh, states), strips[first : first + threads])
-            yield
+    parts = yield from side_by_side(partial(_strip, steps, mesh, states), strips, threads)
     counts, targets, entries, leaks = (np.concatenate(each) for each in zip(*parts, strict=True))
     line = whole(np.arange(len(columns) + 1.0))
     return Chain(line, np.concatenate([[0], np.cumsum(counts)]), targets, entries, leaks)
