@@ -73,6 +73,7 @@ class Frame:
     marginal: Marginal
     distance: float = math.nan  # Wasserstein-1, to the solver's stationary law
     free_energy: float = math.nan
+    variable: int = 0  # the one that is followed
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +84,7 @@ class Paths:
     x: Array
     average: Array
     active: Indices | None = None  # the process's loss at each moment, by its place in the list
+    variable: int = 0  # the one that is followed
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from sgdtui.figures.laws import density_of
 from sgdtui.figures.shown import (
     Shown,
     clock,
-    first_only,
+    followed,
     landmarks,
     mass_span,
     missing,
@@ -27,9 +27,10 @@ from sgdtui.result import Frame, Result
 
 def laws(result: Result, port: Viewport) -> Figure:
     """The laws at one moment, on axes that suit the whole film."""
-    films, note = _films(result), first_only(result, port)
-    port = replace(port, variable=0)
+    films = _films(result, port)
     solver, film = next(iter(films.items()))
+    variable, note = followed(result, port, [film[0].variable])
+    port = replace(port, variable=variable)
     now, (unit, ticks) = _now(result, port), clock(result, films)
     theory = theory_of(result, solver)
     shown = []
@@ -47,7 +48,7 @@ def laws(result: Result, port: Viewport) -> Figure:
     solution, limits = result.solvers[solver], []
     if solution.laws and solution.moment is None:
         heavy = any(each.heavy for each in shown_laws(result, port))
-        limits = [replace(shown[0], marginal=mixture(solution.laws), heavy=heavy)]
+        limits = [replace(shown[0], marginal=mixture(solution.laws, variable), heavy=heavy)]
     # With no limit the law may spread without bound, and the axes must follow it.
     some: Sequence[Frame | Shown] = film[:: max(1, len(film) // 6)] if limits else [shown[0]]
     passed = [replace(shown[0], marginal=each.marginal, heavy=True) for each in some]
@@ -55,7 +56,7 @@ def laws(result: Result, port: Viewport) -> Figure:
     span = port.span or hull(
         [mass_span(result, each, plain) for each in (passed, limits or passed)]
     )
-    figure = density_of(shown, x_axis(theory, span), landmarks(result), port)
+    figure = density_of(shown, x_axis(theory, span, variable), landmarks(result, variable), port)
     steps = "" if solution.dynamics.continuous else f"step {now:,.0f} of {film[-1].steps:,.0f}, "
     figure = replace(figure, title=f"{steps}t = {number(now * theory.problem.eta)}")
     figure = replace(figure, note=note or figure.note)
@@ -70,7 +71,7 @@ def laws(result: Result, port: Viewport) -> Figure:
 def distance(result: Result, port: Viewport) -> Figure:
     why = "There is no stationary law to measure the distance from."
     figure = _history(result, port, lambda f: f.distance, "W1 to the stationary law", True, why)
-    unit, ticks = clock(result, _films(result))
+    unit, ticks = clock(result, _films(result, port))
     curves, fits = [], []
     for each in figure.series:
         eta = theory_of(result, each.solver).problem.eta
@@ -100,22 +101,23 @@ def frame_count(result: Result) -> int:
     return next((len(each.frames) for each in result.solvers.values() if each.frames), 0)
 
 
-def _films(result: Result) -> dict[str, tuple[Frame, ...]]:
+def _films(result: Result, port: Viewport) -> dict[str, tuple[Frame, ...]]:
     films = {label: each.frames for label, each in result.solvers.items() if each.frames}
     if not films:
         raise NothingToDraw(missing(result, "frames", "the law in time"))
-    return films
+    variable, _ = followed(result, port, {film[0].variable for film in films.values()})
+    return {label: film for label, film in films.items() if film[0].variable == variable}
 
 
 def _now(result: Result, port: Viewport) -> float:
-    film = next(iter(_films(result).values()))
+    film = next(iter(_films(result, port).values()))
     return film[round(port.moment * (len(film) - 1))].steps
 
 
 def _history(
     result: Result, port: Viewport, of: Callable[[Frame], float], label: str, log: bool, why: str
 ) -> Figure:
-    films, series = _films(result), []
+    films, series = _films(result, port), []
     unit, ticks = clock(result, films)
     for solver, frames in films.items():
         steps, values = np.array([(frame.steps, of(frame)) for frame in frames], float).T
@@ -126,6 +128,6 @@ def _history(
         raise NothingToDraw(why)
     span = port.span or (0.0, max(float(each.x[-1]) for each in series) or 1.0)
     names = result.theory.problem.spec.variables
-    label += f", in {names[0]}" * (len(names) > 1)
+    label += f", in {names[next(iter(films.values()))[0].variable]}" * (len(names) > 1)
     now = Mark("now", _now(result, port) * ticks[next(iter(films))])
     return Figure(Axis(unit, *span), fitted(label, series, log), tuple(series), (now,))

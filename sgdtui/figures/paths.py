@@ -8,7 +8,7 @@ import numpy as np
 from sgdtui.arrays import Array
 from sgdtui.figures.axes import fitted
 from sgdtui.figures.figure import Axis, Figure, NothingToDraw, Series, Span, Viewport
-from sgdtui.figures.shown import clock, first_only, missing, style, theory_of
+from sgdtui.figures.shown import clock, followed, missing, style, theory_of
 from sgdtui.result import Paths, Result, Theory
 from sgdtui.solvers.table import METHODS
 
@@ -23,6 +23,9 @@ def paths(result: Result, port: Viewport) -> Figure:
         raise NothingToDraw(missing(result, "paths", "single runs"))
     every = stops(result)
     solvers, chosen = every[round(port.moment * (len(every) - 1))]
+    variable, note = followed(result, port, {traced[label].variable for label in solvers})
+    traced = {label: runs for label, runs in traced.items() if runs.variable == variable}
+    solvers = [label for label in solvers if label in traced]
     unit, ticks = clock(result, traced)
     times = {label: runs.steps * ticks[label] for label, runs in traced.items()}
     span = port.span or (0.0, min(float(times[label][-1]) for label in solvers) or 1.0)
@@ -45,10 +48,8 @@ def paths(result: Result, port: Viewport) -> Figure:
         flow = _flow(theory_of(result, first), float(runs.x[chosen, 0]), times[first])
         guides = [Series("gradient flow", times[first], flow, _PLAIN, solver=first)]
     series = [_within(each, span, port) for each in (*guides, *series)]
-    axis = fitted(result.theory.problem.spec.variables[0], series)
-    return Figure(
-        Axis(unit, *span), axis, tuple(series), note=first_only(result, port), title=title
-    )
+    axis = fitted(result.theory.problem.spec.variables[variable], series)
+    return Figure(Axis(unit, *span), axis, tuple(series), note=note, title=title)
 
 
 def stops(result: Result) -> list[tuple[list[str], int]]:

@@ -119,9 +119,11 @@ def marks_of(theories: Sequence[Theory], variable: int = 0) -> tuple[Mark, ...]:
     )
 
 
-def first_only(result: Result, port: Viewport) -> str:
-    """The note for a view whose data follow one variable alone."""
-    return f"only {result.theory.problem.spec.variables[0]} is followed" * bool(port.variable)
+def followed(result: Result, port: Viewport, variables: Collection[int]) -> tuple[int, str]:
+    """Of the variables that frames or paths are of, the one to show; and a note if not as asked."""
+    if port.variable in variables:
+        return port.variable, ""
+    return min(variables), f"following {result.theory.problem.spec.variables[min(variables)]}"
 
 
 def clock(result: Result, solvers: Collection[str]) -> tuple[str, dict[str, float]]:

@@ -120,9 +120,11 @@ def opening(session: Session) -> View:
     return PLANE if dimension > 1 else VIEWS[0]
 
 
-def extras(session: Session, view: View, zoom: Span | None) -> dict[str, Any]:
+def extras(session: Session, view: View, zoom: Span | None, variable: int = 0) -> dict[str, Any]:
     """The edits that make a session's solvers give what a view shows."""
     wanted: dict[str, Any] = {view.needs: view.amount}
+    if view.needs and variable:
+        wanted["follow"] = variable
     if view.refines and zoom and session.problem.dimension == 1:
         wanted["focus"] = list(zoom)
     return {

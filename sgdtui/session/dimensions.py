@@ -31,6 +31,8 @@ def require_fitting_problem(spec: ProblemSpec) -> None:
 
 def require_fitting_settings(settings: Settings, key: str, count: int, on_a_grid: bool) -> None:
     _require_entries(settings, key, count)
+    if settings.follow >= count:
+        raise InputError(f"{key}.follow", f"counts variables from 0, so {count - 1} is the most")
     if on_a_grid and math.prod(settings.cells_by_variable(count) or ()) > MAX_CELLS:
         cause = f"counts cells along each variable, and {MAX_CELLS:,} in all is the most"
         raise InputError(f"{key}.cells", cause)

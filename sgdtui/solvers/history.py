@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -57,13 +58,13 @@ def fitted_rate(times: Array, apart: Array, error: float) -> float:
 def _frames(
     module: Any, task: Task, solution: Solution, stationary: Solution
 ) -> Iterator[Solution | Progress]:
-    limit = mixture(stationary.laws) if stationary.laws else None
+    limit = cache(partial(mixture, stationary.laws)) if stationary.laws else None
     horizon = task.survey.settling_steps if task.exact_moment is None else task.exact_moment
     steps = moments(horizon, task.settings.frames, whole=not task.dynamics.continuous)
     frames: list[Frame] = []
     for item in module.evolve(task, steps):
         if isinstance(item, Frame):
-            distance = distances(item.marginal, limit).w1 if limit else np.nan
+            distance = distances(item.marginal, limit(item.variable)).w1 if limit else np.nan
             frames.append(replace(item, marginal=_thinned(item.marginal), distance=distance))
         yield Progress("evolving from the start", len(frames) / len(steps))
     rate = math.nan

@@ -47,6 +47,9 @@ class Settings(ByVariable):
         0, ge=0, le=1000, description="Also give the law at up to this many moments on the way."
     )
     paths: Whole = Field(0, ge=0, le=100, description="Also give this many single runs.")
+    follow: Whole = Field(
+        0, ge=0, description="The variable that frames and paths show, counted from 0."
+    )
     density: Formula | None = Field(
         None, description="The conjectured density, as a formula. It need not be normalised."
     )

@@ -8,7 +8,7 @@ from sgdtui.solvers.settings import Settings
 
 _PARTICLES = "sgdtui.solvers.particles"
 _IN_TIME = ("steps", "time", "frames")
-_RUNS = ("count", "seed", "steps", "time", "frames", "paths", "keep")
+_RUNS = ("count", "seed", "steps", "time", "frames", "paths", "follow", "keep")
 
 
 @dataclass(frozen=True)
@@ -171,7 +171,7 @@ METHODS = {
             "gd",
             "sgdtui.solvers.descent",
             "Gradient descent on F: the points or cycles that it reaches from the start.",
-            ("steps", "time", "paths"),
+            ("steps", "time", "paths", "follow"),
             dynamics="gd",
             space="sgdtui.solvers.space.descent",
         ),
@@ -179,7 +179,7 @@ METHODS = {
             "flow",
             "sgdtui.solvers.descent",
             "The gradient flow of F: the points that it reaches from the start.",
-            ("steps", "time", "paths"),
+            ("steps", "time", "paths", "follow"),
             dynamics="flow",
             space="sgdtui.solvers.space.descent",
         ),

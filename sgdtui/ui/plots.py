@@ -106,7 +106,7 @@ def _footnote(camera: Camera, live: Live, figure: Figure | None, width: int) -> 
     parts: list[Line] = [[("out of date", WARY)]] if live.result and live.stale else []
     if camera.view is PLANE:
         parts.append([("x y: variables  ( ): solver", "default")] * (camera.dimension > 1))
-    elif camera.dimension > 1 and figure and camera.view is not FIT and not camera.view.needs:
+    elif camera.dimension > 1 and figure and camera.view is not FIT:
         parts.append([("x: next variable", "default")])
     if len(camera.plots) > 1:
         parts.append(choices([plot.name for plot in camera.offered], camera.plots[0].name, width))

@@ -206,7 +206,8 @@ class Shell:
     def _request(self) -> None:
         view, self.camera.methods = self.camera.view, methods_on(self.session)
         self.camera.dimension = self.session.problem.dimension
-        self.link.want(self.session, extras(self.session, view, self.camera.zoom), view.needs)
+        wanted = extras(self.session, view, self.camera.zoom, self.camera.pair[0])
+        self.link.want(self.session, wanted, view.needs)
         if self.session.study is None:
             self.studies.forget()
         elif self.studying and not self.camera.held:  # so that other views keep all the cores

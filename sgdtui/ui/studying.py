@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _REMOVE = "no study"
 _RANGE = "FROM TO COUNT, then log to spread by ratio; or values with commas between them."
-_UNSTUDIED = ("frames", "paths")
+_UNSTUDIED = ("frames", "paths", "follow")
 _LEAPS = 10  # across a diagram
 
 

@@ -84,7 +84,8 @@ def test_a_line_is_unbroken_on_a_small_screen_without_colour():
 def test_zooming_follows_the_mass():
     figure = plane.plane(on_a_line(), replace(PORT, span=(1.5, 1.7)))
     assert 5.3 < figure.y.low < 5.6 < 6 < figure.y.high < 6.3
-    assert figure.note == f"{(min(figure.y.high, 6.1) - max(figure.y.low, 5.5)) / 6:.0%} in view"
+    share = (min(figure.y.high, 6.1) - max(figure.y.low, 5.5)) / 6  # 9.5%, which rounds either way
+    assert figure.note in {f"{share + slack:.0%} in view" for slack in (-1e-4, 1e-4)}
 
 
 def test_a_sample_gives_any_pair():

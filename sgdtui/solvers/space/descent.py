@@ -153,17 +153,18 @@ def _noise(space: Space) -> float:
 
 
 def _trace(task: Task[Space], starts: Array) -> Generator[Progress, None, Paths | None]:
-    """The first variable of single runs."""
+    """One variable of single runs."""
     if not task.settings.paths:
         return None
     space, x = task.survey, np.resize(starts.T, (task.settings.paths, len(starts))).T
     horizon = min(space.settling_steps, 10_000) if task.exact_moment is None else task.exact_moment
     steps = np.linspace(0, horizon, _MOMENTS + 1)
     steps = np.unique(steps if task.dynamics.continuous else steps.round())
-    places = [x[0]]
+    followed = task.settings.follow
+    places = [x[followed]]
     for gap in np.diff(steps):
         x = yield from orbits.advance(space, x, gap)
-        places.append(x[0])
+        places.append(x[followed])
     runs = np.array(places).T
     areas = np.cumsum((runs[:, 1:] + runs[:, :-1]) / 2 * np.diff(steps), axis=1)
-    return Paths(steps, runs, np.hstack([runs[:, :1], areas / steps[1:]]))
+    return Paths(steps, runs, np.hstack([runs[:, :1], areas / steps[1:]]), variable=followed)
