@@ -49,8 +49,9 @@ def path(key: str) -> list[str]:
         raise InputError(key, "is nested too deeply")
     if [part.strip().lower() for part in parts[:2]] == ["study", "vary"] and parts[2:]:
         varied = [part.strip(" \"'") for part in parts[2:]]
+        has_range = is_numeric if varied[-1].lower() in _RANGE_WORDS else _is_one_number
         is_inner = varied[-1].lower() in _RANGE_WORDS or _INDEX.fullmatch(varied[-1])
-        cut = -1 if is_inner and varied[1:] and _is_one_number(".".join(varied[:-1])) else None
+        cut = -1 if is_inner and varied[1:] and has_range(".".join(varied[:-1])) else None
         parts[2:] = [".".join(varied[:cut]), *(varied[-1:] if cut else [])]
     trail: list[str] = []
     for part in parts:
