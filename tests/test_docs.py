@@ -3,25 +3,20 @@
 import json
 import re
 import tomllib
-from pathlib import Path
 
 import pytest
+from manual import PAGES, ROOT, blocks, page, shrinking
 
 import sgdtui
 from sgdtui import cli, export, law, result
 from sgdtui.export import tables
-from sgdtui.problem import formula, spec
-from sgdtui.session import dimensions, examples, files, schema
+from sgdtui.problem import data, formula, spec
+from sgdtui.problem.reader import file
+from sgdtui.session import dimensions, examples, files, schema, study_table
 from sgdtui.session.study_table import StudyTable
 from sgdtui.solvers.settings import COMMON, Settings
 from sgdtui.solvers.table import METHODS
 from sgdtui.study.columns import header
-
-ROOT = Path(__file__).parents[1]
-
-
-def page(name):
-    return (ROOT / name).read_text(encoding="utf-8")
 
 
 def rows(name, heading):
@@ -37,10 +32,6 @@ def quoted(text):
 
 def names(name, heading):
     return {word for row in rows(name, heading) for word in quoted(row[0])}
-
-
-def blocks(name, language):
-    return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
 
 
 @pytest.mark.parametrize(
@@ -80,14 +71,29 @@ def test_limits():
         "Parameters": schema.MAX_PARAMETERS,
         "Observables": schema.MAX_OBSERVABLES,
         "Solvers": schema.MAX_SOLVERS,
+        "Keys that a study varies": study_table.MAX_KEYS,
+        "Points in a study": study_table.MAX_POINTS,
     }
+    assert {
+        "Size of a file": f"{file.MAX_BYTES >> 30} GB",
+        "Rows": f"{data.MAX_ROWS:,}",
+        "Columns": f"{data.MAX_COLUMNS:,}",
+        "Features, or variables": f"{spec.MAX_FEATURES:,}",
+        "Rows times columns, and rows times variables": f"{data.MAX_CELLS:,}",
+    }.items() <= dict(rows("data", "Limits")).items()
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/sessions.md"])
-def test_the_sessions_shown_run(name):
-    (text,) = blocks(name, "toml")
-    found = sgdtui.run(sgdtui.load(tomllib.loads(text), **{"solvers.particles.count": 2000}))
-    assert {solution.status for solution in found.solvers.values()} == {"ok"}
+@pytest.mark.parametrize("name", [name for name in PAGES if blocks(name, "toml")])
+def test_the_sessions_shown_run(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "measurements.csv").write_text("time,signal\n0,2.1\n1,1.1\n2,0.8\n")
+    for typed in map(tomllib.loads, blocks(name, "toml")):
+        whole = typed if "problem" in typed else files.read(examples()["quadratic"]) | typed
+        session = sgdtui.load(whole, **shrinking(sgdtui.load(whole)))
+        found = sgdtui.run(session.at(0) if session.study else session)
+        statuses = {solution.status for solution in found.solvers.values()}
+        assert "ok" in statuses
+        assert statuses <= {"ok", "unconverged"}  # as a shrunk grid may be
 
 
 def test_options_and_files():
@@ -127,6 +133,17 @@ def test_the_python_page():
         assert set(quoted(fields)) <= {*dir(kind), *kind.__annotations__}
 
 
-def test_the_readmes_links_lead_somewhere():
-    links = re.findall(r"\]\(([^)#]+)", page("README.md"))
-    assert [link for link in links if not (ROOT / link).exists()] == []
+@pytest.mark.parametrize("name", PAGES)
+def test_links_lead_somewhere(name):
+    for path, _, anchor in (
+        link.partition("#") for link in re.findall(r"\]\((\S+?)\)", page(name))
+    ):
+        target = (ROOT / name).parent / path if path else ROOT / name
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", page(target), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings]
+
+
+def test_the_readme_lists_every_page():
+    assert [name for name in PAGES[1:] if f"]({name})" not in page("README.md")] == []
