@@ -50,7 +50,7 @@ def cache(expected, home, monkeypatch):
     monkeypatch.delenv("XDG_CACHE_HOME")
     loaded = [name.partition(".")[2] for name in sys.modules if name.startswith("sgdtui_kernels.")]
     root = home / ".cache" / "sgdtui" / cache_folder().parent.name
-    for module in {*loaded} - {"inline", "simpson"}:
+    for module in {*loaded} - {"generated", "simpson"}:
         shutil.copytree(cache_folder(module), root / cache_folder(module).name)
     return root
 
