@@ -66,6 +66,41 @@ def summarise(
         out[2, j] = top + (top - beside) / 2 if beside > -math.inf else top
 
 
+@kernel("void(f8[:, ::1], f8[::1], f8[::1], i8, i8, f8, f8[:, ::1])")
+def judge(
+    panels: Array, edges: Array, heights: Array, first: int, last: int, limit: float, out: Array
+) -> None:
+    """Fill `out` with each panel's part of the CDF's error, its pieces, and their urgency.
+
+    The rows of `panels` are their shares of the mass, how far each log-density lies below the whole
+    (infinite if beyond floats), its range, and the last Legendre terms of A and of B. The outermost
+    wells are in panels `first` and `last`, and an error over `limit` has a panel cut up.
+    """
+    count, below, above = len(edges) - 1, 0.0, 0.0
+    for j in range(count - 1, -1, -1):
+        above += panels[0, j]
+        out[0, j] = above
+    for j in range(count):
+        share, depth, span = panels[0, j], panels[1, j], panels[2, j]
+        half, below = (edges[j + 1] - edges[j]) / 2, below + share
+        rough_a = panels[3, j] if panels[3, j] < 1 else 1.0
+        rough_b = panels[4, j] * half if panels[4, j] * half < 1e300 else 1e300
+        # An error in B tilts all that lies on one side of the panel against all on the other.
+        lever = below if below < out[0, j] else out[0, j]
+        error = rough_a * share + min(rough_b, 1e3) * lever
+        # Nodes are rounded to floats, and no splitting takes that noise away.
+        grain = np.spacing(max(-edges[j], edges[j + 1])) / half
+        noise = 4 * grain * (span + 1) + 1e-14 * abs(heights[j + 1] - heights[j])
+        tilt = max(rough_b - noise, 0.0) * (1.0 if first <= j < last else lever)
+        excess = (rough_a - noise) * share + tilt
+        steep = min(span / min(max(4 + depth / 2, 4.0), 32.0), 16.0) if depth < math.inf else 0.0
+        pieces, urgency = 4.0 if excess > limit else 1.0, max(excess, 0.0)
+        if steep > 1:
+            error += share * min(1e-9 * steep**8, 1.0)
+            pieces, urgency = max(pieces, np.ceil(1.5 * steep)), max(urgency, share)
+        out[0, j], out[1, j], out[2, j] = error, 1.0 if grain > 1 / 256 else pieces, urgency
+
+
 @helper
 def _piece(powers: Array, j: int, ceiling: float, first: float, length: float) -> float:
     """∫ exp(polynomial j) over [first, first + length], by the three-point rule."""

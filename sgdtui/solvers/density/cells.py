@@ -15,6 +15,8 @@ from sgdtui.solvers.density.quadrature import DEPTH, NODES, TO_LEGENDRE, Profile
 DEFAULT_CELLS = 2048
 
 _TO_POWERS = np.array([np.pad(legendre.leg2poly(np.eye(16)[k]), (0, 15 - k)) for k in range(16)])
+_THREE = np.ones(3)  # a product sums short rows many times quicker than `sum`
+_GAPS = np.diff(NODES, prepend=NODES[-1] - 2)
 _HEAVY_END = 1e-8
 _MOST_HALVINGS = 150  # further out, the squares of distances could overflow
 _FAINT = 1e-30  # the grid stops where the tail is this small a share of the outermost well
@@ -32,7 +34,7 @@ def on_cells(profile: Profile, count: int, marks: Array) -> tuple[Marginal, Arra
     first, last = _extent(profile)
     edges = _edges(profile, first, last, count, marks)
     parts = _thirds(profile, first, last, edges)
-    mass = parts.sum(axis=1)
+    mass = parts @ _THREE
     slack = bowing(parts)
     drift = abs(mass.sum() / profile.mass[first:last].sum() - 1)
     outside = (profile.mass[:first].sum(), profile.mass[last:].sum())
@@ -45,7 +47,7 @@ def on_cells(profile: Profile, count: int, marks: Array) -> tuple[Marginal, Arra
 
 def bowing(parts: Array) -> Array:
     """How far the CDF strays from a straight line in each cell, from the masses of its thirds."""
-    mass = parts.sum(axis=1)
+    mass = parts @ _THREE
     bow = np.maximum(np.abs(parts[:, 0] - mass / 3), np.abs(parts[:, 2] - mass / 3))
     # Between the thirds it can stray further, and the more so the more lopsided the cell.
     return np.asarray(np.minimum(mass, bow * (1.25 + 3 * bow / np.maximum(mass, 1e-300))))
@@ -83,7 +85,7 @@ def snapped(edges: Array, marks: Array) -> Array:
 
 def _distinct(edges: Array) -> Array:
     """Edges that rounding has merged would make atoms, so the widest cells are halved instead."""
-    distinct = np.unique(edges)
+    distinct = edges if (edges[1:] > edges[:-1]).all() else np.unique(edges)
     while 1 < len(distinct) < len(edges):
         widths = np.diff(distinct)
         widest = np.argsort(-widths)[: len(edges) - len(distinct)]
@@ -144,7 +146,8 @@ def _edges(profile: Profile, first: int, last: int, count: int, marks: Array) ->
     panels = profile.edges[first : last + 1]
     x = nodes(panels).ravel()
     density = np.exp(profile.levels[first:last]).ravel()
-    x, density = np.concatenate([panels[:1], x, panels[-1:]]), np.pad(density, 1, "edge")
+    x = np.concatenate([panels[:1], x, panels[-1:]])
+    density = np.concatenate([density[:1], density, density[-1:]])
     widths, middle = np.diff(x), (density[1:] + density[:-1]) / 2
     low, median, high = np.interp([0.02, 0.5, 0.98], np.cumsum(profile.mass), profile.edges[1:])
     remoteness = np.abs(x[1:] - median) / (2 * (high - low) + widths.min() + 1e-300)
@@ -154,7 +157,7 @@ def _edges(profile: Profile, first: int, last: int, count: int, marks: Array) ->
     # The many panels that close in on a finite end need cells only if they hold mass.
     sizes = np.diff(panels)
     worth = np.minimum(1.0, np.maximum(sizes / (0.01 * (high - low) + 1e-300), 1e-6))
-    for_tails = np.append(np.outer(worth, np.diff(NODES, prepend=NODES[-1] - 2)), 0.0)
+    for_tails = np.append(np.outer(worth, _GAPS), 0.0)
     shares = blend((for_moments, for_cdf, for_flanks, for_tails), (0.35, 0.2, 0.35, 0.1))
     edges = spread_evenly(x, shares, count)
     if first == 0 and math.isfinite(profile.interval.low):

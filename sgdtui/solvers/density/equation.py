@@ -2,15 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
 
 from sgdtui.arrays import Array
+from sgdtui.problem.model import GradientsKey
 from sgdtui.solvers.density.noise import Kind, Stretch, merged, scan
 from sgdtui.solvers.density.quadrature import Interval
 from sgdtui.theory.roots import crossings
 from sgdtui.theory.survey import Survey
+
+_FEW = 4096  # points
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +35,14 @@ class Equation:
 
     def coefficients(self, x: Array) -> tuple[Array, Array]:
         """U and M."""
-        problem = self.survey.problem
+        key, x = self.survey.problem.gradients_key, np.asarray(x, float)
+        find = _remembered if x.size <= _FEW else _statistics
+        slope, noise, curvature = find(key, x.tobytes(), self.corrected)
         with np.errstate(all="ignore"):
-            slope, noise = problem.mean_gradient(x), problem.noise(x)
-            factor = 1 + self.eta / 2 * problem.mean_curvature(x) if self.corrected else 1.0
-            return slope * factor, noise + slope**2 if self.markov else noise
+            drift = slope * (1 + self.eta / 2 * curvature)
+            return drift.reshape(x.shape), (noise + (slope**2 if self.markov else 0)).reshape(
+                x.shape
+            )
 
     def drift(self, x: Array) -> Array:
         return self.coefficients(x)[0]
@@ -77,6 +84,16 @@ class Equation:
             heading: Kind = "left" if drift > 0 else "right" if drift else "rest"
             flows.append(Stretch(first, last, heading))
         return flows
+
+
+def _statistics(key: GradientsKey, points: bytes, curved: bool) -> tuple[Array, Array, Array | int]:
+    """F′, D and, if wanted, F″."""
+    problem, x = key.problem, np.frombuffer(points)
+    return problem.mean_gradient(x), problem.noise(x), problem.mean_curvature(x) if curved else 0
+
+
+# The ends of the stretches and the first panels stay where they are when the step size changes.
+_remembered = lru_cache(maxsize=32)(_statistics)
 
 
 def interval_of(survey: Survey, low: float, high: float, reach: tuple[float, float]) -> Interval:

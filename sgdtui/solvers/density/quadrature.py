@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
-from sgdtui_kernels.quadrature import sum_outward, summarise
+from sgdtui_kernels.quadrature import judge, sum_outward, summarise
 
 from sgdtui.arrays import Array, Indices
 
@@ -22,9 +22,11 @@ NODES, WEIGHTS = legendre.leggauss(16)
 TO_LEGENDRE = np.linalg.inv(legendre.legvander(NODES, 15)).T
 DEPTH = 690.0  # masses below exp(−DEPTH) are beyond floating point
 
+_SHARES = (NODES + 1) / 2
 _FROM_LEFT = TO_LEGENDRE @ legendre.legval(NODES, legendre.legint(np.eye(16), lbnd=-1))
 _FROM_RIGHT = _FROM_LEFT[::-1, ::-1].copy()
 _LAST_TERMS = np.ascontiguousarray(TO_LEGENDRE[:, -2:])
+_BOTH = np.ones(2)
 _TOLERANCE = 1e-11
 _MOST_PANELS = 6000
 _MOST_ROUNDS = 40
@@ -95,7 +97,7 @@ class Profile:
     def _moment(self, order: int, about: float, x: Array, mass: Array) -> float:
         if self.tail_index <= order:
             return math.nan
-        total = float(np.sum(mass * x**order))
+        total = float(np.vdot(mass, x**order))
         limits = (self.interval.low, self.interval.high)
         for end, limit, edge in zip(self.ends, limits, self.edges[[0, -1]], strict=True):
             heavy = math.isinf(limit) and order < end.power < math.inf
@@ -113,7 +115,7 @@ class _Panels(NamedTuple):
 
 
 def nodes(edges: Array) -> Array:
-    return edges[:-1, None] + np.diff(edges)[:, None] * ((NODES + 1) / 2)
+    return edges[:-1, None] + (edges[1:] - edges[:-1])[:, None] * _SHARES
 
 
 def integrate(terms: Terms, interval: Interval) -> Profile:
@@ -169,13 +171,13 @@ def _sample(terms: Terms, x: Array) -> tuple[Array, Array]:
 
 
 def _assemble(edges: Array, a: Array, b: Array, anchor: float) -> _Panels:
-    half = np.diff(edges) / 2
+    half = (edges[1:] - edges[:-1]) / 2
     scaled = np.clip(b * half[:, None], -1e250, 1e250)
     rises, heights = scaled @ WEIGHTS, np.empty(len(edges))
     at = min(int(np.searchsorted(edges, anchor)), len(half))
     sum_outward(rises, at, heights)
     # Each panel is integrated from its side nearer the anchor.
-    climbs = np.vstack([-scaled[:at] @ _FROM_RIGHT, scaled[at:] @ _FROM_LEFT])
+    climbs = np.concatenate([-scaled[:at] @ _FROM_RIGHT, scaled[at:] @ _FROM_LEFT])
     levels = np.empty_like(a)
     summary = np.empty((3, len(half)))
     summarise(a, scaled, climbs, heights, at, WEIGHTS, levels, summary)
@@ -185,7 +187,7 @@ def _assemble(edges: Array, a: Array, b: Array, anchor: float) -> _Panels:
 
 def _rung(ladder: Array, rung: int, edges: Array, panels: _Panels) -> float:
     """The log of the mass between two neighbouring edges of a ladder."""
-    first, last = sorted(np.searchsorted(edges, ladder[rung : rung + 2]))
+    first, last = sorted(edges.searchsorted(ladder[rung : rung + 2]).tolist())
     return float(np.logaddexp.reduce(panels.log_mass[first:last]))
 
 
@@ -200,8 +202,8 @@ def _end(interval: Interval, side: int, ladder: Array, edges: Array, panels: _Pa
         / (gap * math.log(2))
         for k in (0, back)
     )
-    rise = np.diff(panels.heights[np.searchsorted(edges, ladder[:2])])[0]
-    level = not infinite and bool(abs(rise) < 1e-3)
+    outermost, next_in = panels.heights[edges.searchsorted(ladder[:2])].tolist()
+    level = not infinite and abs(next_in - outermost) < 1e-3
     if math.isnan(outer) or outer > 1e4:
         return End(math.inf, 0.0, True, pivot, level)
     if outer < _LEAST_INDEX:
@@ -214,30 +216,19 @@ def _judge(
     interval: Interval, edges: Array, a: Array, b: Array, panels: _Panels
 ) -> tuple[Array, Indices]:
     """Each panel's part of the CDF's error, and the number of pieces to cut it into."""
-    half, total = np.diff(edges) / 2, np.logaddexp.reduce(panels.log_mass)
+    total, facts = np.logaddexp.reduce(panels.log_mass), np.empty((5, len(a)))
     share, depth = np.exp(panels.log_mass - total), total - panels.peaks
-    live = depth < DEPTH
-    # An error in B tilts all that lies on one side of the panel against all on the other.
-    lever = np.minimum(np.cumsum(share), np.cumsum(share[::-1])[::-1])
-    rough_a = np.fmin(np.abs(a @ _LAST_TERMS).sum(axis=1), 1.0)
-    rough_b = np.fmin(np.abs(b @ _LAST_TERMS).sum(axis=1) * half, 1e300)
-    errors = rough_a * share + np.minimum(rough_b, 1e3) * lever
-    wells = np.searchsorted(edges, interval.wells).clip(0, len(half) - 1)
-    wells = np.append(wells[live[wells]], share.argmax())
-    lever[wells.min() : wells.max()] = 1.0
-    # Nodes are rounded to floats, and no splitting takes that noise away.
-    grain = np.spacing(np.maximum(np.abs(edges[:-1]), np.abs(edges[1:]))) / half
-    noise = 4 * grain * (panels.spans + 1) + 1e-14 * np.abs(np.diff(panels.heights))
-    excess = (rough_a - noise) * share + np.maximum(rough_b - noise, 0) * lever
-    allowed = np.clip(4 + depth / 2, 4, 32)
-    steep = np.where(live, np.minimum(panels.spans / allowed, 16), 0.0)
-    pieces = np.maximum(np.where(steep > 1, np.ceil(1.5 * steep), 1), 4 * (excess > _TOLERANCE))
-    pieces[grain > 1 / 256] = 1
-    errors += share * np.where(steep > 1, np.minimum(1e-9 * steep**8, 1), 0)
-    urgency = np.argsort(-np.maximum(excess, share * (steep > 1)), kind="stable")
-    room = (_MOST_PANELS - len(half)) // 2
-    pieces[urgency[np.cumsum(pieces[urgency] - 1) > room]] = 1
-    return errors, pieces.astype(np.intp)
+    facts[0], facts[1], facts[2] = share, np.where(depth < DEPTH, depth, np.inf), panels.spans
+    facts[3], facts[4] = (np.abs(each @ _LAST_TERMS) @ _BOTH for each in (a, b))
+    found = np.minimum(edges.searchsorted(interval.wells), len(a) - 1)
+    wells = [*found[depth[found] < DEPTH].tolist(), int(share.argmax())]
+    verdict = np.empty((3, len(a)))
+    judge(facts, edges, panels.heights, min(wells), max(wells), _TOLERANCE, verdict)
+    pieces, room = verdict[1].astype(np.intp), (_MOST_PANELS - len(a)) // 2
+    if pieces.sum() - len(a) > room:
+        order = np.argsort(-verdict[2], kind="stable")
+        pieces[order[np.cumsum(pieces[order] - 1) > room]] = 1
+    return verdict[0], pieces
 
 
 def _split(

@@ -164,9 +164,9 @@ def _endings(equation: Equation, line: list[Room]) -> tuple[dict[int, float], di
 def start_in(line: list[Room], index: int, start: Array) -> tuple[Array, Array]:
     """The parts of the start that lie in a room, and their shares of the whole."""
     room = line[index]
-    parts, lengths = start.clip(*room.stretch[:2]), np.diff(start)[:, 0]
+    parts, lengths = start.clip(*room.stretch[:2]), start[:, 1] - start[:, 0]
     inside = (start[:, 0] > room.stretch.low) & (start[:, 0] < room.stretch.high)
-    shares = np.divide(np.diff(parts)[:, 0], lengths, out=inside.astype(float), where=lengths > 0)
+    shares = np.divide(parts[:, 1] - parts[:, 0], lengths, out=1.0 * inside, where=lengths > 0)
     for side, beyond in enumerate((index - 1, index + 1)):  # a point on the border of two rooms
         on_end = (lengths == 0) & (start[:, 0] == room.stretch[side])
         if on_end.any():
