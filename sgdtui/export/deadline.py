@@ -5,6 +5,7 @@ up, and the compiler's callbacks can swallow the exception. Ending abruptly is s
 export is built to survive `kill -9`.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -38,7 +39,10 @@ def ending_promptly() -> Iterator[None]:
 def _watch(reader: int, left: threading.Event) -> None:
     with open(reader, "rb", buffering=0) as arrivals:
         while arrival := arrivals.read(1):
-            if arrival[0] in _STOPS and not left.wait(_GRACE):
+            if arrival[0] not in _STOPS:
+                continue
+            gc.freeze()  # collecting numba's objects would be most of the time that leaving takes
+            if not left.wait(_GRACE):
                 with suppress(OSError):
                     os.write(2, _BAR_AWAY * os.isatty(2) + b"sgdtui: interrupted\n")
                 os._exit(128 + arrival[0])
