@@ -3,6 +3,7 @@
 plotext aborts the whole process on a NaN or on a point far out of view, so none may reach it.
 """
 
+import atexit
 import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -69,6 +70,9 @@ def _marker(symbol: str, style: int) -> Any:
     import plotext
 
     return plotext.marker(symbol, pixel=plotext.pixel(style))
+
+
+atexit.register(_marker.cache_clear)  # a marker that outlives its library complains
 
 
 def _vertices(

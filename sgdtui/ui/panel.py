@@ -7,6 +7,7 @@ from rich.segment import Segment
 from rich.style import Style
 from textual.color import TRANSPARENT
 from textual.geometry import Region
+from textual.messages import Update
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -76,6 +77,8 @@ class Panel(Widget):
         if rows := [y for y in range(len(self._lines)) if y not in self._strips]:
             rim = self._boxed  # a region counts from inside the padding
             self.refresh(Region(-rim, rows[0] - rim, width + 2 * rim, rows[-1] - rows[0] + 1))
+            # Textual would tell the screen later, after what was meant to wait for this frame.
+            self.screen.post_message(Update(self))
 
     def on_resize(self) -> None:
         self.paint()

@@ -152,7 +152,10 @@ class Window(App[None], inherit_bindings=False):
         if not self.pace.ready:  # keys and answers go on, and the next frame shows the newest
             self.after("pace", _LOOK_AGAIN, lambda: self.call_later(self._paint))
             return
-        due, self._due = self._due, set()
+        # While a key is held, the plot does not wait for the tables.
+        first = {"plot"} if self.shell and self.shell.camera.held else set()
+        due = self._due & first or self._due
+        self._due = self._due - due
         self.frame.paint(due, self.shell.focus_on if self.shell else Wishes().focus)
         self.frame.arrange(self.shell.board.wishes() if self.shell else Wishes(), *self.size)
         self.call_after_refresh(self._painted)

@@ -97,6 +97,7 @@ def test_a_double_well_is_typed_merged_compared_and_drawn(start, tmp_path):
     assert user.app.wait() == 0
     assert (tmp_path / "merged.png").read_bytes().startswith(b"\x89PNG")
     assert b"--set eta=0.9" in user.output.partition(RESTORED)[2]
+    assert b"Exception" not in user.output
     assert not store.unsaved()
 
 
