@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -9,9 +10,9 @@ from sgdtui.arrays import Array
 from sgdtui.law import Estimate
 from sgdtui.problem.dynamics import Dynamics, redraw_rate
 from sgdtui.problem.model import Problem
-from sgdtui.theory.space import moments
-from sgdtui.theory.space.growth import HIGHEST, Products
+from sgdtui.theory.space import growth, moments
 from sgdtui.theory.space.hessians import Modes
+from sgdtui.theory.space.products import Products, products
 from sgdtui.theory.space.quadratic import Quadratic
 
 
@@ -57,7 +58,10 @@ def _in_continuous_time(own: Quadratic, problem: Problem, dynamics: Dynamics) ->
 
 def _in_steps(own: Quadratic, eta: float, dynamics: Dynamics, largest_eta: float) -> Fate:
     hessians = own.hessians if dynamics.draws else own.hessians.averaged()
-    products = Products.of(hessians, own.modes, eta, dynamics.momentum, own.batch)
+
+    @cache
+    def within(modes: Modes) -> Products:
+        return products(hessians, modes, eta, dynamics.momentum, own.batch)
 
     def has_variance(modes: Modes) -> bool:
         if dynamics.draws and not dynamics.momentum and modes is own.modes:
@@ -66,7 +70,11 @@ def _in_steps(own: Quadratic, eta: float, dynamics: Dynamics, largest_eta: float
 
     stirred = own.modes if dynamics.temperature or not dynamics.draws else own.stirred
     settles = has_variance(own.modes)
-    found = _by_exponent(products.lyapunov(), settles)
+    if hessians.are_alike or not len(own.modes.rates):
+        exponent = growth.fixed_exponent(own.modes.rates, eta, dynamics.momentum)
+    else:
+        exponent = growth.lyapunov(within(own.modes))
+    found = _by_exponent(exponent, settles)
     if not found.has_law:
         return found
     finite = settles if stirred is own.modes else has_variance(stirred)
@@ -74,7 +82,7 @@ def _in_steps(own: Quadratic, eta: float, dynamics: Dynamics, largest_eta: float
     if hessians.are_alike or not len(stirred.rates) or (finite and calm):
         index = math.inf
     else:
-        index = replace(products, modes=stirred).tail_index(finite)
+        index = growth.tail_index(within(stirred), finite)
         if stirred is own.modes and not dynamics.momentum:
             index = min(index, _streak_limit(own, eta))
     covariance = moments.in_steps(own, stirred, eta, dynamics) if finite else None
@@ -87,12 +95,13 @@ def _without_a_bowl(own: Quadratic, problem: Problem, dynamics: Dynamics) -> Fat
     if dynamics.continuous or dynamics.sampling != "independent":
         return Fate(why="F is not convex")
     everywhere = Modes(*np.linalg.eigh(own.hessians.mean))
-    products = Products.of(own.hessians, everywhere, problem.eta, dynamics.momentum, own.batch)
-    found = _by_exponent(products.lyapunov(), False)
+    steps = products(own.hessians, everywhere, problem.eta, dynamics.momentum, own.batch)
+    found = _by_exponent(growth.lyapunov(steps), False)
     if not found.has_law:
         return found
     noisy = dynamics.temperature or own.gradients.any()
-    return replace(found, tail_index=min(products.tail_index(False), 1.0) if noisy else math.inf)
+    index = min(growth.tail_index(steps, False), 1.0) if noisy else math.inf
+    return replace(found, tail_index=index)
 
 
 def _by_exponent(exponent: Estimate, settles: bool) -> Fate:
@@ -123,4 +132,4 @@ def _streak_limit(own: Quadratic, eta: float) -> float:
     gains = np.abs(1 - eta * own.hessians.spectra).max(axis=1)
     steep = gains > 1 + 1e-12
     limit = (-np.log(own.hessians.p[steep]) / np.log(gains[steep])).min(initial=math.inf)
-    return float(f"{limit:.3g}") if limit < HIGHEST else math.inf
+    return float(f"{limit:.3g}") if limit < growth.HIGHEST else math.inf

@@ -46,16 +46,12 @@ class Hessians:
     def sampled_batches(self, batch: int, count: int) -> "Hessians":
         """The Hessians of some seeded batches, shifted to have the right mean."""
         matrices = np.empty((count, self.dimension, self.dimension))
-        for index, rows in enumerate(self.draw(np.random.default_rng(0), (count, batch))):
+        for index, rows in enumerate(draw(np.random.default_rng(0), self.p, (count, batch))):
             rows, times = np.unique(rows, return_counts=True)
             flat = self.axes[rows].reshape(-1, self.dimension)
             matrices[index] = flat.T * (self.sizes[rows] * times[:, None] / batch).ravel() @ flat
         matrices += self._own_mean - matrices.mean(axis=0)
         return Hessians.of_matrices(np.full(count, 1 / count), matrices, self.shared)
-
-    def draw(self, random: np.random.Generator, shape: tuple[int, int]) -> Indices:
-        shares = random.random(shape) * self._cumulative[-1]
-        return np.asarray(np.searchsorted(self._cumulative, shares))
 
     @property
     def dimension(self) -> int:
@@ -107,13 +103,14 @@ class Hessians:
         return np.asarray((total + total.T) / 2)
 
     @cached_property
-    def _cumulative(self) -> Array:
-        return np.cumsum(self.p)
-
-    @cached_property
     def _own_mean(self) -> Array:
         flat = self.axes.reshape(-1, self.dimension)
         return np.asarray(flat.T @ (flat * (self.p[:, None] * self.sizes).reshape(-1, 1)))
+
+
+def draw(random: np.random.Generator, p: Array, shape: tuple[int, ...]) -> Indices:
+    """Losses, by their probabilities. Equal ones are drawn ten times as fast without them."""
+    return random.choice(len(p), shape, p=p if np.ptp(p) else None)
 
 
 @dataclass(frozen=True, eq=False)
