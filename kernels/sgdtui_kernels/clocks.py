@@ -7,7 +7,7 @@ import numpy as np
 
 from sgdtui_kernels import inline, noise
 from sgdtui_kernels.draws import BLOCK, Words, aliased, mix
-from sgdtui_kernels.inline import inlined, lean, select, updated
+from sgdtui_kernels.inline import abreast, inlined, lean, select, updated
 from sgdtui_kernels.particles import Floats
 
 # The rows of the state after the variables.
@@ -50,6 +50,7 @@ def _draw(member: int, aliases: Words, keys: Words, clocks: Floats, rows: Words)
     salt, jumps = noise.stream(_MEMBERS + member), clocks[JUMPS]
     for j in range(BLOCK):
         rows[j] = noise.word(keys[j], salt, jumps[j])
+        abreast()
     for j in range(BLOCK):
         rows[j] = aliased(rows[j], aliases)
 
@@ -69,7 +70,7 @@ def jump(
     at, gap, salt = clocks.reshape(-1), spare[0], noise.stream(_WAITS)
     mean = 1.0 if len(times) else 1 / motion.rate  # a schedule counts in hazard, not in time
     turns = 1.0 if len(p) == 2 and motion.batch == 1 else 0.0
-    from_first, from_second = (-mean / p[1], -mean / p[0]) if turns else (-mean, 0.0)
+    from_first = -mean / p[1] if turns else -mean
     # Short loops let the processor overlap the long chains of neighbouring particles.
     for j in range(BLOCK):
         due = _is_due(at, j)
@@ -78,9 +79,13 @@ def jump(
         rows[j] = noise.counter(keys[j], salt, at[_JUMPS + j])
     for j in range(BLOCK):
         gap[j] = noise.uniform(mix(rows[j]))
+        abreast()
     for j in range(BLOCK):
-        row = at[_ROW + j]  # with a select, the divisions would move into this loop
-        gap[j] = inline.rough_log(gap[j]) * ((from_first - row * from_first) + row * from_second)
+        gap[j] = inline.rough_log(gap[j]) * from_first
+        abreast()
+    odds = p[1] / p[0] if turns else 1.0
+    for j in range(BLOCK if odds != 1.0 else 0):
+        gap[j] *= select(at[_ROW + j] == 0.0, 1.0, odds)
     if not turns:
         _draw(0, aliases, keys, clocks, rows)
         for j in range(BLOCK):
@@ -112,13 +117,18 @@ def open_spans(longest: float, clocks: Floats, noisy: Floats) -> None:
 
 
 @lean
-def take_spans(clocks: Floats, lengths: Floats) -> None:
-    """For flows in closed form, pass all the time up to the next jump or the end of the run."""
-    at = clocks.reshape(-1)
+def take_spans(clocks: Floats, lengths: Floats) -> float:
+    """For flows in closed form, pass all the time up to the next jump or the end of the run.
+
+    Gives the longest of these spans.
+    """
+    at, longest = clocks.reshape(-1), 0
     for j in range(BLOCK):
         left, wait = at[_LEFT + j], at[_WAIT + j]
         lengths[j] = length = select(wait < left, wait, left)
         at[_LEFT + j], at[_WAIT + j] = left - length, wait - length
+        longest = max(longest, inline.to_bits(length))  # a maximum of floats would not vectorise
+    return inline.from_bits(longest)
 
 
 @lean
@@ -141,6 +151,8 @@ def normals(number: int, keys: Words, clocks: Floats, pair: Floats) -> None:
     radial, angular = noise.stream(_NORMALS + number), noise.stream(_NORMALS + number + 1)
     for j in range(BLOCK):
         first[j] = noise.uniform(noise.word(keys[j], radial, kicks[j]))
+        abreast()
     for j in range(BLOCK):
         second[j] = inline.from_bits(noise.word(keys[j], angular, kicks[j]))
+        abreast()
     noise.box_muller(pair.reshape(-1), 0)

@@ -8,11 +8,16 @@ import numpy as np
 from sgdtui_kernels import inline
 from sgdtui_kernels.clocks import KICKS, ROW, Motion, members, normals, take_spans
 from sgdtui_kernels.draws import BLOCK, Words
-from sgdtui_kernels.inline import lean, select, updated
+from sgdtui_kernels.inline import abreast, inlined, lean, select, updated
 from sgdtui_kernels.particles import Floats
 
 _BRIEF = 0.25  # rate × time, up to which the series below is right to thirteen digits
 _SERIES = tuple((-1) ** k / math.factorial(k + 1) for k in range(9, -1, -1))  # (1 − e^−z)/z
+
+
+@inlined
+def _briefly(rate: float, time: float) -> float:
+    return time * inline.polynomial(_SERIES, rate * time)
 
 
 @lean
@@ -20,11 +25,11 @@ def _decay(rate: Floats, time: Floats, out: Floats) -> None:
     """∫ exp(−rate·s) ds from 0 to `time`. Where jumps are many, a series does for all of them."""
     long = 0
     for j in range(BLOCK):
-        z = rate[j] * time[j]
-        out[j] = time[j] * inline.polynomial(_SERIES, z)
-        long += abs(z) > _BRIEF
+        out[j] = _briefly(rate[j], time[j])
+        long += abs(rate[j] * time[j]) > _BRIEF
     for j in range(BLOCK if long else 0):
         out[j] = updated(abs(rate[j] * time[j]) > _BRIEF, inline.decayed(rate[j], time[j]), out[j])
+        abreast()
 
 
 @lean
@@ -40,11 +45,16 @@ def follow_lines(
 ) -> None:
     """Noise and all, where g = offset + rate·x in each variable."""
     span, offset, rate, time = spare[5], spare[0], spare[1], spare[2]
-    take_spans(clocks, span)
+    longest = take_spans(clocks, span)
     for variable in range(len(lines)):
         here, line, row = x[variable * BLOCK : (variable + 1) * BLOCK], lines[variable], clocks[ROW]
         if len(line) == 4 and motion.batch == 1:
             b0, a0, b1, a1 = line[0], line[1], line[2], line[3]
+            if max(abs(a0), abs(a1)) * longest <= _BRIEF and not motion.temperature:
+                for j in range(BLOCK):  # all that follows, in one pass
+                    b, a = select(row[j] == 0.0, b0, b1), select(row[j] == 0.0, a0, a1)
+                    here[j] -= (b + a * here[j]) * _briefly(a, span[j])
+                continue
             for j in range(BLOCK):
                 offset[j], rate[j] = select(row[j] == 0.0, b0, b1), select(row[j] == 0.0, a0, a1)
         else:

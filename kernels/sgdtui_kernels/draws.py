@@ -7,6 +7,7 @@ position. Hashing the position keeps one particle's stream from being a shifted 
 import numpy as np
 from numpy.typing import NDArray
 
+from sgdtui_kernels.inline import abreast
 from sgdtui_kernels.jit import helper, kernel
 
 Words = NDArray[np.uint64]
@@ -72,6 +73,7 @@ def flip_coins(keys: Words, chunk: int, chance: np.uint64, heads: Words, tied: W
             settled = tied[j] & mix(keys[j] + salt)
             heads[j] |= settled & ones
             tied[j] ^= settled
+            abreast()
         chance <<= _ONE
     for j in range(len(keys)):
         rest, position = chance, chunk * WORD + _DIGITS_IN_STEP
@@ -117,6 +119,7 @@ def pick_rows(keys: Words, draw: int, aliases: Words, rows: Words) -> None:
     salt = salt_at(draw)
     for j in range(len(keys)):
         rows[j] = mix(keys[j] + salt)
+        abreast()
     for j in range(len(keys)):
         rows[j] = aliased(rows[j], aliases)
 
@@ -132,6 +135,7 @@ def spell_rows(keys: Words, draw: int, size: int, digits: int, rows: Words) -> N
     point, rest = np.uint64(WORD) - spare, _FULL >> spare
     for j in range(len(keys)):
         rows[j] = (mix(keys[j] + salt) & rest) * base
+        abreast()
     for digit in range(digits - 1):
         own = rows[digit * BLOCK :]
         for j in range(BLOCK):

@@ -13,7 +13,13 @@ from sgdtui_kernels.jit import OPTIONS, cache_folder, cached
 from sgdtui_kernels.particles import STEP, Step
 
 # What a step may call. Importing it here also puts it in the name of the steps' folder.
-_TOOLS = {"inline": inline, "noise": noise, "vectors": vectors, "select": inline.select}
+_TOOLS = {
+    "inline": inline,
+    "noise": noise,
+    "vectors": vectors,
+    "select": inline.select,
+    "abreast": inline.abreast,
+}
 _loaded: dict[str, Step] = {}
 
 

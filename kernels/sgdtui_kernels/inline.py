@@ -4,10 +4,12 @@ Each is within four units in the last place, and treats infinities and NaN as Nu
 """
 
 import math
+from functools import partial
 from typing import Any, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
@@ -34,14 +36,16 @@ _SHORT_ATANH = (
     1.9999999999999458,
 )
 
+_njit = partial(numba.njit, no_cfunc_wrapper=True, **OPTIONS)
+
 
 def inlined(function: F) -> F:
-    return cast(F, cached(lambda: numba.njit(cache=True, forceinline=True, **OPTIONS)(function)))
+    return cast(F, cached(lambda: _njit(cache=True, forceinline=True)(function)))
 
 
 def lean(function: F) -> F:
     """A helper that makes no array, and so need not count references each time it takes a slice."""
-    return cast(F, numba.njit(_nrt=False, **OPTIONS)(function))
+    return cast(F, _njit(_nrt=False)(function))
 
 
 def _fused(context: Any, a: Any, b: Any, c: Any) -> Any:
@@ -55,7 +59,30 @@ def _chosen(context: Any, condition: Any, a: Any, b: Any) -> Any:
     return signature, lambda _, builder, __, args: builder.select(*args)
 
 
-_fma, select = intrinsic(_fused), intrinsic(_chosen)
+def _abreast(context: Any) -> Any:
+    """As the last line of a loop: work on four vectors at once, with their instructions in turn.
+
+    An elementary function is a long chain of waits, and a processor looks too short a way ahead to
+    overlap two of them. LLVM reads this wish from the jump that closes the loop, which comes next.
+    """
+
+    def build(_: Any, builder: Any, __: Any, ___: Any) -> None:
+        wish = builder.module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(4)])
+        loop = builder.module.add_metadata([f"{builder.function.name} {builder.block.name}"])
+        loop.operands = loop, wish
+
+        def closing(target: Any) -> Any:
+            del builder.branch
+            jump = builder.branch(target)
+            jump.set_metadata("llvm.loop", loop)
+            return jump
+
+        builder.branch = closing
+
+    return types.void(), build
+
+
+_fma, select, abreast = intrinsic(_fused), intrinsic(_chosen), intrinsic(_abreast)
 
 
 @inlined

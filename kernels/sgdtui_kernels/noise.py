@@ -11,7 +11,7 @@ from numba import types
 
 from sgdtui_kernels import inline
 from sgdtui_kernels.draws import BLOCK, GOLDEN, KEYS, mix, salt_at
-from sgdtui_kernels.inline import from_bits, inlined, lean, to_bits
+from sgdtui_kernels.inline import abreast, from_bits, inlined, lean, to_bits
 from sgdtui_kernels.jit import kernel
 
 PADDING = 8  # values. Rows a power of two apart would crowd one another out of the cache
@@ -60,10 +60,12 @@ def box_muller(values: Any, at: int) -> None:
     # Short loops let the processor overlap the long chains of neighbouring particles.
     for j in range(BLOCK):
         values[at + j] = -2.0 * inline.rough_log(values[at + j])
+        abreast()
     for j in range(BLOCK):
         radius = math.sqrt(values[at + j])
         u, v = _direction(np.uint64(to_bits(values[at + BLOCK + j])))
         values[at + j], values[at + BLOCK + j] = radius * u, radius * v
+        abreast()
 
 
 @kernel(
@@ -83,4 +85,5 @@ def normal_pairs(draws: Any, pair: int, variables: int, block: Any, place: int) 
         for j in range(BLOCK):
             block[at + j] = uniform(mix(draws[KEYS + j] + radial))
             block[at + BLOCK + j] = from_bits(mix(draws[KEYS + j] + angular))
+            abreast()
         box_muller(block, at)

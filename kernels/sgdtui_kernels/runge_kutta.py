@@ -9,7 +9,7 @@ import numpy as np
 
 from sgdtui_kernels import inline
 from sgdtui_kernels.draws import BLOCK
-from sgdtui_kernels.inline import lean, select, updated
+from sgdtui_kernels.inline import abreast, lean, select, updated
 from sgdtui_kernels.particles import Floats
 
 # A row for each stage, the last of which is the result, and then the weights of its error.
@@ -101,9 +101,11 @@ def judge(
         )
     for j in range(BLOCK):
         moved[j] = inline.rough_log(error[j] + 1e-9)
+        abreast()
     for j in range(BLOCK):
         most = select(stride[j] < 0.0, 1.0, 8.0)
         moved[j] = min(max(0.85 * inline.exp(power * moved[j]), 0.2), most) * h[j]
+        abreast()
     for j in range(BLOCK):
         accepted, ended = error[j] <= 1.0, turned[j] != 0.0
         cut_short = (accepted & (moved[j] >= h[j])) | (h[j] == 0.0)

@@ -18,11 +18,11 @@ from sgdtui.problem.linear_source import is_looped
 from sgdtui.problem.model import Problem
 from sgdtui.problem.writer import Writer, lines_cost, needed
 
-_LOCAL = re.compile(r"\b([vx]\d+|heads|row)\b")
 _SERIAL = re.compile(r":|\bmodel\b")  # branches, loops, and work on whole vectors
 _LOOK_UP = re.compile(r"(v\d+) = table\[.*\]$")
 _PADDING = 8  # that of `noise.normal_pairs`
 _WORTH_STAGING = 0.6  # work for each number looked up
+_MOST_CHAINS = 4  # inline functions. More overlap one another as they are
 _TILE = 16  # particles, whose many weights then stay in the nearest cache for several draws
 _HEAD = """import math
 
@@ -122,24 +122,15 @@ def _map_coefficients(problem: Problem, coefficients: Array) -> Array:
 
 
 def _loop(writer: Writer, lines: list[str]) -> str:
-    """The lines for every particle. An inline function is a long chain of waits, so where there
-    are few of them, the lines of several particles take turns and the processor overlaps them.
-    """
+    """The lines for every particle."""
     text, block = "\n".join(lines), writer.block
     if writer.tiled:
         return _for("j", f"tile, tile + {_TILE}", lines)
     if _SERIAL.search(text):
         return _for("j", block, lines)
     fetches, lines = _staged(writer, lines)
-    ways = 4 if 0 < text.count("inline.") <= 2 and len(lines) <= 40 else 1
-    woven = [
-        re.sub(r"\bj\b", f"j + {way * block // ways}", _LOCAL.sub(rf"\g<0>_{way}", line))
-        if way
-        else line
-        for line in lines
-        for way in range(ways)
-    ]
-    return fetches + _for("j", block // ways, woven)
+    chained = 0 < text.count("inline.") <= _MOST_CHAINS
+    return fetches + _for("j", block, lines + ["abreast()"] * chained)
 
 
 def _staged(writer: Writer, lines: list[str]) -> tuple[str, list[str]]:

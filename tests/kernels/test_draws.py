@@ -23,7 +23,9 @@ def independent(first, second, chances):
     return stats.chisquare(counts, np.outer(chances, chances).ravel() * first.size).pvalue > 1e-5
 
 
-@pytest.mark.parametrize("chances", [[0.5, 0.5], [0.3, 0.7], [0.99, 0.01], [0.2, 0.5, 0.3]])
+@pytest.mark.parametrize(
+    "chances", [[0.5] * 2, [0.3, 0.7], [0.99, 0.01], [0.2, 0.5, 0.3], [1 / 3] * 3]
+)
 def test_draws_are_independent_across_steps_particles_and_seeds(chances):
     drawn = digits(chances, 70)  # these straddle the end of a 64-bit word
     for lag in (1, 2, 5, 8):
@@ -63,3 +65,63 @@ def test_uniforms_are_even_and_their_streams_unrelated():
     assert len(set(keys)) == COUNT
     assert stats.kstest(first, "uniform").pvalue > 1e-4
     assert independent((8 * first).astype(int), (8 * second).astype(int), np.full(8, 1 / 8))
+
+
+def last_draws(size, steps, seed=0, count=COUNT):
+    """The last three draws among equally likely maps, as digits in base 1,024."""
+    maps = [f"(x + {digit})/1024" for digit in range(size)]
+    settings = {"count": count, "steps": steps, "seed": seed, "keep": True}
+    solution = solve("particles", maps, 1, settings, kind="maps", start=0)
+    return (solution.kept["particles"] * 1024.0 ** np.arange(1, 4)).astype(int) % 1024
+
+
+@pytest.mark.parametrize("size", [8, 17, 200])
+def test_many_equally_likely_losses_are_drawn_evenly_and_independently(size):
+    drawn, even = last_draws(size, 9), np.full(size, 1 / size)  # the last begins a new word
+    for column in drawn.T:
+        assert stats.chisquare(np.bincount(column, minlength=size)).pvalue > 1e-5
+    for first, second in [(0, 1), (1, 2), (0, 2)]:
+        assert independent(drawn[:, first], drawn[:, second], even)
+    assert independent(drawn[::2], drawn[1::2], even)
+    assert independent(drawn, last_draws(size, 9, seed=1), even)
+    np.testing.assert_array_equal(last_draws(size, 8, count=301)[:, :2], drawn[:301, 1:])
+
+
+def test_a_polynomial_step_reads_the_same_coins_as_any_other():
+    def ends(loss):
+        settings = {"count": 301, "steps": 150, "keep": True}
+        losses = [f"{loss} + x", f"{loss} + x^3/9 - x"]
+        return solve("particles", losses, 0.01, settings, start=0).kept["particles"]
+
+    np.testing.assert_allclose(ends("x^4"), ends("x^4 + 1e-300*sin(x)"), atol=1e-13)
+
+
+def test_every_bit_of_a_stream_is_fair_and_unrelated_to_its_neighbours():
+    """Across positions, particles and seeds, each of 52 bits against each of 52."""
+
+    def bits(seed, first, stream):
+        words = draws.uniforms(draws.particle_keys(seed, first, COUNT), stream) * 2.0**52
+        return (words.astype(np.int64)[:, None] >> np.arange(52) & 1).astype(np.float32) * 2 - 1
+
+    own = bits(0, 0, 0)
+    assert np.abs(own.sum(axis=0)).max() < 4.5 * np.sqrt(COUNT)
+    for other in [
+        (0, 0, 1),
+        (0, 0, 64),
+        (0, 1, 0),
+        (0, 256, 0),
+        (1, 0, 0),
+        (1, 1, 1),
+        (2**32, 0, 0),
+    ]:
+        z = own.T @ bits(*other) / np.sqrt(COUNT)
+        assert np.abs(z).max() < 5.5
+        assert stats.chi2.sf((z**2).sum(), z.size) > 1e-5
+
+
+def test_one_particles_stream_is_even_and_has_no_serial_correlation():
+    key = draws.particle_keys(0, 0, 1)
+    u = np.concatenate([draws.uniforms(key, position) for position in range(COUNT)])
+    assert stats.kstest(u, "uniform").pvalue > 1e-4
+    spectrum = np.abs(np.fft.rfft(u - 0.5)) ** 2
+    assert np.abs(np.fft.irfft(spectrum)[1:]).max() * 12 < 5.5 * np.sqrt(COUNT)  # at every lag

@@ -20,7 +20,7 @@ def points(name):
     return np.concatenate([x, -x, SPECIAL])
 
 
-@pytest.mark.parametrize("name", ["exp", "log", "tanh", "sin", "cos"])
+@pytest.mark.parametrize("name", ["exp", "log", "tanh", "sin", "cos", "sinh", "cosh"])
 def test_within_four_ulp(name):
     x = points(name)
     found = np.array([getattr(inline, name)(each) for each in x.tolist()])
@@ -34,3 +34,12 @@ def test_within_four_ulp(name):
 @pytest.mark.parametrize("x", [2.0**48, -1e20, 1e308])
 def test_a_sine_with_no_phase_left_is_zero(x):
     assert inline.sin(x) == inline.cos(x) == 0
+
+
+def test_a_power_is_numpys():
+    rng = np.random.default_rng(2)
+    bases = np.concatenate([rng.normal(size=60) * 10 ** rng.uniform(-9, 9, 60), SPECIAL])
+    exponents = np.concatenate([rng.normal(0, 3, 20), [0, 1, -1, 2, -2, 3, -3, 1.5, np.nan]])
+    found = [[inline.power(u, v) for v in exponents.tolist()] for u in bases.tolist()]
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(found, bases[:, None] ** exponents, rtol=2e-13, atol=1e-320)

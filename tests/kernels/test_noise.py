@@ -30,3 +30,15 @@ def test_kicks_are_independent_across_steps_and_particles():
     z = np.vstack([z, np.roll(z[0], 1)])
     for values in (z, z**2):
         assert np.abs(np.corrcoef(values) - np.eye(5)).max() < 5 / np.sqrt(100_000)
+
+
+def test_two_variables_get_unrelated_kicks_under_each_seed():
+    def both(seed):
+        settings = {"count": 50_000, "steps": 1, "temperature": 0.5, "keep": True, "seed": seed}
+        problem = {"variables": ["x", "y"], "start": [0, 0]}
+        return solve("sgld-process", ["1e-9*(x^2 + y^2)"], 1, settings, **problem).kept["particles"]
+
+    z = np.hstack([both(0), both(1)]).T
+    assert min(stats.kstest(row, "norm").pvalue for row in z) > 1e-5
+    for values in (z, z**2):
+        assert np.abs(np.corrcoef(values) - np.eye(4)).max() < 5 / np.sqrt(50_000)

@@ -22,6 +22,7 @@ PROBLEMS = {
     "two shapes": ["log(cosh(x - 1)) + x^2", "log(cosh(x + 2)) - exp(x)"],
     "many polynomials": [f"x^4 + {k}*x^2 - x" for k in range(9)],
     "a few shapes": ["cos(2*x)", "abs(x)", "cos(3*x)", "x^2"],
+    "many losses of a few shapes": [*(f"cos({k}*x)" for k in range(1, 7)), "abs(x)", "cosh(x)"],
     "branches": [*(f"cos({k}*x)" for k in range(1, 7)), "abs(x)", EVERY_FUNCTION],
     "interpreted": [EVERY_FUNCTION, *(f"abs(x - {k})^{1.5 + k / 100}" for k in range(60))],
 }

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from sgdtui.arrays import Array
 from sgdtui.result import Progress, Solution
 from sgdtui.solvers.particles import fates, rules
 from sgdtui.solvers.particles.engine import Engine, Ensemble, Working
 from sgdtui.solvers.particles.histogram import sample_marginal
 from sgdtui.solvers.particles.length import PILOT, alike
+from sgdtui.theory.survey import Survey
 
 _POPULATION = 1 << 17
 _BUDGET = 2e9  # steps of a short polynomial, over all the runs
@@ -32,13 +34,17 @@ def escape(engine: Engine) -> Working[tuple[Solution, int]]:
     size, length = len(runs), engine.whole(min(limit // 4, max(8, survey.settling_steps // 4)))
     lost, rate, before = 0.0, math.nan, engine.positions(runs)[0]
     steady, agrees, losses = False, False, 0
+    spread = _whole_window(engine) if definite else None
     while len(runs) and runs.steps + length <= limit:
-        decay, losses = yield from _thin(engine, runs, length, chooser)
-        x = engine.positions(runs)[0]
+        decay, losses, x = yield from _thin(engine, runs, length, chooser)
+        if not len(runs) and spread is not None:
+            # Runs from one point can all be lost at once, which says nothing of the rate.
+            runs, spread, lost = engine.start(size, size, spread), None, math.inf
+            continue
         # Copies are not independent, so neither test is pressed as hard as the count would allow.
         allowed = rate * max(6 / math.sqrt(losses + 1), 0.01)
         agrees = losses >= _FEWEST and abs(decay / length - rate) <= allowed
-        steady = len(x) >= _FEWEST and alike(before[:PILOT], x[-PILOT:], fates.nearness(survey))
+        steady = len(runs) >= _FEWEST and alike(_some(before), _some(x), fates.nearness(survey))
         lost, rate, before, length = lost + decay, decay / length, x, int(runs.steps)
         if losses >= (_PLENTY if steady and agrees else 200 * _PLENTY):
             break
@@ -53,27 +59,46 @@ def escape(engine: Engine) -> Working[tuple[Solution, int]]:
     return solution, size
 
 
+def _whole_window(engine: Engine) -> Array | None:
+    """A box to start from, on a line."""
+    survey = engine.task.survey
+    if not isinstance(survey, Survey):
+        return None
+    return np.array([[survey.problem.spec.domain or survey.theory.window]], float)
+
+
+def _some(x: Array) -> Array:
+    return x[:: max(1, len(x) // PILOT)]
+
+
 def _thin(
     engine: Engine, runs: Ensemble, steps: int, chooser: np.random.Generator | None
-) -> Working[tuple[float, int]]:
-    """Run on, and replace lost runs by `chooser` or drop them. Gives −log(survival), and losses."""
+) -> Working[tuple[float, int, Array]]:
+    """Run on, and replace lost runs by `chooser` or drop them. Gives −log(survival), the losses,
+    and survivors from the whole time: at any one moment they are clumps of copies.
+    """
+    seen = []
     end, stride, decay, losses = runs.steps + steps, 1, 0.0, 0
     while runs.steps < end:
-        yield from engine.run(runs, min(stride, end - runs.steps))
-        living = fates.alive(engine.task, engine.positions(runs))
+        taken = min(stride, end - runs.steps)
+        yield from engine.run(runs, taken)
+        x = engine.positions(runs)
+        living = fates.alive(engine.task, x)
         survivors, dead = np.flatnonzero(living), np.flatnonzero(~living)
         losses += len(dead)
+        seen.append(x[0, survivors[: math.ceil(len(survivors) * min(1, 2 * taken / steps))]])
         decay += math.log(len(runs) / len(survivors)) if len(survivors) else math.inf
         stride *= 2 if len(dead) < len(runs) / 20 else 1
         if chooser and len(survivors):
             runs.state[:, dead] = runs.state[:, chooser.choice(survivors, len(dead))]
-            if not rules.is_random(engine.task):  # exact copies would never part
+            # Exact copies would never part, nor would they where only one map spares them.
+            if engine.task.problem.spec.maps or not rules.is_random(engine.task):
                 runs.state[0, dead] += chooser.normal(
-                    0, 1e-6 * engine.task.survey.scales[0], len(dead)
+                    0, 1e-4 * engine.task.survey.scales[0], len(dead)
                 )
         elif len(dead):
             left = runs.copy(survivors)
             runs.state, runs.keys = left.state, left.keys
         if not len(runs):
             break
-    return decay, losses
+    return decay, losses, np.concatenate(seen)

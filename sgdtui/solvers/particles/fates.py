@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from sgdtui.arrays import Array, Mask
+from sgdtui.problem.dynamics import SGD
 from sgdtui.solvers.task import AnyTask
 from sgdtui.theory.common import AnySurvey
 from sgdtui.theory.space.survey import Space
@@ -112,15 +113,14 @@ def bounds(task: AnyTask, survey: Survey) -> Ends:
     Where there is no trap, the problem's domain marks the point of no return.
     """
     low, high = survey.runaway
-    if task.moment is None and not survey.traps:
+    traps, leftward, rightward = survey.traps, survey.land.leftward, survey.land.rightward
+    if task.moment is not None:
+        return low, high
+    if not traps and (task.problem.spec.domain or task.dynamics != SGD):
         return task.problem.spec.domain or survey.runaway
-    if task.moment is None:
-        leftward, rightward = survey.land.leftward, survey.land.rightward
-        if len(leftward) and leftward[0, 0] == -math.inf < leftward[0, 1] < survey.traps[0].low:
-            low = max(low, float(leftward[0, 1]) - nearness(survey))
-        if (
-            len(rightward)
-            and survey.traps[-1].high < rightward[-1, 0] < rightward[-1, 1] == math.inf
-        ):
-            high = min(high, float(rightward[-1, 0]) + nearness(survey))
+    first, last = (traps[0].low, traps[-1].high) if traps else (math.inf, -math.inf)
+    if len(leftward) and leftward[0, 0] == -math.inf < leftward[0, 1] < first:
+        low = max(low, float(leftward[0, 1]) - nearness(survey))
+    if len(rightward) and last < rightward[-1, 0] < rightward[-1, 1] == math.inf:
+        high = min(high, float(rightward[-1, 0]) + nearness(survey))
     return low, high

@@ -116,7 +116,8 @@ def _atoms(ordered: Array, resolution: float) -> tuple[Array, Array, Array]:
     size = len(ordered)
     reach = np.maximum(resolution, 2e-15 * np.abs(ordered))
     apart = ordered[1:] - ordered[:-1] > reach[1:]
-    if size > 1 and apart.all():
+    ties = size - 1 - np.count_nonzero(apart)
+    if size > 1 and (not ties or ties + 1 < size / _MOST_CELLS):  # too few for any atom
         return np.empty(0), np.empty(0), np.empty(0)
     starts = np.flatnonzero(np.concatenate([[True], apart]))
     counts = np.diff(starts, append=size)

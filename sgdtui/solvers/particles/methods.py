@@ -1,6 +1,5 @@
 """From a method to the engine that runs it, and to the theory that its runs obey."""
 
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -13,7 +12,7 @@ from sgdtui.solvers.particles.affine import closed_form
 from sgdtui.solvers.particles.diffusions import FLOW, diffusion_survey
 from sgdtui.solvers.particles.engine import Engine, Working
 from sgdtui.solvers.particles.stepping import Stepping
-from sgdtui.solvers.task import AnyTask
+from sgdtui.solvers.task import AnyTask, loading
 from sgdtui.theory.survey import Survey
 
 _MOST_PARTIALS = 1000  # of single losses, in one time step of sde
@@ -49,8 +48,7 @@ def make_engine(task: AnyTask, pool: ThreadPoolExecutor) -> Working[Engine]:
         program = step_program(problem, draws.BLOCK, coefficients, rule, drawing)
         yield from _compile(program)
         return Stepping(task, pool, program, origin, batch=drawing.batch)
-    if "sgdtui.solvers.particles.flowing" not in sys.modules:
-        yield Progress("loading kernels (the first launch compiles them)", compiling=True)
+    yield from loading("sgdtui.solvers.particles.flowing")
     from sgdtui.solvers.particles.flowing import Flowing
 
     program = gradient_program(problem, draws.BLOCK, coefficients)

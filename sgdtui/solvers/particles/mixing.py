@@ -1,7 +1,6 @@
 """How long runs take to forget the well that they fell into first."""
 
 import math
-import sys
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from sgdtui.result import Progress
 from sgdtui.solvers.particles import fates, rules
 from sgdtui.solvers.particles.engine import Engine, Working
 from sgdtui.solvers.settings import MAX_COUNT
+from sgdtui.solvers.task import loading
 from sgdtui.theory.space.survey import Space
 from sgdtui.theory.survey import Survey
 from sgdtui.theory.variants import Variant
@@ -121,8 +121,7 @@ def _on_a_grid(survey: Survey) -> Working[float]:
     inside = np.any([trap.holds(survey.start).all(axis=1) for trap in survey.traps], axis=0).all()
     if max(counts, default=0) < 2 and (inside or not stray):
         return 0.0
-    if "sgdtui.solvers.ulam.chances" not in sys.modules:
-        yield Progress("loading kernels (the first launch compiles them)", compiling=True)
+    yield from loading("sgdtui.solvers.ulam.chances")
     from sgdtui.solvers.ulam.chances import mixing_steps as on_chain
 
     yield Progress("finding how rarely runs pass between the wells")

@@ -10,7 +10,7 @@ import numpy as np
 
 from sgdtui.arrays import Array, Indices
 from sgdtui.result import Progress, Solution
-from sgdtui.solvers.particles import fates, methods
+from sgdtui.solvers.particles import cycles, fates, methods
 from sgdtui.solvers.particles.engine import Engine, Working
 from sgdtui.solvers.particles.escape import escape
 from sgdtui.solvers.particles.length import (
@@ -83,7 +83,7 @@ def _solve(task: AnyTask) -> Solving:
 
 def _sample(engine: Engine, plan: Plan) -> Solving:
     task, count = engine.task, engine.task.settings.count
-    tally, paths = Tally(task, engine.bias), None
+    tally, paths, period = Tally(task, engine.bias), None, 1
     kept = np.empty((count if task.settings.keep else 0, len(task.problem.spec.variables)))
     late, leaked, began, shown = 0, 0, time.perf_counter(), -math.inf
     for first, last in _batches(count, task.problem.dimension):
@@ -97,10 +97,12 @@ def _sample(engine: Engine, plan: Plan) -> Solving:
             kept[first:last] = np.where(living, x, np.nan).T
         yield from _count(engine, tally, x if living.all() else x[:, living])
         if not first:
+            if plan.staggered and engine.period == 1 and not plan.shortfall:
+                period = yield from cycles.period(engine, plan.steps)
             paths = yield from trace(engine, plan.steps)
         due = time.perf_counter() > shown + np.clip((shown - began) / 2, *_REDRAW)
         if last == count or (due and task.interim):
-            solution = replace(_solution(tally, plan, last, late, leaked), paths=paths)
+            solution = replace(_solution(tally, plan, last, late, leaked, period), paths=paths)
             yield replace(solution, kept={"particles": kept[:last]} if len(kept) else {})
             shown = time.perf_counter()
 
@@ -175,7 +177,9 @@ def _count(engine: Engine, tally: Tally, x: Array) -> Working[None]:
         yield from engine.pause(1.0)
 
 
-def _solution(tally: Tally, plan: Plan, count: int, late: int, leaked: int) -> Solution:
+def _solution(
+    tally: Tally, plan: Plan, count: int, late: int, leaked: int, period: int
+) -> Solution:
     diverged = (count - tally.size) / count
     solution = Solution(
         detail=_detail(count, plan.steps), steps=round(plan.steps), diverged=diverged
@@ -195,7 +199,7 @@ def _solution(tally: Tally, plan: Plan, count: int, late: int, leaked: int) -> S
             "steps. This is how the survivors lie, and may be no stationary law. Lower eta."
         )
     law = tally.law(1.0 if plan.shortfall else leaked / (leaked + tally.size) + late / tally.size)
-    solution = replace(solution, laws=(replace(law, weight=1 - diverged),))
+    solution = replace(solution, laws=(replace(law, weight=1 - diverged, period=period),))
     if shortfall:
         return replace(solution, status="unconverged", message=shortfall)
     if diverged:

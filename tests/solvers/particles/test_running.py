@@ -23,9 +23,9 @@ from sgdtui.result import Progress, Result
 )
 def test_the_same_bits_on_any_thread_count(losses, eta, problem):
     stated = session(losses, eta, {"particles": {"count": 50_001, "keep": True}}, **problem)
-    one, five = (sgdtui.run(stated, threads=n).solvers["particles"] for n in (1, 5))
-    np.testing.assert_array_equal(one.kept["particles"], five.kept["particles"])
-    (a,), (b,) = one.laws, five.laws
+    one, many = (sgdtui.run(stated, threads=n).solvers["particles"] for n in (1, 130))
+    np.testing.assert_array_equal(one.kept["particles"], many.kept["particles"])
+    (a,), (b,) = one.laws, many.laws
     np.testing.assert_array_equal(a.marginals[0].edges, b.marginals[0].edges)
     assert (a.mean, a.covariance, a.error) == (b.mean, b.covariance, b.error)
     assert a.expectations == b.expectations

@@ -1,0 +1,34 @@
+"""Least squares in closed form, against the integrator under the same draws."""
+
+import numpy as np
+import pytest
+
+import sgdtui
+from sgdtui.solvers.particles import affine, methods
+
+
+@pytest.mark.parametrize(
+    ("penalty", "known"), [("0", True), ("0.3*(a^2 + b^2 + c^2)", True), ("a^2", False)]
+)
+def test_the_closed_form_is_the_flow(penalty, known, monkeypatch):
+    table = np.random.default_rng(0).normal(size=(4, 9))
+    table[:3, 0] = 0  # a row that no weight can fit
+    problem = {
+        "data": dict(zip("uvwy", table.tolist(), strict=True)),
+        "variables": ["a", "b", "c"],
+        "model": "a*u + b*v + c*w",
+        "target": "y",
+        "penalty": penalty,
+        "start": [1, -1, 2],
+    }
+    solvers = {"process": {"count": 300, "steps": 20, "keep": True}}
+    session = sgdtui.load({"problem": problem, "parameters": {"eta": 0.1}, "solvers": solvers})
+    found = []
+
+    def ends(closed_form):
+        monkeypatch.setattr(methods, "closed_form", closed_form)
+        return sgdtui.run(session).solvers["process"].kept["particles"]
+
+    exact = ends(lambda *args: found.append(affine.closed_form(*args)) or found[0])
+    assert found[0].is_known == known
+    np.testing.assert_allclose(exact, ends(lambda *_: affine.Affine()), atol=1e-3)
