@@ -33,7 +33,8 @@ def export(*arguments):
 def open_the_app(*arguments):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 80))
-    app = subprocess.Popen([SGDTUI, *arguments], env=USER, stdin=theirs, stdout=theirs)
+    streams = {"stdin": theirs, "stdout": theirs, "stderr": subprocess.PIPE}
+    app = subprocess.Popen([SGDTUI, *arguments], env=USER, **streams)
     os.close(theirs)
     shown = b""
     while b"solved in" not in re.sub(rb"\x1b\[[\d;]*m", b"", shown):
@@ -41,7 +42,8 @@ def open_the_app(*arguments):
     os.write(ours, b"q")
     while b"\x1b[?1049l" not in shown:
         shown += os.read(ours, 1 << 16)
-    assert app.wait() == 0
+    errors = app.communicate()[1].decode()
+    assert (app.returncode, errors) == (0, ""), errors
 
 
 def main(saved):

@@ -122,7 +122,7 @@ def publish(
                 stream.write(data.content)
         drawn = sorted(os.listdir(draft))
         with replacing(draft / _SESSION) as stream:
-            stream.write(to_toml(session, data=data and copy_name(data)).encode())
+            stream.write(to_toml(session, data=copy_name(data) if data else None).encode())
         names = sorted([*drawn, _SESSION])
         _write_json(draft / _SUMMARY, content | {"files": names})
         prepare(session, folder, formats, force)  # another export may have finished meanwhile

@@ -1,5 +1,8 @@
 """Tables as people have them."""
 
+import random
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
@@ -98,3 +101,18 @@ def test_the_file_or_the_session_settles_a_doubtful_number(read):
 
 def test_a_single_column(read):
     assert read("Heights\ny\n1,5\n\n2\n2,5\n", model="w") == [[1.5, 2, 2.5]]
+
+
+def test_a_damaged_table_is_read_or_refused(read):
+    rng, accepted = random.Random(0), 0
+    pieces = [b"", b'"', b",", b";", b"\t", b"\n", b"\r", b"\xff", b"\0", b"e9", b"-", b"\xc2\xa0"]
+    for _ in range(200):
+        form = rng.choice([*FORMS.values()])
+        content = bytearray(form if isinstance(form, bytes) else form.encode())
+        for _ in range(rng.randint(1, 3)):
+            at = rng.randrange(len(content))
+            content[at : at + rng.randrange(3)] = rng.choice(pieces)
+        with suppress(InputError):
+            assert np.isfinite(read(bytes(content))).all()
+            accepted += 1
+    assert 10 < accepted < 190
