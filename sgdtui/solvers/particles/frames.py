@@ -22,6 +22,7 @@ def evolve(task: AnyTask, steps: Sequence[float]) -> Iterator[Frame | Progress]:
     task = own_task(replace(task, settings=task.settings.model_copy(update=until)))
     if obstacle(task):
         return
+    followed = task.settings.follow
     with ThreadPoolExecutor(task.threads) as pool:
         engine = yield from make_engine(task, pool)
         most = max(_MOST_RUNS // task.problem.dimension, PILOT)
@@ -32,6 +33,7 @@ def evolve(task: AnyTask, steps: Sequence[float]) -> Iterator[Frame | Progress]:
         ):
             yield from engine.run(runs, moment - runs.steps)
             x = engine.positions(runs)
-            living = x[0, fates.alive(task, x)]
+            living = x[followed, fates.alive(task, x)]
             if len(living):
-                yield Frame(moment, sample_marginal(np.sort(living), task))
+                marginal = sample_marginal(np.sort(living), task, followed)
+                yield Frame(moment, marginal, variable=followed)

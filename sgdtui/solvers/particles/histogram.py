@@ -94,9 +94,9 @@ def histogram(grid: Grid, counts: Indices, low: float, high: float) -> Histogram
     return Histogram(Marginal(edges, mass), float(slack.max()), float(slack @ widths))
 
 
-def sample_marginal(ordered: Array, task: AnyTask) -> Marginal:
+def sample_marginal(ordered: Array, task: AnyTask, variable: int = 0) -> Marginal:
     """The law of a sorted sample that is all there is."""
-    grid = grid_for(ordered, len(ordered), task)
+    grid = grid_for(ordered, len(ordered), task, variable)
     return histogram(grid, grid.counts(ordered), *ordered[[0, -1]]).marginal
 
 

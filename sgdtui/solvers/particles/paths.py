@@ -46,9 +46,10 @@ def trace(engine: Engine, settling: float) -> Working[Paths | None]:
     average = _trapezoid_means(x) if active else sums / (steps + 1) + engine.origin
     return Paths(
         steps,
-        np.where(living, x[0], np.nan),
-        np.where(living, average[0], np.nan),
+        np.where(living, x[task.settings.follow], np.nan),
+        np.where(living, average[task.settings.follow], np.nan),
         np.array(active).T if active and active[0] is not None else None,
+        task.settings.follow,
     )
 
 

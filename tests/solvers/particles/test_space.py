@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.linalg import solve_continuous_lyapunov
-from support import session
+from support import session, solve
 
 import sgdtui
 
@@ -171,3 +171,12 @@ def test_other_methods_on_a_linear_model_are_the_same_as_on_typed_losses(method)
     assert checked(read).kept["particles"] == pytest.approx(
         checked(typed).kept["particles"], abs=1e-5
     )
+
+
+def test_frames_and_paths_follow_the_variable_asked_for():
+    settings = {"count": 300, "steps": 3, "frames": 2, "paths": 1, "follow": 1}
+    problem = {"variables": ["x", "y"], "start": [1, 8]}
+    solution = solve("particles", ["(x^2 + y^2)/2"], 0.5, settings, **problem)
+    np.testing.assert_allclose(solution.paths.x, [[8, 4, 2, 1]])
+    assert solution.frames[-1].marginal.quantile(np.array([0.5])) == pytest.approx(1)
+    assert solution.paths.variable == solution.frames[-1].variable == 1
