@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -69,6 +70,7 @@ def is_span(low: float, high: float) -> bool:
     return 1e-100 < size < 1e100 and high - low > 1e-12 * size
 
 
+@lru_cache(maxsize=32)  # axes hold still while a key is held
 def ticks(axis: Axis, most: int) -> Ticks:
     """Up to `most` round values on the axis."""
     most = max(most, 2)

@@ -51,6 +51,7 @@ class Window(App[None], inherit_bindings=False):
         self._early: list[events.Key | events.Paste] = []  # typed before there was a shell
         self._calls: dict[str, asyncio.TimerHandle] = {}
         self._due: set[str] = set()  # the panels to paint next
+        self._put_off = False  # whether some of them were due in the last frame
 
     def compose(self) -> ComposeResult:
         yield from self.frame.compose()
@@ -152,10 +153,11 @@ class Window(App[None], inherit_bindings=False):
         if not self.pace.ready:  # keys and answers go on, and the next frame shows the newest
             self.after("pace", _LOOK_AGAIN, lambda: self.call_later(self._paint))
             return
-        # While a key is held, the plot does not wait for the tables.
-        first = {"plot"} if self.shell and self.shell.camera.held else set()
-        due = self._due & first or self._due
+        # While a key is held the plot does not wait for the tables, which are in the next frame.
+        hurried = self.shell and self.shell.camera.held and "plot" in self._due
+        due = {"plot"} if hurried and not self._put_off else self._due
         self._due = self._due - due
+        self._put_off = bool(self._due)
         self.frame.paint(due, self.shell.focus_on if self.shell else Wishes().focus)
         self.frame.arrange(self.shell.board.wishes() if self.shell else Wishes(), *self.size)
         self.call_after_refresh(self._painted)

@@ -51,3 +51,22 @@ def test_a_pin_in_the_plane_is_the_outline_of_the_solver_on_show(drive):
         assert "pin particles eta=0.05 (90%)" in user.screen
 
     drive(script, "least-squares")
+
+
+def test_time_and_paths_follow_the_picked_variable(drive):
+    """y starts at 50 and stays above 40, while x never leaves [-1, 1]."""
+    losses = ["(x-1)^2/2 + (y-41)^2/2", "(x+1)^2/2 + (y-43)^2/2"]
+    problem = {"losses": losses, "variables": ["x", "y"], "start": [0, 50]}
+    source = {"problem": problem, "parameters": {"eta": 0.3}}
+
+    async def script(user, app):
+        await user.solved("x", ":", ("Paths view",), "enter")
+        assert user.panel("plot")[0].startswith("y ")
+        assert min(x.paths.x.min() for x in app.live.result.solvers.values()) > 40
+        await user.solved("V")
+        frames = app.live.result.solvers["particles"].frames
+        assert "following" not in user.screen
+        assert frames[0].distance == pytest.approx(8, abs=0.05)
+        assert frames[-1].distance < 0.2
+
+    drive(script, source | {"solvers": {"particles": {}, "gd": {}}})
