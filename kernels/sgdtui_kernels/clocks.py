@@ -122,7 +122,7 @@ def take_spans(clocks: Floats, lengths: Floats) -> float:
 
     Gives the longest of these spans.
     """
-    at, longest = clocks.reshape(-1), 0
+    at, longest = clocks.reshape(-1), np.int64(0)
     for j in range(BLOCK):
         left, wait = at[_LEFT + j], at[_WAIT + j]
         lengths[j] = length = select(wait < left, wait, left)
