@@ -56,10 +56,7 @@ def _users_folder(module: str) -> Path:
 
 @cache
 def cache_folder(module: str = "inline") -> Path:
-    """A writable folder for one version of a module: the user's, or else a temporary one.
-
-    Generated steps are built on `inline`.
-    """
+    """A writable folder for one version of a module: the user's, or else a temporary one."""
     folder = _users_folder(module)
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -149,7 +149,7 @@ def aggregate(
             total += mass[state]
         row, scale = group * width + lower - group, 1.0 / total
         for state in range(u(first), u(last)):
-            mass[state] = share = mass[state] * scale if total > 0.0 else 1.0 / (last - first)
+            mass[state] = share = mass[state] * scale if scale < math.inf else 1.0 / (last - first)
             lost += share * leaks[state]
             for entry in range(starts[state], starts[state + 1]):
                 flat[np.uint64(row + (np.int64(targets[entry]) >> shift))] += share * chances[entry]

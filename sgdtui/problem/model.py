@@ -133,6 +133,11 @@ class Problem:
         self._data.crowd = self._data.crowd or Crowd(self)
         return self._data.crowd
 
+    @property
+    def work(self) -> int:
+        """About how many formulas it costs to find F′ at each of many points."""
+        return 1 if self.crowd and not self.shapes[0].kinks else len(self.records)
+
     def by_loss(self, by_record: Array) -> Array:
         """The mean over each loss's records, along the first axis."""
         if self.starts is None:

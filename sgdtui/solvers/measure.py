@@ -13,6 +13,8 @@ from sgdtui.solvers.unseen import unseen
 
 _ROUNDING = 8 * math.ulp(1.0)
 _CELLS_AT_ONCE = 1 << 13
+_CHECKED_VALUES = 1 << 22  # cells times losses
+_FEWEST_CHECKED = 128  # cells
 _MOST_ROUGH = 64  # cells among them
 _DENSE = (np.arange(DENSE_SAMPLES) + 0.5) / DENSE_SAMPLES
 _FAR = np.outer([1e6, 1e12], np.linspace(1, 2, 16))  # scales from the centre
@@ -42,7 +44,7 @@ def grid_law(
         if growth(task, function, support, tail_index) < tail_index
     }
     found: dict[str | Statistic, Estimate] = {}
-    for is_ours, grid in ((True, _merged(marginal, slack)), (False, (marginal, slack))):
+    for is_ours, grid in ((True, _merged(task, marginal, slack)), (False, (marginal, slack))):
         keys = [key for key in finite if isinstance(key, Statistic) == is_ours]
         found |= dict(
             zip(keys, expectations([finite[key] for key in keys], *grid, rounding), strict=True)
@@ -63,9 +65,10 @@ def grid_law(
     )
 
 
-def _merged(marginal: Marginal, slack: Array) -> tuple[Marginal, Array]:
+def _merged(task: Task, marginal: Marginal, slack: Array) -> tuple[Marginal, Array]:
     """A very fine law on fewer cells, which is quicker to check, with the slack that this adds."""
-    size = len(slack) // _CELLS_AT_ONCE
+    cells = min(max(_CHECKED_VALUES // task.problem.work, _FEWEST_CHECKED), _CELLS_AT_ONCE)
+    size = len(slack) // cells
     if size < 4:
         return marginal, slack
     firsts = np.arange(0, len(slack), size)

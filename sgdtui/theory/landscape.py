@@ -77,7 +77,7 @@ def _landscape(key: GradientsKey) -> Landscape:
     kinks = _either_side(points, scale)
     x = np.union1d(x[np.searchsorted(kinks.ravel(), x) % 2 == 0], kinks)
     values = signs(problem, x)
-    hidden = np.concatenate([_narrow_runs(problem, x, values, row) for row in range(4)])
+    hidden = np.concatenate([_narrow_runs(problem, x, values, kinks, row) for row in range(4)])
     if len(hidden):
         x = np.union1d(x, hidden)
         values = signs(problem, x)
@@ -118,9 +118,13 @@ def _largest_gradient(problem: Problem, x: Array) -> Array:
     return np.asarray(-signs(problem, x)[:2].min(axis=0))
 
 
-def _narrow_runs(problem: Problem, x: Array, values: Array, row: int) -> Array:
+def _narrow_runs(problem: Problem, x: Array, values: Array, kinks: Array, row: int) -> Array:
     """Points at which a row may rise to zero between two samples."""
-    calls = close_calls(x, np.where(values[row] < 0, -values[row], np.nan))
+    depths = np.where(values[row] < 0, -values[row], np.nan)
+    calls = close_calls(x, depths)
+    if len(calls) and len(kinks):  # a jump says nothing of how steep the row is beside it
+        side = np.isin(x[calls], kinks[:, 1]).astype(np.intp) - np.isin(x[calls], kinks[:, 0])
+        calls = calls[(side == 0) | (3 * depths[calls] <= 2 * depths[calls + side])]
     return lowest_points(lambda at: -signs(problem, at)[row], x, calls, rounds=8)[0]
 
 

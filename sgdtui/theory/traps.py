@@ -114,7 +114,8 @@ class Images:
                 places, values = self.folds[side]
                 reach[side] = values[(low < places) & (places < high)].min(initial=reach[side])
             for end, last, before in ((low, 0, 1), (high, -1, -2)):
-                if math.isinf(end) and row[before] - row[last] > 1e-10 * abs(x[last] - x[before]):
+                fall = float(row[before]) - float(row[last])  # NaN where both overflow
+                if math.isinf(end) and fall > 1e-10 * abs(x[last] - x[before]):
                     reach[side] = -math.inf
         return self._beyond_rounding(low, high, float(reach[0]), float(-reach[1]))
 

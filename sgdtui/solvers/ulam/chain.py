@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from sgdtui_kernels import transitions
 
 from sgdtui.arrays import Array, Indices, Mask
+from sgdtui.problem.steps import Steps
 from sgdtui.solvers.ulam.grid import Grid
+from sgdtui.solvers.ulam.ranks import Ranks, is_crowded, ranks
 from sgdtui.solvers.ulam.work import Work, finished, side_by_side
 from sgdtui.theory.survey import Survey
 
@@ -53,13 +55,18 @@ def assembling(
 
     The other cells are gaps, which mass reaches by rounding alone, unless they are `absorbing`.
     """
-    steps, size = survey.steps, len(grid.active)
+    steps: Steps | Ranks = survey.steps
+    size, parts = len(grid.active), 0
     first, end = int(grid.active.argmax()), size - int(grid.active[::-1].argmax())
-    parts = 1 if steps.affine else math.ceil(_LEAST_SEGMENTS / (end - first))
-    length = max(_VALUES_IN_A_STRIP // (parts * len(steps.weights)), _FEWEST_CELLS)
+    if is_crowded(survey) and grid.edges[end] > grid.edges[first]:
+        steps = yield from ranks(survey, grid.edges[first : end + 1], threads)
+    elif not survey.steps.affine:
+        parts = math.ceil(_LEAST_SEGMENTS / (end - first))
+    length = max(_VALUES_IN_A_STRIP // (max(parts, 1) * len(steps.weights)), _FEWEST_CELLS)
     strips = [range(start, min(start + length, end)) for start in range(first, end, length)]
     starts, leaks = np.zeros(size + 1, np.intp), np.zeros(size)
-    fill = partial(_strip, survey, grid, ~(grid.active | absorbing), closed, parts, starts, leaks)
+    gaps = ~(grid.active | absorbing)
+    fill = partial(_strip, survey, steps, grid, gaps, closed, parts, starts, leaks)
     targets, entries = zip(*(yield from side_by_side(fill, strips, threads)), strict=True)
     for strip in strips[1:]:  # each counted its entries from 0
         starts[strip.start + 1 : strip.stop + 1] += starts[strip.start]
@@ -70,6 +77,7 @@ def assembling(
 
 def _strip(
     survey: Survey,
+    steps: Steps | Ranks,
     grid: Grid,
     gaps: Mask,
     closed: bool,
@@ -78,8 +86,11 @@ def _strip(
     leaks: Array,
     cells: range,
 ) -> tuple[NDArray[np.int32], Array]:
-    """The targets and entries of some rows. Their `starts` and `leaks` are filled in."""
-    steps, size, maps = survey.steps, len(gaps), len(survey.steps.weights)
+    """The targets and entries of some rows. Their `starts` and `leaks` are filled in.
+
+    Each cell is cut into `parts` on which a step is a parabola; with none, steps are straight.
+    """
+    size, maps, is_curved, parts = len(gaps), len(steps.weights), parts > 0, max(parts, 1)
     slots, cursors = np.full(size, -1, np.int32), np.zeros(maps, np.intp)
     capacity, filled, first = size + len(cells) * min(3 * maps, 256), 0, cells.start
     targets: NDArray[np.int32] = np.empty(capacity, np.int32)
@@ -87,7 +98,7 @@ def _strip(
     while first < cells.stop:
         stop = min(first + max(_VALUES_AT_ONCE // (parts * maps), _FEWEST_CELLS), cells.stop)
         nodes, segments, shares = _segments(survey, grid, first, stop, parts)
-        middles = np.empty((0, 0)) if steps.affine else steps((nodes[1:] + nodes[:-1]) / 2)
+        middles = steps((nodes[1:] + nodes[:-1]) / 2) if is_curved else np.empty((0, 0))
         images = (segments, shares, steps(nodes), middles, steps.weights)
         rows = (starts, targets, entries, leaks, slots, cursors)
         done, filled = transitions.assemble(
@@ -138,6 +149,15 @@ def closed_classes(chain: Chain) -> list[Indices]:
     cells = cells[np.argsort(labels[cells], kind="stable")]
     classes = np.split(cells, np.flatnonzero(np.diff(labels[cells])) + 1)
     return sorted(classes, key=lambda members: int(members[0]))
+
+
+def has_cycle(chain: Chain) -> bool:
+    """Whether any mass can stay on the grid for ever."""
+    from scipy.sparse.csgraph import connected_components
+
+    matrix = chain.matrix()
+    count, _ = connected_components(matrix, connection="strong")
+    return bool(count < len(chain.leaks) or matrix.diagonal().any())
 
 
 def period(chain: Chain, members: Indices) -> int:

@@ -38,6 +38,11 @@ def no_law(task: Task, goal: Goal) -> Solving:
     estimate = yield from reported(_shape(region, fatal, settings.cells, goal), "solving")
     level = estimate.level
     is_true_rate = _share_lost_for_good(level, fatal) > _MOSTLY
+    if level.escape_rate == 1:
+        note = "No run lingers, so there is no quasi-stationary shape."
+        rate = 1.0 if is_true_rate else math.nan
+        yield replace(solution, message=f"{solution.message} {note}", escape_rate=rate)
+        return
     if is_true_rate and estimate.shortfall(goal.tolerance) > 1:
         solution = replace(solution, message=f"{solution.message} The rate may be off by over 1%.")
     yield replace(

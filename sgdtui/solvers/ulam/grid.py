@@ -18,6 +18,7 @@ from sgdtui.theory.traps import Ends
 FIRST_RESOLUTION = 4
 CELLS_BY_MASS = 16  # for each unit of resolution
 MOST_CELLS = 1 << 21
+_FEWEST_SAMPLES = 128
 _FARTHEST = 1e60  # scales from the centre: a fourth moment still fits in a float
 
 
@@ -79,11 +80,15 @@ def outline(survey: Survey, ends: Ends) -> Grid:
     low, high = reach(survey, ends)
     doublings = survey.scale * 2.0 ** np.arange(-38, math.log2(_FARTHEST))
     around = np.concatenate([-doublings, doublings])
+    # One outlier in the data can make the scale dwarf a well, so wells get doublings of their own.
+    wells, sizes = survey.land.minimisers, np.abs(around)
+    is_wanted = (sizes > survey.step_length(wells)[:, None]) & (sizes < survey.scale / 32)
     x = np.concatenate(
         [
+            np.add.outer(wells, around)[is_wanted],
             survey.centre + survey.scale * np.linspace(-2, 2, 129),
-            survey.centre + around[np.abs(around) > 2 * survey.scale],
-            np.add.outer(survey.land.fixed_points, around[np.abs(around) < survey.scale]).ravel(),
+            survey.centre + around[sizes > 2 * survey.scale],
+            np.add.outer(survey.land.fixed_points, around[sizes < survey.scale]).ravel(),
             np.linspace(low, high, 33) if math.isfinite(ends[1] - ends[0]) else [],
         ]
     )
@@ -95,8 +100,11 @@ def steps_across(survey: Survey, grid: Grid) -> Array:
     """The width of each cell, in root-mean-square steps."""
     # Not at the centres: in a symmetric problem one of them is where nothing moves.
     x, steps = grid.edges[:-1] + 0.45 * grid.widths, survey.images.steps
-    stride = 1 + len(x) * len(steps.weights) // 8192  # the length of a step is smooth, so sample it
-    known = np.append(x[:-1:stride], x[-1]) if stride > 1 else x
+    # The length of a step is smooth, so it is sampled: evenly, and at the wells, where it is least.
+    known, stride = x, 1 + len(x) // max(8192 // len(steps.weights), _FEWEST_SAMPLES)
+    if stride > 1:
+        at_wells = x.searchsorted(survey.land.minimisers).clip(max=len(x) - 1)
+        known = np.union1d(x[::stride], x[np.append(at_wells, -1)])
     length = survey.step_length(known)
     if survey.pivot is not None:
         # A swing across the minimiser is long, but what counts is how far out it leaves a run.
@@ -105,11 +113,14 @@ def steps_across(survey: Survey, grid: Grid) -> Array:
             length = np.fmin(length, np.sqrt(steps.weights @ outward**2) + 1e-3 * length)
     # Where all the losses level off, following the steps down would take cells without end.
     least = 1e-2 * survey.typical_step
-    if len(rests := survey.land.fixed_points):
+    # But near a well steps may truly be short, as where one outlier in the data sets the scale.
+    if len(rests := np.concatenate([survey.land.fixed_points, survey.land.minimisers])):
         to_rest = np.abs(known[:, None] - rests).min(axis=1) + np.interp(known, x, grid.widths)
         least = least * np.minimum(to_rest / survey.scale, 1.0)
     length = np.maximum(np.where(np.isnan(length), 1e300, length), least + 1e-300)
-    return np.asarray(grid.widths / (np.interp(x, known, length) if stride > 1 else length))
+    if stride > 1:  # across many decades, the interpolation can round to 0
+        length = np.maximum(np.interp(x, known, length), length.min())
+    return np.asarray(grid.widths / length)
 
 
 def regrid(survey: Survey, grid: Grid, wanted: Array, fixed: Mask | None = None) -> Grid:

@@ -9,9 +9,10 @@ from sgdtui_kernels.refinement import prolong
 
 from sgdtui.arrays import Array, Indices, Mask
 from sgdtui.law import Marginal
-from sgdtui.solvers.ulam.chain import assembling, closed_classes, period
+from sgdtui.solvers.ulam.chain import assembling, closed_classes, has_cycle, period
 from sgdtui.solvers.ulam.elimination import restrict
 from sgdtui.solvers.ulam.grid import Grid
+from sgdtui.solvers.ulam.ranks import is_crowded
 from sgdtui.solvers.ulam.stationary import stationary
 from sgdtui.solvers.ulam.work import Work
 from sgdtui.theory.survey import Survey
@@ -37,7 +38,7 @@ class Region:
         steps = self.survey.steps
         if self.leaky or steps.affine is not None:
             return True
-        if self.trap.kind == "ring" or len(self.survey.land.kinks):
+        if self.trap.kind == "ring" or len(self.survey.land.kinks) or is_crowded(self.survey):
             return False
         land = self.survey.land
         x = land.x[(land.x >= self.trap.low) & (land.x <= self.trap.high)]
@@ -160,6 +161,9 @@ def solve_on(
             return (yield from solve_on(region, inside, parent, precision))
     size = len(grid.active)
     guess = prolong(parent.grid.edges, parent.logs, grid.edges) if parent else np.zeros(size)
+    if region.leaky and not has_cycle(chain):  # every run is soon gone, and leaves no shape
+        logs = np.where(grid.active, guess - _log_total(guess[active]), -np.inf)
+        return [Level(region, grid, logs, (trap.low, trap.high), escape_rate=1.0)]
     levels = []
     for cells in classes:
         members = cells

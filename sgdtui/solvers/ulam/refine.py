@@ -23,6 +23,7 @@ from sgdtui.solvers.ulam.grid import (
     with_edges,
 )
 from sgdtui.solvers.ulam.level import Level, Region, solve_on
+from sgdtui.solvers.ulam.ranks import MOST_BANDS, is_crowded
 from sgdtui.solvers.ulam.work import Work
 from sgdtui.theory.traps import Ends
 
@@ -139,7 +140,7 @@ def refine(estimate: Estimate, goal: Goal) -> Work[list[Estimate]]:
 
 
 def _affordable(region: Region, resolution: float) -> float:
-    maps = len(region.survey.steps.weights)
+    maps = MOST_BANDS if is_crowded(region.survey) else len(region.survey.steps.weights)
     return min(MOST_CELLS, _MOST_IMAGES / maps, _MOST_ENTRIES / min(2 * maps, 8 * resolution))
 
 

@@ -140,11 +140,7 @@ def _judged(
             return replace(solution, status="unconverged", message=message)
         return solution
     if any(estimate.shortfall(goal.tolerance, strict=asked) > 1 for estimate in estimates):
-        solution = accuracy.unconverged(solution, goal.tolerance)
-        if (maps := len(task.survey.steps.weights)) > MAX_BATCHES:
-            cause = f"Every cell costs {maps:,} distinct steps, which limits the grid"
-            return replace(solution, message=f"{solution.message} {cause}; particles do not mind.")
-        return solution
+        return accuracy.unconverged(solution, goal.tolerance)
     if lattices:
         message = (
             f"Every step is a multiple of {lattices[0].spacing:.6g}, so each phase of that lattice "

@@ -301,3 +301,18 @@ def test_a_step_over_the_edge_of_the_domain_leaves_no_law():
 @pytest.mark.parametrize("maps", [["-x"], ["x", "2 - x"], ["x^1.1 + 1", "0"]])
 def test_laws_that_cannot_be_listed_are_not_denied(maps):
     assert solve("ulam", maps, 1, kind="maps").status == "not-applicable"
+
+
+def test_runs_that_all_leave_in_a_bounded_time_have_no_shape():
+    ulam = solve("ulam", ["x^2 + 0.26"], 1, kind="maps")
+    assert (ulam.status, ulam.escape_rate, ulam.quasi_stationary) == ("no-law", 1.0, None)
+
+
+def test_an_outlier_that_sets_the_scale_does_not_blur_the_well():
+    slopes, shifts, eta = np.array([1, 1, 1e-7]), np.array([1, -1, 0.1]), 0.01
+    law, _ = only(
+        solve("ulam", [f"{a}*x^2/2 + {b}*x" for a, b in zip(slopes, shifts, strict=True)], eta)
+    )
+    at_rest = shifts - slopes * shifts.sum() / slopes.sum()
+    variance = np.mean((eta * at_rest) ** 2) / (1 - np.mean((1 - eta * slopes) ** 2))
+    assert law.covariance[0, 0] == pytest.approx(variance, rel=1e-4)
