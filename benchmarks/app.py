@@ -131,6 +131,15 @@ def launches() -> list[float]:
     return np.median(rounds[1:], axis=0).tolist()
 
 
+def first_launch() -> list[float]:
+    """With an empty kernel cache, the seconds to word of compiling, a first plot and the end."""
+    with tempfile.TemporaryDirectory() as cache:
+        began = time.perf_counter()
+        with running(["env", f"XDG_CACHE_HOME={cache}", *APP], SCREENS[0]) as (terminal, _):
+            moments = wait_for(terminal, b"compiling", BRAILLE, b"solved in")
+    return [moment - began for moment in moments]
+
+
 def slow_link(seconds: float = 4.0) -> tuple[float, int, float]:
     """With a key held on a large screen, the most seconds of output that wait for the link.
 
@@ -177,3 +186,5 @@ if __name__ == "__main__":
     print(
         f"\nAt 1 Mbit/s, at most {behind:.2f} s behind. Idle: {sent} bytes, {busy:.1%} of a core."
     )
+    told, drawn, done = first_launch()
+    print(f"First launch: progress at {told:.1f} s, a plot at {drawn:.1f} s, all at {done:.1f} s.")
