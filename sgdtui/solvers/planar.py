@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -31,9 +32,9 @@ def planar_law(
     mean, covariance = moments(planar)
     errors = np.array([gap @ each.widths for gap, each in zip(slack, marginals, strict=True)])
     errors += _ROUNDING * (np.abs(mean) + np.sqrt(np.diag(covariance)))
-    points, before = _points(planar), _points(coarser) if coarser else None
+    points = cache(_points)
     expectations = {
-        key: _expectation(function, points, before, errors)
+        key: _expectation(function, points(planar), points(coarser) if coarser else None, errors)
         if _growth(function, planar, tail_index) < tail_index
         else Estimate(math.nan, math.nan)
         for key, function in task.functions.items()
@@ -109,13 +110,8 @@ def _expectation(
         for shift in np.diag(errors):  # what moving the law by its Wasserstein error could do
             error += float(mass @ np.abs(function(x[:, 0] + shift[:, None]) - values[0]))
         if before is not None:
-            error += abs(
-                float(
-                    before[0]
-                    @ function(before[1][:, 1:].reshape(2, -1)).reshape(4, -1).mean(axis=0)
-                )
-                - value
-            )
+            earlier = function(before[1][:, 1:].reshape(2, -1)).reshape(4, -1).mean(axis=0)
+            error += abs(float(before[0] @ earlier) - value)
     error += _ROUNDING * float(mass @ np.abs(means))
     return Estimate(value, error) if math.isfinite(value) else Estimate(math.nan, math.nan)
 

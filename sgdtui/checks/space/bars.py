@@ -72,10 +72,10 @@ def points(law: Law) -> Array:
     if law.planar is None:
         raise Inapplicable("This law has no sample to work from.")
     random, totals = np.random.default_rng(0), np.cumsum(law.planar.mass)
-    cells = np.searchsorted(totals, random.random(_GRID_DRAWS) * totals[-1])
+    cells = np.searchsorted(totals, np.sort(random.random(_GRID_DRAWS)) * totals[-1])
     places = np.unravel_index(cells, law.planar.mass.shape)
     pairs = zip(law.planar.edges, places, strict=True)
-    return np.stack([random.uniform(edges[place], edges[place + 1]) for edges, place in pairs])
+    return np.stack([e[at] + np.diff(e)[at] * random.random(_GRID_DRAWS) for e, at in pairs])
 
 
 def means(task: Task[Space], law: Law, x: Array, terms: Terms) -> tuple[Array, Array]:
@@ -90,7 +90,7 @@ def means(task: Task[Space], law: Law, x: Array, terms: Terms) -> tuple[Array, A
             count = x.shape[1]
             if count > 1 or law.mean_error is not None:
                 bars += sigmas(len(values), count) * values.std(axis=1) / math.sqrt(count)
-        some, moved = x[:, :_MOVED], 2 * misplacement(task, law)
+        some, moved = x[:, :: -(-x.shape[1] // _MOVED)], 2 * misplacement(task, law)
         signs = np.random.default_rng(0).choice([-1, 1], (2, len(x)))
         signs[:, :2] = [[1, 1], [1, -1]]
         for shift in (signs * moved)[:, :, None]:

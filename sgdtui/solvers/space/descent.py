@@ -148,8 +148,9 @@ def _groups(marks: Array, near: float) -> list[Indices] | None:
 def _noise(space: Space) -> float:
     """What rounding, or the integrator, leaves in the place of a run."""
     size = float((np.abs(space.centres) + space.scales).max())
-    integrated = space.dynamics.continuous and not space.terrain.quadratic
-    return size * (1e3 * orbits.TOLERANCE if integrated else 1e-13)
+    if own := space.terrain.quadratic:
+        return 1e-13 * size + own.centre_error
+    return size * (1e3 * orbits.TOLERANCE if space.dynamics.continuous else 1e-13)
 
 
 def _trace(task: Task[Space], starts: Array) -> Generator[Progress, None, Paths | None]:

@@ -21,7 +21,7 @@ def solve(task: Task[Space]) -> Solving:
     laws = []
     for bowl in terrain.bowls[:_MOST_LAWS]:
         kept = bowl.modes.off(space.start[0, :, 0]) if terrain.wells.flat else 0.0
-        covariance = bowl.covariance(task.problem.eta * bowl.noise)
+        covariance = bowl.spread(task.problem.eta)
         laws.append(normal_law(task, bowl.centre + kept, covariance))
     if len(laws) == 1:
         yield Solution(laws=tuple(laws), detail="normal")

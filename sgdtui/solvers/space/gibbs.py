@@ -85,12 +85,13 @@ def _on_cells(task: Task[Space]) -> Solving:
 
 def _first_edges(space: Space, count: int) -> Edges:
     """Cells that are narrow in each of the deepest wells, and grow without limit away from them."""
-    terrain, heat = space.terrain, 2 * space.dynamics.temperature * np.eye(2)
+    terrain, heat = space.terrain, space.dynamics.temperature
     wells = [(space.centres, space.scales)]
     for place in np.argsort(terrain.surface.loss(terrain.bottoms.T))[:_MOST_WELLS]:
-        bowl = terrain.felt(terrain.bowls[place], heat)
-        widths = np.sqrt(np.abs(np.diag(bowl.covariance(heat))))
-        wells.append((bowl.centre, np.maximum(widths, 1e-3 * widths.max())))
+        bowl = terrain.felt(terrain.bowls[place], 0.0, heat)
+        widths = np.sqrt(np.abs(np.diag(bowl.spread(0.0, heat))))
+        whole = bowl.regular and len(bowl.modes.rates) == 2
+        wells.append((bowl.centre, widths if whole else np.maximum(widths, 1e-3 * widths.max())))
     stretch = np.sinh(np.linspace(-_REACH, _REACH, count + 1))
     domain = space.problem.spec.domain_by_variable(2)
     edges = []

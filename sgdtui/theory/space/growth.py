@@ -29,7 +29,7 @@ def lyapunov(products: Products) -> Estimate:
     random, words = np.random.default_rng(0), products.in_words()
     state, settling = words.start(random), _STEPS // words.span
     lengths = np.empty((3 * settling, state.shape[1]))
-    for step, rows in enumerate(_draws(words, random, len(lengths), state.shape[1])):
+    for step, rows in enumerate(draw(random, words.p, (len(lengths), words.batch, state.shape[1]))):
         state, lengths[step] = _step(words, rows, state)
     if not lengths.all():
         return Estimate(-math.inf, 0.0)
@@ -67,22 +67,22 @@ def _growth(products: Products, order: float) -> float:
     count = state.shape[1]
     if every := products.batch == 1 and len(p) <= _FEW:
         each = np.repeat(np.arange(len(p)), count)
-        draws, shares = np.broadcast_to(each, (_STEPS, 1, len(each))), p[each] / count
+        draws, shares = np.broadcast_to(each, (_STEPS, 1, len(each))), p / count
     else:
-        draws, shares = _draws(products, random, _STEPS, count), np.full(count, 1 / count)
+        # A rare steep loss can make the tail, so those are drawn more often, and count for less.
+        tilted = p * (products.gains / products.gains.max()) ** order
+        chances = p + (tilted / tilted.sum() - p) / (2 * products.batch)
+        draws = draw(random, chances, (_STEPS, products.batch, count))
+        shares = p / chances * count ** (-1 / products.batch)
     for step, rows in enumerate(draws):
         state, lengths = _step(products, rows, np.tile(state, len(p)) if every else state)
-        gains = np.cumsum(shares * lengths**order)
+        gains = np.cumsum(shares[rows].prod(axis=0) * lengths**order)
         if not gains[-1] > 0:
             return -1e3
         total += math.log(gains[-1]) * (step >= _STEPS // 3)
         marks = (np.arange(count) + random.random()) * (gains[-1] / count)
         state = state.take(np.searchsorted(gains, marks), axis=1, mode="clip")
     return total / (_STEPS - _STEPS // 3)
-
-
-def _draws(products: Products, random: np.random.Generator, steps: int, count: int) -> Indices:
-    return draw(random, products.p, (steps, products.batch, count))
 
 
 def _step(products: Products, rows: Indices, state: Array) -> tuple[Array, Array]:

@@ -8,6 +8,7 @@ import numpy as np
 from sgdtui.arrays import Array, Indices
 
 NULL = 1e-13  # an eigenvalue of a well-scaled matrix this far below the largest is rounding
+_NULL_ROOT = 1e-11  # the same for a singular value
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,16 @@ class Hessians:
     def averaged(self) -> "Hessians":
         """Those of gradient descent: the one Hessian of F."""
         return Hessians(np.ones(1), np.zeros((1, 1, self.dimension)), np.zeros((1, 1)), self.mean)
+
+    def along(self, modes: "Modes") -> "Hessians":
+        """In the modes' own coordinates, where a slow mode is not lost in the rounding of the rest."""
+        if self.are_alike:
+            rank = len(modes.rates)
+            return Hessians(
+                np.ones(1), np.zeros((1, 1, rank)), np.zeros((1, 1)), np.diag(modes.rates)
+            )
+        axes = (self.axes.reshape(-1, self.dimension) @ modes.axes).reshape(*self.sizes.shape, -1)
+        return Hessians(self.p, axes, self.sizes, modes.axes.T @ self.shared @ modes.axes)
 
     def sampled_batches(self, batch: int, count: int) -> "Hessians":
         """The Hessians of some seeded batches, shifted to have the right mean."""
@@ -123,6 +134,10 @@ class Modes:
     def inverse(self) -> Array:
         return (self.axes / self.rates) @ self.axes.T
 
+    def is_like(self, other: "Modes") -> bool:
+        same = len(self.rates) == len(other.rates) > 0
+        return same and np.allclose(self.rates, other.rates, 0.05, 0)
+
     def off(self, x: Array) -> Array:
         """The part of each column of x that lies along no axis."""
         if len(self.rates) == len(x):
@@ -145,6 +160,18 @@ def modes(matrix: Array, balance: bool = True) -> Modes:
         values, vectors = np.linalg.eigh(matrix)
         kept = np.abs(values) > NULL * np.abs(values).max()
         return Modes(values[kept], vectors[:, kept])
-    factor = scale[:, None] * vectors[:, kept] * np.sqrt(values[kept])
+    return _of_factor(scale[:, None] * vectors[:, kept] * np.sqrt(values[kept]))
+
+
+def modes_of_rows(rows: Array) -> Modes:
+    """Those of rowsᵀ rows, to twice as many digits as that product holds."""
+    triangle = np.linalg.qr(rows, mode="r")
+    scale = np.linalg.norm(triangle, axis=0)
+    _, roots, vectors = np.linalg.svd(triangle / np.where(scale > 0, scale, 1), full_matrices=False)
+    kept = roots > _NULL_ROOT * roots.max()
+    return _of_factor(scale[:, None] * vectors[kept].T * roots[kept])
+
+
+def _of_factor(factor: Array) -> Modes:
     axes, roots, _ = np.linalg.svd(factor, full_matrices=False)
     return Modes(roots[::-1] ** 2, axes[:, ::-1])

@@ -10,6 +10,7 @@ from sgdtui.theory.space.hessians import modes
 _MOST_ROUNDS = 600
 _SAME = 1e-3  # ends this close, as a share of the search's reach, are one minimiser
 _NUDGE = 0.05
+_FAR = 30  # in the starts' own spread
 CLOSE = 1e-5  # of the search's reach: the best step for a central difference
 
 
@@ -39,10 +40,27 @@ class Surface:
         return np.asarray((matrix + matrix.T) / 2)
 
 
-def search(surface: Surface, starts: Array, rounds: int, thorough: bool) -> Wells:
-    """Descend from each row of `starts`. If `thorough`, tell continua from isolated points."""
+def search(surface: Surface, starts: Array, units: Array, rounds: int, thorough: bool) -> Wells:
+    """Descend from each row of `starts`. Its first steps are measured in its row of `units`.
+
+    If `thorough`, tell continua from isolated points.
+    """
+    found = _search(surface, starts, units, rounds, thorough)
+    if not np.max(found.lengths) > _FAR or not len(ends := np.vstack([found.points, found.floor])):
+        return found
+    # Seen from far away, wells that lie close together are one, and it is no paraboloid.
     with np.errstate(all="ignore"):
-        ends, settled = _descend(surface, starts, min(rounds, _MOST_ROUNDS))
+        near, far = (modes(surface.hessian(ends[0], k * found.lengths)) for k in (CLOSE, _SAME))
+    if near.is_like(far):
+        return found
+    around = np.resize(ends, starts.shape) + np.random.default_rng(0).normal(size=starts.shape)
+    again = _search(surface, around, np.ones_like(around), rounds, thorough)
+    return again if len(again.points) >= len(ends) and not again.flat else found
+
+
+def _search(surface: Surface, starts: Array, units: Array, rounds: int, thorough: bool) -> Wells:
+    with np.errstate(all="ignore"):
+        ends, settled = _descend(surface, starts, units, min(rounds, _MOST_ROUNDS))
         if not settled.any():
             return Wells(ends[:0], ends[:0])
         ends, starts = ends[settled], starts[settled]
@@ -56,13 +74,13 @@ def search(surface: Surface, starts: Array, rounds: int, thorough: bool) -> Well
         return _sorted_out(surface, ends[kept], lengths, min(rounds, _MOST_ROUNDS))
 
 
-def _descend(surface: Surface, starts: Array, rounds: int) -> tuple[Array, Mask]:
+def _descend(surface: Surface, starts: Array, units: Array, rounds: int) -> tuple[Array, Mask]:
     """BFGS with a weak Wolfe line search, which also copes with kinks. A round is one trial."""
     x, (count, d) = starts.copy(), starts.shape
     value, slope = surface.loss(x.T), surface.gradient(x.T).T
     sound = np.isfinite(value) & np.isfinite(slope).all(axis=1)
-    first = 0.1 / np.maximum(np.linalg.norm(slope, axis=1), 1e-100)
-    inverse, fresh = np.eye(d) * first[:, None, None], np.ones(count, bool)
+    first = 0.1 / np.maximum(np.linalg.norm(slope * units, axis=1), 1e-100)
+    inverse, fresh = np.eye(d) * (first[:, None] * units**2)[:, None], np.ones(count, bool)
     length, short, long = np.ones(count), np.zeros(count), np.full(count, np.inf)
     settled = sound & ~slope.any(axis=1)
     for _ in range(rounds):
@@ -91,8 +109,8 @@ def _descend(surface: Surface, starts: Array, rounds: int) -> tuple[Array, Mask]
 
 def _updated(inverse: Array, move: Array, change: Array, fresh: Mask) -> Array:
     bend = np.maximum(np.einsum("md,md->m", move, change), 1e-300)[:, None, None]
-    size = np.maximum(np.einsum("md,md->m", change, change), 1e-300)[:, None, None]
-    inverse = np.where(fresh[:, None, None], np.eye(move.shape[1]) * bend / size, inverse)
+    size = np.maximum(np.einsum("md,mdd->m", change**2, inverse), 1e-300)[:, None, None]
+    inverse = inverse * np.where(fresh[:, None, None], bend / size, 1.0)
     pulled = np.einsum("mij,mj->mi", inverse, change)
     cross = move[:, :, None] * pulled[:, None, :] / bend
     gain = 1 + np.einsum("md,md->m", change, pulled)[:, None, None] / bend
@@ -131,13 +149,18 @@ def _sorted_out(surface: Surface, ends: Array, lengths: Array, rounds: int) -> W
     isolated, lowest = np.ones((2, len(ends)), bool)
     if len(doubtful):
         sides = np.repeat([[-1], [1]], len(doubtful) // 2, axis=0)
-        again, _ = _descend(surface, ends[doubtful] + sides * nudges[doubtful], rounds)
+        nudged = ends[doubtful] + sides * nudges[doubtful]
+        again, _ = _descend(surface, nudged, np.broadcast_to(lengths, nudged.shape), rounds)
         before, after = surface.loss(ends[doubtful].T), surface.loss(again.T)
         isolated[
             doubtful[np.linalg.norm((again - ends[doubtful]) / lengths, axis=1) > _NUDGE / 4]
         ] = False
         lowest[doubtful[before - after > 1e-10 * (np.abs(before) + steepest[doubtful])]] = False
     points, floor = ends[isolated & lowest], np.flatnonzero(~isolated & lowest)[:1]
+    if len(points) and len(floor):
+        # Above an isolated minimiser it is a plateau, such as where a rate has grown very large.
+        best, level = surface.loss(np.stack([points[0], ends[floor[0]]], axis=1))
+        floor = floor[: int(level <= best + 1e-9 * abs(best))]
     points[np.abs(points) < 1e-14 * lengths] = 0.0
     order = np.lexsort(np.round(points / lengths, 6).T[::-1])
     flat = np.count_nonzero(curvatures[floor] <= 1e-7 * steepest[floor, None])

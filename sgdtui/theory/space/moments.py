@@ -1,6 +1,7 @@
 """The exact mean and covariance of the stationary law, where every loss is quadratic."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,11 +22,11 @@ def largest_eta(hessians: Hessians, modes: Modes, batch: int) -> float:
     """
     if not len(modes.rates):
         return math.inf
-    sums = np.add.outer(modes.rates, modes.rates)
+    local, sums = hessians.along(modes), np.add.outer(modes.rates, modes.rates)
     products = np.outer(modes.rates, modes.rates) / sums
 
     def operator(y: Array) -> Array:
-        return np.asarray(products * y + _scatter(hessians, modes, sums**-0.5, y) / batch)
+        return np.asarray(products * y + _scatter(local, sums**-0.5, y) / batch)
 
     return 1 / krylov.largest_eigenvalue(operator, np.diag(modes.rates))
 
@@ -36,9 +37,8 @@ def feedback(hessians: Hessians, modes: Modes, batch: int, eta: float, momentum:
         return math.inf
     if not len(modes.rates):
         return 0.0
-    root = np.sqrt(_gains(modes.rates, eta, momentum))
-    top = krylov.largest_eigenvalue(lambda y: _scatter(hessians, modes, root, y), np.eye(len(root)))
-    return top / batch
+    local, root = hessians.along(modes), np.sqrt(_gains(modes.rates, eta, momentum))
+    return krylov.largest_eigenvalue(lambda y: _scatter(local, root, y), np.eye(len(root))) / batch
 
 
 def in_steps(quadratic: Quadratic, modes: Modes, eta: float, dynamics: Dynamics) -> Array:
@@ -48,10 +48,11 @@ def in_steps(quadratic: Quadratic, modes: Modes, eta: float, dynamics: Dynamics)
     """
     root = np.sqrt(_gains(modes.rates, eta, dynamics.momentum))
     right = 2 * dynamics.temperature / eta * np.eye(len(root)) * root
-    if dynamics.draws:
-        right += root * (modes.axes.T @ quadratic.noise @ modes.axes)
-        hessians, batch = quadratic.hessians, quadratic.batch
-        right = krylov.solve(lambda y: y - _scatter(hessians, modes, root, y) / batch, right)
+    if dynamics.draws and len(root):
+        bowl = quadratic.bowl
+        right += root * (bowl if modes is bowl.modes else replace(bowl, modes=modes)).noise_along
+        local, batch = quadratic.hessians.along(modes), quadratic.batch
+        right = krylov.solve(lambda y: y - _scatter(local, root, y) / batch, right)
     return _symmetric(modes.axes @ (root * right) @ modes.axes.T)
 
 
@@ -64,7 +65,7 @@ def switching(quadratic: Quadratic, rate: float, temperature: float) -> tuple[Ar
     """
     hessians, axes, rates = quadratic.hessians, quadratic.modes.axes, quadratic.modes.rates
     if hessians.are_alike:
-        lagged = axes.T @ quadratic.noise @ axes / (rate + rates)
+        lagged = quadratic.bowl.noise_along / (rate + rates)
         source = lagged + lagged.T + 2 * temperature * np.eye(len(rates))
         return quadratic.centre, _symmetric(axes @ (source / np.add.outer(rates, rates)) @ axes.T)
     if quadratic.batch > 1 or len(hessians.p) * hessians.dimension**3 > _MOST_SWITCHING:
@@ -95,10 +96,9 @@ def _gains(rates: Array, eta: float, momentum: float) -> Array:
     return np.asarray(eta**2 * damping / spread)
 
 
-def _scatter(hessians: Hessians, modes: Modes, root: Array, y: Array) -> Array:
-    """`Hessians.scatter` along the modes, scaled on both sides so that it stays symmetric."""
-    c = modes.axes @ (root * y) @ modes.axes.T
-    return root * _symmetric(modes.axes.T @ hessians.scatter(c) @ modes.axes)
+def _scatter(local: Hessians, root: Array, y: Array) -> Array:
+    """`Hessians.scatter`, scaled on both sides so that it stays symmetric."""
+    return root * local.scatter(root * y)
 
 
 def _symmetric(matrix: Array) -> Array:

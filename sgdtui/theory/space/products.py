@@ -27,6 +27,11 @@ class Whole:
     rank: int  # the number of modes
     span: int = 1
 
+    @property
+    def gains(self) -> Array:
+        """About the most by which each loss can lengthen a state, and at least 1."""
+        return np.asarray(np.maximum(np.abs(self.table).max(axis=(0, 1)) / self.batch, 1))
+
     def times(self, rows: Indices, state: Array) -> Array:
         drawn = self.table.take(rows[0] if self.batch == 1 else rows, axis=2)
         mean = drawn if self.batch == 1 else drawn.mean(axis=2)
@@ -60,6 +65,11 @@ class InParts:
     @property
     def p(self) -> Array:
         return self.hessians.p
+
+    @property
+    def gains(self) -> Array:
+        steepest = np.abs(1 - self.eta / self.batch * self.hessians.spectra).max(axis=1)
+        return np.asarray(np.maximum(steepest, 1))
 
     def times(self, rows: Indices, state: Array) -> Array:
         d = self.hessians.dimension

@@ -10,9 +10,11 @@ from sgdtui.problem.fit import MODEL
 from sgdtui.problem.linear import Linear
 from sgdtui.problem.model import Problem
 from sgdtui.problem.polynomial import degree
-from sgdtui.theory.space.hessians import Hessians, Modes, modes
+from sgdtui.theory.space.bowl import Bowl
+from sgdtui.theory.space.hessians import Hessians, Modes, modes, modes_of_rows
 
 _MOST_ENTRIES = 2e7  # in the Hessians of all the losses
+_WELL_POSED = 1e-8  # a Hessian whose eigenvalues lie this close keeps enough digits of them all
 _FAR = 2.0**60  # a difference over this distance loses no digits to the gradient at 0
 
 
@@ -30,15 +32,31 @@ class Quadratic:
     @cached_property
     def modes(self) -> Modes:
         """Those of F."""
-        return modes(self.hessians.mean)
+        found, linear = modes(self.hessians.mean), self.problem.linear
+        rates, whole = found.rates, len(found.rates) == self.problem.dimension
+        if not linear or not len(rates) or (whole and rates[0] > _WELL_POSED * rates[-1]):
+            return found
+        bends, penalty = _bends(linear) * self.problem.shares, modes(self.hessians.shared)
+        if (bends < 0).any() or (penalty.rates < 0).any():
+            return found
+        rows = linear.design * np.sqrt(bends)[:, None], (penalty.axes * np.sqrt(penalty.rates)).T
+        return modes_of_rows(np.vstack(rows))
 
     @cached_property
     def centre(self) -> Array:
         """Of the points where F is level along its modes, the one nearest to 0."""
-        x, inverse = np.zeros((self.problem.dimension, 1)), self.modes.inverse()
-        for _ in range(3):  # the later rounds win back what ill conditioning lost
-            x = x - inverse @ self.problem.mean_partials(x)
-        return x[:, 0] + 0.0
+        x = np.zeros(self.problem.dimension)
+        for _ in range(4):  # the later rounds win back what ill conditioning lost
+            x = x - self._newton(x)
+        return x + 0.0
+
+    @cached_property
+    def centre_error(self) -> float:
+        return 10 * float(np.abs(self._newton(self.centre)).max())
+
+    def _newton(self, x: Array) -> Array:
+        axes, slope = self.modes.axes, self.problem.mean_partials(x[:, None])[:, 0]
+        return np.asarray(axes @ (slope @ axes / self.modes.rates))
 
     @cached_property
     def gradients(self) -> Array:
@@ -48,10 +66,8 @@ class Quadratic:
         return np.asarray(found * (np.abs(found).max(axis=0) > 1e-12 * terms).any())
 
     @cached_property
-    def noise(self) -> Array:
-        """D, the covariance of one batch's gradient at the centre."""
-        about = self.gradients - self.hessians.p @ self.gradients
-        return np.asarray(about.T @ (about * self.hessians.p[:, None]) / self.batch)
+    def bowl(self) -> Bowl:
+        return Bowl.of(self.problem, self.centre, self.modes, self.gradients)
 
     @property
     def flat(self) -> int:
@@ -79,7 +95,7 @@ class Quadratic:
     @cached_property
     def stirred(self) -> Modes:
         """The modes that noise reaches, directly or through others. The rest come to a stop."""
-        own, reached, count = self.modes, self.noise, -1
+        own, reached, count = self.modes, self.bowl.noise, -1
         scale = own.axes / np.sqrt(own.rates)
         while True:
             found = modes(scale.T @ reached @ scale, balance=False).axes
@@ -89,8 +105,8 @@ class Quadratic:
             if basis.shape[1] <= max(count, 0):
                 return own.within(basis)
             count, reached = basis.shape[1], basis @ basis.T
-            bent = self.hessians.mean @ reached @ self.hessians.mean + self.hessians.scatter(
-                reached
+            bent = (
+                self.hessians.scatter(reached) + self.hessians.mean @ reached @ self.hessians.mean
             )
             reached = reached + bent / np.trace(bent)
 
@@ -121,13 +137,18 @@ def _of_design(problem: Problem, linear: Linear) -> Hessians:
     d, p, starts = problem.dimension, problem.probabilities, problem.starts
     probes = linear.penalty_gradient(_FAR * np.eye(d, d + 1))
     shared = (probes[:, :d] - probes[:, d:]) / _FAR
-    bends, design = linear.link(np.zeros((d, 1)), 2)[:, 0], linear.design
+    bends, design = _bends(linear), linear.design
     if starts is not None:
         pairs = zip(np.split(design, starts[1:-1]), np.split(bends, starts[1:-1]), strict=True)
         return Hessians.of_records(p, [(rows, bend / len(bend)) for rows, bend in pairs], shared)
     lengths = np.sqrt(np.einsum("nd,nd->n", design, design))
     axes = np.divide(design, np.where(lengths > 0, lengths, 1.0)[:, None], order="C")
     return Hessians(p, axes[:, None], (bends * lengths**2)[:, None], shared)
+
+
+def _bends(linear: Linear) -> Array:
+    """Each record's second derivative in its model."""
+    return linear.link(np.zeros((linear.design.shape[1], 1)), 2)[:, 0]
 
 
 def _is_slight(values: Array, beside: Array) -> bool:

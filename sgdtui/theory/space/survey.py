@@ -12,11 +12,12 @@ from sgdtui.problem.dynamics import SGD, Dynamics
 from sgdtui.problem.model import Problem
 from sgdtui.result import Ball, Theory
 from sgdtui.theory.space import envelope
+from sgdtui.theory.space.bowl import Bowl
 from sgdtui.theory.space.boxes import grown_traps
 from sgdtui.theory.space.fate import Fate, fate
 from sgdtui.theory.space.regime import regime
 from sgdtui.theory.space.separate import separate_surveys
-from sgdtui.theory.space.terrain import Bowl, Terrain, terrain
+from sgdtui.theory.space.terrain import Terrain, terrain
 from sgdtui.theory.survey import Survey
 
 _MOST_BOXES = 256
@@ -129,7 +130,7 @@ class Space:
         ends = []
         for bowl in self._felt:
             exact = self.fate.covariance
-            spread = bowl.covariance(self._source(bowl)) if exact is None else exact
+            spread = bowl.spread(*self._noises) if exact is None else exact
             reach = 4 * np.sqrt(np.abs(np.diag(spread)))
             ends += [bowl.centre - reach, bowl.centre + reach]
         points = np.array(ends) if ends else np.vstack([self.start[..., 0], self.start[..., 1]])
@@ -180,13 +181,15 @@ class Space:
             None if self.dynamics.schedule else True, "", index, exponent, mean, found.covariance
         )
 
-    def _source(self, bowl: Bowl) -> Array:
-        heat = 2 * self.dynamics.temperature * np.eye(self.problem.dimension)
-        return self.problem.eta * bowl.noise * (self.dynamics.draws or not heat.any()) + heat
+    @property
+    def _noises(self) -> tuple[float, float]:
+        """The step size of the gradient noise, which sets the scale if nothing else does, and T."""
+        temperature = self.dynamics.temperature
+        return self.problem.eta * (self.dynamics.draws or not temperature), temperature
 
     @cached_property
     def _felt(self) -> list[Bowl]:
-        return [self.terrain.felt(bowl, self._source(bowl)) for bowl in self.terrain.bowls]
+        return [self.terrain.felt(bowl, *self._noises) for bowl in self.terrain.bowls]
 
     @property
     def _eta(self) -> float:

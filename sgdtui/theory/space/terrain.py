@@ -10,6 +10,7 @@ from sgdtui.arrays import Array, blocks
 from sgdtui.problem.model import Problem
 from sgdtui.problem.spec import ProblemSpec
 from sgdtui.theory.space import moments
+from sgdtui.theory.space.bowl import Bowl
 from sgdtui.theory.space.envelope import Envelope, envelopes
 from sgdtui.theory.space.hessians import Modes, modes
 from sgdtui.theory.space.minimisers import CLOSE, Surface, Wells, search
@@ -17,22 +18,7 @@ from sgdtui.theory.space.quadratic import Quadratic, quadratic
 
 _BUDGET = 1e8  # partial derivatives of single losses that the search may evaluate
 _FEWEST_ROUNDS = 40
-
-
-@dataclass(frozen=True, eq=False)
-class Bowl:
-    """F and the noise, to second order about a minimiser."""
-
-    centre: Array
-    modes: Modes
-    noise: Array  # D, the covariance of one batch's gradient
-    regular: bool = True  # False on a kink, or where F is flatter than a parabola
-
-    def covariance(self, source: Array) -> Array:
-        """C with HC + CH = source, along the modes."""
-        axes, rates = self.modes.axes, self.modes.rates
-        found = axes @ (axes.T @ source @ axes / np.add.outer(rates, rates)) @ axes.T
-        return np.asarray((found + found.T) / 2)
+_FEW_VARIABLES = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +69,7 @@ class Terrain:
             return Wells(nowhere, centre, own.flat) if own.flat else Wells(centre, nowhere)
         count = int(np.clip(min(_BUDGET / self.cost / 600, 2e5 / d**2), 1, 48))
         rounds = int(_BUDGET / self.cost / count)
-        found = search(self.surface, self._starts(count), rounds, rounds >= 2 * d)
+        found = search(self.surface, *_starts(self.problem.spec, count), rounds, rounds >= 2 * d)
         if (domain := self.problem.spec.domain_by_variable(d)) is None:
             return found
         inside = ((found.points >= domain[:, 0]) & (found.points <= domain[:, 1])).all(axis=1)
@@ -98,26 +84,21 @@ class Terrain:
     def bowls(self) -> tuple[Bowl, ...]:
         """One for each of the `bottoms`."""
         if own := self.quadratic:
-            return tuple(Bowl(x, own.modes, own.noise) for x in self.bottoms)
+            return tuple(own.bowl for _ in self.bottoms)
         return tuple(map(self._bowl, self.bottoms))
 
     def _bowl(self, x: Array) -> Bowl:
-        p, gradients = self.problem.probabilities, self.problem.partials(x[:, None])[:, :, 0]
-        about = gradients - (gradients @ p)[:, None]
-        noise = about * p @ about.T / self.problem.spec.batch
+        gradients = self.problem.partials(x[:, None])[:, :, 0].T
         near, far = (self._curved(x, k * CLOSE * self.wells.lengths) for k in (1, 30))
-        alike = len(near.rates) == len(far.rates) > 0 and np.allclose(
-            near.rates, far.rates, 0.05, 0
-        )
-        return Bowl(x, near, noise, alike)
+        return replace(Bowl.of(self.problem, x, near, gradients), regular=near.is_like(far))
 
-    def felt(self, bowl: Bowl, source: Array) -> Bowl:
-        """An irregular bowl, with the curvature over the width of the law that `source` feeds."""
-        reach = np.sqrt(np.diag(source))
+    def felt(self, bowl: Bowl, eta: float, temperature: float) -> Bowl:
+        """An irregular bowl, with the curvature over the width of the law that this noise feeds."""
+        reach = np.sqrt(eta * np.diag(bowl.noise) + 2 * temperature)
         for _ in range(6 if not bowl.regular and reach.any() and self.cost < 1e5 else 0):
             reach = np.maximum(reach, 0.1 * reach.max())
             bowl = replace(bowl, modes=self._curved(bowl.centre, reach))
-            reach = np.sqrt(reach * np.sqrt(np.abs(np.diag(bowl.covariance(source)))))
+            reach = np.sqrt(reach * np.sqrt(np.abs(np.diag(bowl.spread(eta, temperature)))))
         return bowl
 
     def _curved(self, x: Array, reach: Array | float) -> Modes:
@@ -137,18 +118,26 @@ class Terrain:
                 total[part] = problem.probabilities @ problem.losses(x[:, part])
         return total
 
-    def _starts(self, count: int) -> Array:
-        """The user's own, and then seeded points of several sizes, some with no negative entry."""
-        spec, d, random = self.problem.spec, self.problem.dimension, np.random.default_rng(0)
-        points = random.normal(size=(count, d)) * np.resize([0.3, 1, 3, 1, 10, 1], (count, 1))
-        points[1::8] = np.abs(points[1::8])
-        if (domain := spec.domain_by_variable(d)) is not None:
-            points = random.uniform(domain[:, 0], domain[:, 1], (count, d))
-        if spec.start:
-            boxes = np.resize(spec.start.boxes(d), (-(-count // 4), d, 2))
-            points[: len(boxes)] = random.uniform(boxes[..., 0], boxes[..., 1])
-            points[: len(boxes)] += 1e-3 * random.normal(size=(len(boxes), d))  # off any saddle
-        return np.asarray(points)
+
+def _starts(spec: ProblemSpec, count: int) -> tuple[Array, Array]:
+    """The user's own, then seeded points of several sizes; and a unit for each of their entries."""
+    d, random = len(spec.variables), np.random.default_rng(0)
+    points = random.normal(size=(count, d)) * np.resize([0.3, 1, 3, 1, 10, 1], (count, 1))
+    points[1::8] = np.abs(points[1::8])
+    units = np.ones((count, d))
+    if (domain := spec.domain_by_variable(d)) is not None:
+        points = random.uniform(domain[:, 0], domain[:, 1], (count, d))
+        units *= np.ptp(domain, axis=1) / 4
+    elif d <= _FEW_VARIABLES:  # a rate on a large column is tiny, and F is level everywhere else
+        points[3::4] = units[3::4] = 10 ** random.uniform(-6, 3, (count // 4, d))
+    if spec.start:
+        boxes = np.resize(spec.start.boxes(d), (-(-count // 4), d, 2))
+        typed, sizes = slice(len(boxes)), np.abs(boxes).max(axis=2)
+        units[typed] = 1.0
+        units[typed][::2] = np.where(sizes > 0, sizes, 1.0)[::2]
+        nudges = 1e-3 * units[typed] * random.normal(size=sizes.shape)  # off any saddle
+        points[typed] = random.uniform(boxes[..., 0], boxes[..., 1]) + nudges
+    return points, units
 
 
 def terrain(problem: Problem) -> Terrain:

@@ -52,7 +52,11 @@ class Estimate:
     @cached_property
     def single(self) -> Mask:
         """For each variable, whether it takes a single value."""
-        return collapsed(window_of(self.level))
+        exact = self.task.survey.theory.covariance
+        at_rest = exact is not None and not exact.any() and self.level.leak < _NO_LEAK
+        window = window_of(self.level)
+        # Rounding stops the steps towards an atom before the window has shrunk all the way.
+        return collapsed(window, 1e3 if at_rest else 1)
 
     @cached_property
     def slack(self) -> list[Array]:

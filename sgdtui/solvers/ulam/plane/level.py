@@ -11,7 +11,7 @@ from sgdtui.problem.steps import Steps
 from sgdtui.solvers.ulam.chain import closed_classes, period
 from sgdtui.solvers.ulam.elimination import restrict
 from sgdtui.solvers.ulam.plane.mesh import Mesh, assemble
-from sgdtui.solvers.ulam.stationary import stationary
+from sgdtui.solvers.ulam.plane.multilevel import stationary
 from sgdtui.solvers.ulam.work import Work
 
 _NEGLIGIBLE = -36.0  # the logarithm of a cell's mass
@@ -24,6 +24,7 @@ class Solver:
 
     steps: Steps
     simple: bool  # there can be only one law, and it has no period
+    has_wells: bool  # mass may pass only rarely between parts of one law
     threads: int
     precision: float
 
@@ -70,14 +71,20 @@ def solve_on(solver: Solver, edges: tuple[Array, Array], parent: Level | None) -
     levels = []
     for members in holding or [np.arange(len(chain.leaks))]:
         flows = restrict(chain, members)
-        found = yield from stationary(
-            flows, guess[mesh.cells][members], solver.precision, may_be_deep=False
+        start = guess[active][members]
+        mass, error = yield from stationary(
+            flows,
+            mesh.cells[:, members],
+            np.exp(start - start.max()),
+            solver.precision,
+            solver.has_wells,
         )
         logs = np.full(len(chain.leaks), -np.inf)
-        logs[members] = found.logs
-        leak = float(np.exp(found.logs) @ flows.leaks)
+        with np.errstate(divide="ignore"):
+            logs[members] = np.log(mass)
+        leak = float(mass @ flows.leaks)
         cycle = 1 if solver.simple or not holding else period(chain, members)
-        levels.append(Level(edges, mesh.on_grid(logs, -np.inf), leak, cycle, found.error))
+        levels.append(Level(edges, mesh.on_grid(logs, -np.inf), leak, cycle, error))
     return [level for level in levels if level.leak < _FLEETING] or levels[:1]
 
 

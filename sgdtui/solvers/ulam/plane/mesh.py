@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,58 +13,37 @@ from sgdtui.solvers.ulam.chain import Chain
 from sgdtui.solvers.ulam.grid import whole
 from sgdtui.solvers.ulam.work import Work, side_by_side
 
-_TILES = 32  # along the longer side, at most
+_IMAGES = 1 << 16  # of cells, in one strip
 
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """The `active` cells are the chain's states. They are numbered tile by tile, and by quarters
-    within a tile, so that every run of 4^k states is a square: what `stationary` gathers together.
-    """
+    """The `active` cells are the chain's states, numbered column by column."""
 
     edges: tuple[Array, Array]
     active: Mask
 
-    @property
-    def tile(self) -> int:
-        return 1 << ((int(max(self.active.shape)) - 1) // _TILES).bit_length()
-
     @cached_property
-    def cells(self) -> tuple[Indices, Indices]:
+    def cells(self) -> Indices:
         """The column and the row of each state."""
-        within = np.zeros((2, 1), np.intp)
-        for bit in range(self.tile.bit_length() - 1):
-            quarters = np.array([[0, 0, 1, 1], [0, 1, 0, 1]]) << bit
-            within = (quarters[:, :, None] + within[:, None]).reshape(2, -1)
-        padded = np.pad(self.active, [(0, -size % self.tile) for size in self.active.shape])
-        tiles = padded.reshape(-1, self.tile, padded.shape[1] // self.tile, self.tile).any(
-            axis=(1, 3)
-        )
-        columns, rows = (
-            np.add.outer(self.tile * at, inner).ravel()
-            for at, inner in zip(np.nonzero(tiles), within, strict=True)
-        )
-        kept = padded[columns, rows]
-        return columns[kept], rows[kept]
+        return np.stack(np.divmod(np.flatnonzero(self.active), self.active.shape[1]))
 
     def on_grid(self, by_state: Array, elsewhere: float) -> Array:
         values = np.full(self.active.shape, elsewhere)
-        values[self.cells] = by_state
+        values[self.active] = by_state
         return values
 
 
 def assemble(steps: Steps, mesh: Mesh, threads: int) -> Work[Chain]:
     """What leaves the active cells leaks."""
-    columns, _ = mesh.cells
+    size = mesh.cells.shape[1]
     states = np.full(mesh.active.shape, -1, np.int32)
-    states[mesh.cells] = np.arange(len(columns))
-    bounds = np.searchsorted(
-        columns // mesh.tile, np.arange(0, _TILES + 1, 1 if len(columns) > 1 << 14 else _TILES)
-    )
-    strips = [slice(*pair) for pair in pairwise(bounds.tolist()) if pair[1] > pair[0]]
+    states[mesh.active] = np.arange(size)
+    each = max(_IMAGES // len(steps.weights), 2 * mesh.active.shape[1])
+    strips = [slice(first, first + each) for first in range(0, size, each)]
     parts = yield from side_by_side(partial(_strip, steps, mesh, states), strips, threads)
     counts, targets, entries, leaks = (np.concatenate(each) for each in zip(*parts, strict=True))
-    line = whole(np.arange(len(columns) + 1.0))
+    line = whole(np.arange(size + 1.0))
     return Chain(line, np.concatenate([[0], np.cumsum(counts)]), targets, entries, leaks)
 
 

@@ -7,6 +7,8 @@ marginals and the covariance stop changing (`estimate`). The chain (`mesh`) is s
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from sgdtui.problem.steps import Steps
 from sgdtui.result import Solution
 from sgdtui.solvers.planar import moments
@@ -25,12 +27,15 @@ from sgdtui.solvers.ulam.plane.window import (
     window_of,
 )
 from sgdtui.solvers.ulam.work import Work, reported
+from sgdtui.theory.space.hessians import modes
 from sgdtui.theory.space.survey import Space
 
 DEFAULT_TOLERANCE = 1e-2
 _MOST_CELLS = 1024  # each way, unless the user asks for more
 _MOST_IMAGES = 2e8  # cells times maps
 _MOST_MAPS = 5_000
+_SLOWEST = 1e-5  # of the way back to the minimiser, in a step
+_ROUNDING = 1e-24
 _USELESS = 0.1  # a relative error
 
 Size = tuple[int, int]
@@ -45,15 +50,38 @@ def solve(task: Task[Space]) -> Solving:
         message = f"There are more than {_MOST_MAPS:,} distinct steps. Use particles."
         yield Solution("not-applicable", message)
     elif survey.has_law is False and _is_affine(task):
-        yield Solution("no-law", f"{survey.theory.summary} Try a smaller eta.")
-    elif survey.obstacle or survey.theory.flat:
+        advice = " Try a smaller eta." * bool(len(survey.terrain.bottoms))
+        yield Solution("no-law", survey.theory.summary + advice)
+    elif survey.obstacle or _keeps_its_start(survey):
         yield Solution("not-applicable", f"{survey.theory.summary} Use particles.")
+    elif _is_too_slow(task):
+        message = "Steps this short are lost within the cells of any planar grid. Use gaussian."
+        yield Solution("not-applicable", message)
     else:
-        yield from _laws(task, Solver(steps, _is_affine(task), task.threads, 1e-8))
+        has_wells = not _is_affine(task) and len(survey.theory.minimisers) != 1
+        exacting = has_wells or task.settings.cells_by_variable(2)
+        precision = 1e-8 if exacting else 1e-4 * (task.settings.tolerance or DEFAULT_TOLERANCE)
+        yield from _laws(task, Solver(steps, _is_affine(task), has_wells, task.threads, precision))
 
 
 def _is_affine(task: Task[Space]) -> bool:
     return task.survey.terrain.quadratic is not None
+
+
+def _keeps_its_start(space: Space) -> bool:
+    """Whether there may be a continuum of laws: F is flat, and the noise misses some direction."""
+    if not space.theory.flat:
+        return False
+    return bool(space.terrain.quadratic) or len(modes(space.terrain.bowls[-1].noise).rates) < 2
+
+
+def _is_too_slow(task: Task[Space]) -> bool:
+    """Smearing would then make up most of the variance on the finest grid."""
+    bowls = task.survey.terrain.bowls
+    if task.settings.cells_by_variable(2) or len(bowls) != 1 or task.survey.theory.flat:
+        return False
+    stirred = bowls[0].regular and bowls[0].noise_along[0, 0] > _ROUNDING * bowls[0].noise.max()
+    return bool(stirred and task.problem.eta * bowls[0].modes.rates[0] < _SLOWEST)
 
 
 def _sizes(task: Task[Space], maps: int) -> list[Size]:
@@ -70,7 +98,7 @@ def _laws(task: Task[Space], solver: Solver) -> Solving:
     estimates = yield from reported(_first(task, solver, sizes[0]), "finding the window")
     for size in sizes[1:]:
         unfinished = [bool(chosen) or each.shortfall(tolerance) > 1 for each in estimates]
-        if not any(unfinished):
+        if not any(unfinished) or (not chosen and size[0] > 128 and _drifts(task, estimates)):
             break
         if task.interim and all(each.changes and not each.leaks for each in estimates):
             yield _solution(estimates)
@@ -99,12 +127,17 @@ def _laws(task: Task[Space], solver: Solver) -> Solving:
         yield replace(solution, diverged=0.0 if lost < 1e-3 else lost)
 
 
+def _drifts(task: Task[Space], estimates: list[Estimate]) -> bool:
+    """With no minimiser to hold them, runs leave the window however fine its cells are."""
+    return not len(task.survey.terrain.bottoms) and all(each.leaks for each in estimates)
+
+
 def _first(task: Task[Space], solver: Solver, size: Size) -> Work[list[Estimate]]:
     theory, domain = task.survey.theory, task.settings.domain_by_variable(2)
     if domain is not None:
         edges = edges_on((Span(*domain[0]), Span(*domain[1])), size)
         return [Estimate(task, level) for level in (yield from solve_on(solver, edges, None))]
-    rough, window = replace(solver, precision=1e-6), first_window(task.problem, theory)
+    rough, window = replace(solver, precision=1e-6), first_window(task.survey)
     estimates = []
     for level in (yield from locate(rough, window, theory.minimisers, tail_index(task))):
         refined = yield from _refine(solver, Estimate(task, level), size)
@@ -122,6 +155,10 @@ def _refine(solver: Solver, estimate: Estimate, size: Size) -> Work[list[Estimat
             for old, new, single in zip(window, fit, estimate.single, strict=True)
         )
         window = x, y
+    if size[0] < (task.settings.cells_by_variable(2) or size)[0]:  # only a step on the way
+        solver = replace(
+            solver, precision=max(solver.precision, 1e-8 if solver.has_wells else 1e-6)
+        )
     levels = yield from solve_on(solver, edges_on(window, size), parent)
     return [Estimate(task, level, parent, estimate.changes) for level in levels]
 
@@ -151,7 +188,17 @@ def _judged(
     asked = task.settings.tolerance is not None
     if solution.escape_rate * task.survey.settling_steps > tolerance:
         message = f"{solution.escape_rate:.2g} of the mass leaves the window in each step."
-        return replace(solution, status="unconverged", message=f"{message} Set a wider domain.")
+        advice = (
+            "F has no minimiser in sight." if _drifts(task, estimates) else "Set a wider domain."
+        )
+        return replace(solution, status="unconverged", message=f"{message} {advice}")
+    exact = task.survey.theory.covariance
+    if exact is not None and any((each.single & (np.diag(exact) > 0)).any() for each in estimates):
+        if np.diag(exact).min() > _ROUNDING * np.diag(exact).max() or estimates[0].single.all():
+            message = (
+                "The law is too narrow for a grid at its place. Shift or rescale the variables."
+            )
+            return replace(solution, status="unconverged", message=message)
     heavy = 2 < tail_index(task) < math.inf
     if heavy and any(each.shortfall(_USELESS, with_cdf=False) > 1 for each in estimates):
         message = "The tail is too heavy for this grid to give a covariance. Use more cells."

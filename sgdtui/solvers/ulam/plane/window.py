@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from sgdtui.arrays import Array, Mask
-from sgdtui.problem.model import Problem
-from sgdtui.result import Theory
 from sgdtui.solvers.ulam.plane.level import Level, Solver, solve_on
 from sgdtui.solvers.ulam.work import Work
+from sgdtui.theory.space.survey import Space
 
 SEARCH_CELLS = 48
 _TAIL = 1e-9  # the mass, and the share of the variance, that a window may leave out
 _FARTHEST = 5  # decades beyond the first window
 _MOST_MOVES = 24
+_DEVIATIONS = 8
 _EVEN = 16  # a window of up to this many interquartile ranges gets even cells
 
 
@@ -54,8 +54,9 @@ def widened(level: Level) -> Window:
     return x, y
 
 
-def first_window(problem: Problem, theory: Theory) -> Window:
-    """Around the minimisers, with room for a few steps. Without any, around the start."""
+def first_window(space: Space) -> Window:
+    """Around the minimisers or else the start, with room for a few steps and a normal law."""
+    problem, theory, bowls = space.problem, space.theory, space.terrain.bowls
     points = theory.minimisers.T if len(theory.minimisers) else theory.start.transpose(1, 0, 2)
     points = points.reshape(2, -1)
     steps = problem.eta * np.abs(np.nan_to_num(problem.partials(points))).max(axis=(1, 2))
@@ -64,6 +65,9 @@ def first_window(problem: Problem, theory: Theory) -> Window:
     if margin.max() <= 1e-8 * size:  # nothing moves there, except by rounding
         margin = np.full(2, 1e-3 * (size or 1.0))
     margin = np.maximum(margin, margin.max() / 4)
+    if len(bowls) == 1 and bowls[0].regular and not theory.flat:
+        deviations = np.sqrt(np.abs(np.diag(bowls[0].spread(problem.eta))))
+        margin = np.maximum(margin, _DEVIATIONS * deviations)
     (x, y) = map(Span, points.min(axis=1) - margin, points.max(axis=1) + margin)
     return x, y
 
@@ -133,11 +137,11 @@ def locate(solver: Solver, window: Window, wells: Array, index: float) -> Work[l
     return found
 
 
-def collapsed(window: Window) -> Mask:
+def collapsed(window: Window, leeway: float = 1) -> Mask:
     """For each variable, whether its span has shrunk to what must be a single value."""
     return np.array(
         [
-            span.high - span.low <= 4 * least
+            span.high - span.low <= 4 * leeway * least
             for span, least in zip(window, _least(window), strict=True)
         ]
     )
@@ -145,7 +149,7 @@ def collapsed(window: Window) -> Mask:
 
 def _least(window: Window) -> list[float]:
     widest = max(span.high - span.low for span in window)
-    return [max(1e-9 * widest, 1e-9 * abs(span.middle), 1e-14) for span in window]
+    return [max(1e-9 * widest, 1e-11 * abs(span.middle), 1e-14) for span in window]
 
 
 def _not_too_thin(window: Window) -> Window:
