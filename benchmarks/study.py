@@ -107,11 +107,13 @@ def timed(*arguments):
     return time.perf_counter() - began, done.stdout
 
 
-def ours(folder, rows, columns, solver=f"ulam.cells = {CELLS}"):
+def ours(folder, rows, columns, solver=f"ulam.cells = {CELLS}", options=()):
     """The seconds, and the peak memory in MB of the command and of its largest worker."""
     file = folder / "diagram.toml"
     file.write_text(SESSION.format(**globals(), solver=solver, rows=rows, columns=columns))
-    seconds, text = timed("-P", "-c", MEASURED, file, "--export", folder / "out", "--force")
+    seconds, text = timed(
+        "-P", "-c", MEASURED, file, "--export", folder / "out", "--force", *options
+    )
     return seconds, [int(word) / 1024 for word in text.split()[-2:]]
 
 
@@ -137,6 +139,9 @@ def speed(folder, side):
             [name, f"{theirs:.1f}", f"{seconds / theirs:.2f}", *accuracy(folder / "peer.csv")]
         )
     print_table([f"{side} × {side}", "seconds", "sgdtui ÷ it", "variance right", "gap right"], rows)
+    assert rows[0][3:] == ["100.0%"] * 2
+    two, one = (ours(folder, side, side, options=("--threads", n))[0] for n in "21")
+    print(f"Two threads take {two:.1f} s and one {one:.1f} s: {one / two:.2f}× (at least 1.8×)")
 
 
 def memory(folder):

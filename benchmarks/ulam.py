@@ -8,6 +8,7 @@ theory, the choice of window, the error estimate, the expectations and the check
 """
 
 import statistics
+import subprocess
 import sys
 import time
 from functools import partial
@@ -19,6 +20,8 @@ from threadpoolctl import threadpool_limits
 from timing import print_table, race
 
 import sgdtui
+from sgdtui.pipeline import default_threads
+from sgdtui.solvers.ulam.fixed import near
 from sgdtui.solvers.ulam.grid import whole
 from sgdtui.solvers.ulam.level import Region, solve_on
 from sgdtui.solvers.ulam.work import finished
@@ -29,6 +32,12 @@ ETAS = (0.001, 0.01, 0.1, 0.5, 1.0)
 CELLS = (4096, 65536, 1048576)
 AGREEMENT = 1e-7  # in total mass
 PATIENCE = 15.0  # seconds, after which a SciPy solver has lost
+PEAK = """
+import sgdtui
+for eta in {ETAS}:
+    sgdtui.run(sgdtui.load("quadratic", eta=eta, b={B}, solvers={{"ulam": {{"cells": {cells}}}}}))
+print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+"""
 
 
 class TooSlow(Exception):
@@ -104,7 +113,8 @@ def best_peer(eta, window, cells, answer):
 
 def ulam(region, window, cells):
     parent = None if cells <= 4096 else ulam(region, window, cells // 16)
-    grid = whole(np.linspace(*window, cells + 1))
+    edges = np.linspace(*window, cells + 1)
+    grid = near(parent, edges) if parent else whole(edges)
     return finished(solve_on(region, grid, parent, 1e-9))[0]
 
 
@@ -113,7 +123,7 @@ def measure(eta, cells):
     session = sgdtui.load("quadratic", eta=eta, b=B, **changes)
     law = sgdtui.run(session).solvers["ulam"].laws[0].marginals[0]
     window, surveyed = (law.edges[0], law.edges[-1]), survey(session.problem)
-    region = Region(surveyed, surveyed.traps[0])
+    region = Region(surveyed, surveyed.traps[0], threads=default_threads())
     solver, seconds = best_peer(eta, window, cells, law.mass)
     runners = [partial(ulam, region, window, cells), partial(sgdtui.run, session)]
     if seconds < 2:
@@ -121,6 +131,16 @@ def measure(eta, cells):
     ours, entire, *theirs = race(*runners, repeats=2 if cells > 10**5 else 7)
     assert np.abs(ours.result.marginal.mass - law.mass).sum() < AGREEMENT
     return solver, theirs[0].seconds if theirs else seconds, ours.seconds, entire.seconds
+
+
+def peak_memory(cells):
+    """In MB, of a process that runs every step size."""
+    done = subprocess.run(
+        [sys.executable, "-c", PEAK.format(**globals(), cells=cells)],
+        check=True,
+        capture_output=True,
+    )
+    return int(done.stdout) / 1e3
 
 
 def main():
@@ -139,6 +159,7 @@ def main():
     for name, column in zip(("solve", "whole run"), zip(*ratios, strict=True), strict=True):
         mean = statistics.geometric_mean(column)
         print(f"{name}: geometric mean {mean:.1f}×, least {min(column):.1f}×")
+    print(f"peak memory at {CELLS[-1]:,} cells: {peak_memory(CELLS[-1]):.0f} MB (at most 1,000)")
 
 
 if __name__ == "__main__":

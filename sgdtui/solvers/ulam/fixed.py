@@ -147,7 +147,7 @@ def _through_coarser(
         precision = _PRECISION if count == cells else max(_PRECISION, 1e-2 / count**2)
         for before in coarse:
             parent = before.level
-            for level in (yield from solve_on(region, _near(parent, edges), parent, precision)):
+            for level in (yield from solve_on(region, near(parent, edges), parent, precision)):
                 change = None
                 if 16 * count > cells:  # only the last two changes are used
                     change = accuracy.refinement(level.marginal, parent.marginal, 4, before.change)
@@ -155,7 +155,7 @@ def _through_coarser(
     return [replace(estimate, settled=True) for estimate in estimates]
 
 
-def _near(parent: Level, edges: Array) -> Grid:
+def near(parent: Level, edges: Array) -> Grid:
     """The grid, active within a coarse cell of the parent's mass."""
     if (len(edges) < _FEW_CELLS and parent.region.simple) or parent.logs.min() > _PLENTY:
         return whole(edges)
