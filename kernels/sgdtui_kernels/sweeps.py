@@ -13,7 +13,7 @@ from sgdtui_kernels.jit import helper, kernel
 
 u: Any = np.uint32  # an unsigned index is not checked for counting from the end
 _UNDERFLOW = 1e-290  # subnormal numbers are a hundred times slower
-_BRISK = 0.35  # sweeps that converge at this rate do better alone than with groups
+_BRISK = 0.4  # sweeps that converge at this rate do better alone than with groups
 
 
 @helper
@@ -100,7 +100,7 @@ def sweep(
     A forward sweep uses up the inflow from earlier states as it makes it, and needs only the moves
     to later states; so a sweep each way costs one pass over the chain.
     """
-    size, change = len(mass), math.inf
+    size, before, change = len(mass), math.inf, math.inf
     from_earlier, from_later = inflow[0], inflow[1]
     for state in range(size):
         for entry in range(turns[state], starts[state + 1]):
@@ -110,8 +110,9 @@ def sweep(
             amount = (from_earlier[state] + from_later[state] + rate * mass[state]) / leaving[state]
             mass[state] = amount = amount if amount > _UNDERFLOW else 0.0
             from_later[state] = 0.0
-            for entry in range(starts[state], turns[state]):
-                from_earlier[targets[entry]] += amount * chances[entry]
+            if amount:  # most cells of a Cantor law are empty
+                for entry in range(starts[state], turns[state]):
+                    from_earlier[targets[entry]] += amount * chances[entry]
         moved = total = 0.0
         for back in range(size):
             state = u(size - 1 - back)
@@ -119,10 +120,11 @@ def sweep(
             amount = amount if amount > _UNDERFLOW else 0.0
             moved, total = moved + abs(amount - mass[state]), total + amount
             mass[state], from_earlier[state] = amount, 0.0
-            for entry in range(turns[state], starts[state + 1]):
-                from_later[targets[entry]] += amount * chances[entry]
-        before, change, count = change, moved / total, count - 1
-        if count <= 0 and not enough < change < _BRISK * before:
+            if amount:
+                for entry in range(turns[state], starts[state + 1]):
+                    from_later[targets[entry]] += amount * chances[entry]
+        earlier, before, change, count = before, change, moved / total, count - 1
+        if count <= 0 and not enough < change < max(_BRISK * before, _BRISK**2 * earlier):
             return change
 
 
