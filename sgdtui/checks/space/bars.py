@@ -93,8 +93,9 @@ def means(task: Task[Space], law: Law, x: Array, terms: Terms) -> tuple[Array, A
         some, moved = x[:, :: -(-x.shape[1] // _MOVED)], 2 * misplacement(task, law)
         signs = np.random.default_rng(0).choice([-1, 1], (2, len(x)))
         signs[:, :2] = [[1, 1], [1, -1]]
+        unmoved = terms(some)
         for shift in (signs * moved)[:, :, None]:
-            change = np.abs(terms(some + shift) - terms(some - shift)) / 2
+            change = sum(np.abs(terms(some + way * shift) - unmoved) for way in (1, -1)) / 2
             bars += np.nan_to_num(change).mean(axis=1)
     return values.mean(axis=1), bars
 

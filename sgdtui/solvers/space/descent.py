@@ -26,8 +26,10 @@ Working = Generator[Progress, None, Solution]
 def solve(task: Task[Space]) -> Solving:
     space = task.survey
     advice = "Change the start" if task.dynamics.continuous else "Lower eta"
-    if task.exact_moment is None and space.terrain.quadratic and space.has_law is False:
-        yield Solution("no-law", f"{space.theory.summary} {advice}, or set steps.", diverged=1.0)
+    unstable = task.exact_moment is None and space.terrain.quadratic and space.has_law is False
+    no_law = Solution("no-law", f"{space.theory.summary} {advice}, or set steps.", diverged=1.0)
+    if unstable and not task.problem.spec.start:  # a typed one may lead straight to a saddle
+        yield no_law
         return
     try:
         x, is_sample = _starts(space)
@@ -35,6 +37,9 @@ def solve(task: Task[Space]) -> Solving:
             solution = yield from _at_rest(task, x, is_sample)
         else:
             solution = yield from _at_moment(task, x, is_sample, task.exact_moment)
+        if unstable and not solution.laws:
+            yield no_law
+            return
         paths = yield from _trace(task, x)
     except orbits.StuckError:
         yield Solution("not-applicable", "The flow cannot be followed along a kink of F. Use gd.")
@@ -75,7 +80,7 @@ def _at_moment(task: Task[Space], x: Array, is_sample: bool, moment: float) -> W
 def _at_rest(task: Task[Space], x: Array, is_sample: bool) -> Working:
     """Go on until every run repeats itself, and then sort the runs by where they do."""
     space, count = task.survey, x.shape[1]
-    closed_form = space.terrain.quadratic and space.has_law
+    closed_form = space.terrain.quadratic and space.has_law is not None
     close = _SAME * float(space.scales.max()) + 64 * float(np.spacing(np.abs(space.centres).max()))
     most = min(_MOST_STEPS, _WORK / (space.terrain.cost * count + 2000 * len(x)))
     most = 1e13 if task.dynamics.continuous else max(most, 64)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Generator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,11 +20,20 @@ from sgdtui.theory.space.survey import Space
 _MOST_WELLS = 8
 _REACH = 12.0  # the first grid spans sinh of this, in widths of each well
 _TAIL = 1e-10  # the share of the mass that is left off the grid
+_UNSEEN = 0.02
+_MOST_FITS = 5
 _COSTLY = 2000  # in single losses for each point
 _GAUSS = 0.5 + np.array([-0.5, 0.5]) / math.sqrt(3)
 
 Edges = tuple[Array, Array]
-Weighing = Generator[Progress, None, Planar]
+
+
+class Weighed(NamedTuple):
+    planar: Planar
+    rough: float  # the mass of the cells within which the density changes too much to be trusted
+
+
+Weighing = Generator[Progress, None, Weighed]
 
 
 def solve(task: Task[Space]) -> Solving:
@@ -45,7 +55,8 @@ def solve(task: Task[Space]) -> Solving:
 def _on_cells(task: Task[Space]) -> Solving:
     costly = task.survey.terrain.cost > _COSTLY
     count = 48 if costly else 192
-    found = yield from _weighed(task, _first_edges(task.survey, count), False)
+    first = _first_edges(task.survey, count)
+    found, _ = yield from _weighed(task, first, False)
     domain = task.problem.spec.domain_by_variable(2)
     if not found.mass.sum() > 0:
         yield Solution("not-applicable", "F is not finite near the start. Set problem.domain.")
@@ -55,17 +66,19 @@ def _on_cells(task: Task[Space]) -> Solving:
         advice = "Lower temperature, or add a term that confines every variable."
         yield Solution("no-law", f"exp(−F/T) does not fall off fast enough to integrate. {advice}")
         return
-    found = yield from _weighed(task, _fitted(found, (32, 32) if costly else (128, 128)), True)
+    found = yield from _located(task, found, (32, 32) if costly else (128, 128))
     chosen = task.settings.cells_by_variable(2)
     sizes = [chosen] if chosen else [(64, 64)] if costly else [(256, 256), (512, 512), (1024, 1024)]
     for size in sizes:
         x, y = _fitted(found, size)
-        coarse = yield from _weighed(task, (_halved(x), _halved(y)), True)
-        fine = yield from _weighed(task, (x, y), True)
+        coarse, _ = yield from _weighed(task, (_halved(x), _halved(y)), True)
+        fine, rough = yield from _weighed(task, (x, y), True)
         # The slack is second order in the cells' width, so a third of the change is left.
         slack = [refinement.gap(fine.marginal(v), coarse.marginal(v)) for v in (0, 1)]
+        # Two grids may well agree on a ridge that is too thin for both, or that both cut short.
+        unseen = 10 * beyond + (rough + _cut(fine, first) > _UNSEEN)
         slack = [
-            gap / 2 + cells.faded(gap.max() / 4, fine.marginal(v)) + _TAIL + 10 * beyond
+            gap / 2 + cells.faded(gap.max() / 4, fine.marginal(v)) + _TAIL + unseen
             for v, gap in enumerate(slack)
         ]
         if (met := max(gap.max() for gap in slack) < ACCEPTED_ERROR) or beyond > _TAIL:
@@ -76,11 +89,36 @@ def _on_cells(task: Task[Space]) -> Solving:
     # Near an index of 2, the variance comes from further out than any grid reaches.
     if cut := beyond > _TAIL or 2 < index < 2.7:
         message = "Some of the tail lies beyond the grid. Set problem.domain."
+    elif cut := unseen >= 1:
+        message = "The law lies along a ridge that is too thin for the cells. Use ula or sgld."
     elif not (met or chosen):
         message = f"The CDF may be off by {law.cdf_error:.1g}. Raise cells, or set problem.domain."
     settled = not cut and (met or chosen)
     detail = f"{size[0]} × {size[1]} cells"
     yield Solution("ok" if settled else "unconverged", message, (law,), detail)
+
+
+def _located(
+    task: Task[Space], found: Planar, size: tuple[int, int]
+) -> Generator[Progress, None, Planar]:
+    """The law on cells that fit it. Those of the first grid may have missed a thin arm."""
+    first = found.edges
+    for _ in range(_MOST_FITS):
+        fitted, _ = yield from _weighed(task, _fitted(found, size), True)
+        if _cut(fitted, first) < 1e3 * _TAIL:
+            break
+        x, y = map(np.union1d, first, fitted.edges)
+        found, _ = yield from _weighed(task, (x, y), True)
+        ends = (found.marginal(v).cdf(fitted.edges[v][[0, -1]]) for v in (0, 1))
+        if all(high - low > 1 - 100 * _TAIL for low, high in ends):
+            break
+    return fitted
+
+
+def _cut(planar: Planar, first: Edges) -> float:
+    """The most mass in the cells along one side, of the sides that lie within the first grid."""
+    sides = ((v, end) for v in (0, 1) for end in (0, -1) if planar.edges[v][end] != first[v][end])
+    return max((float(planar.mass.take(end, axis=v).sum()) for v, end in sides), default=0.0)
 
 
 def _first_edges(space: Space, count: int) -> Edges:
@@ -127,7 +165,9 @@ def _spread(marginal: Marginal, count: int) -> Array:
     held = np.flatnonzero(marginal.tails > _TAIL / 10)
     first, last = max(held[0] - 1, 0), min(held[-1] + 2, len(marginal.mass))
     mass, widths = marginal.mass[first:last], marginal.widths[first:last]
-    shares = np.cbrt(mass * widths**2)
+    # A wide cell beside a dense one may have missed the flank of a well.
+    density = np.pad(mass / widths, 1)
+    shares = np.cbrt(np.maximum(density[1:-1], np.maximum(density[:-2], density[2:]) / 8)) * widths
     shares = shares / shares.sum() + 0.1 / len(shares)
     return cells.spread_evenly(marginal.edges[first : last + 1], shares, count)
 
@@ -148,6 +188,8 @@ def _weighed(task: Task[Space], edges: Edges, by_gauss: bool) -> Weighing:
     with np.errstate(all="ignore"):
         losses = np.nan_to_num(losses, nan=np.inf, posinf=np.inf)
         density = np.nan_to_num(np.exp((losses.min() - losses) / task.dynamics.temperature))
-    mass = density.reshape(-1, len(shares), len(edges[1]) - 1, len(shares)).sum(axis=(1, 3))
-    mass *= np.outer(np.diff(edges[0]), np.diff(edges[1]))
-    return Planar(edges, mass / (mass.sum() or 1.0))
+    each = [density[i :: len(shares), j :: len(shares)] for i, j in np.ndindex(*[len(shares)] * 2)]
+    total = np.sum(each, axis=0)
+    mass = total * np.outer(np.diff(edges[0]), np.diff(edges[1]))
+    mass /= mass.sum() or 1.0
+    return Weighed(Planar(edges, mass), float(mass[np.min(each, axis=0) < 1e-3 * total].sum()))

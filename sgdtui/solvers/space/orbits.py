@@ -39,7 +39,7 @@ def _linear(space: Space, own: Quadratic, x: Array, steps: float) -> Array:
         left = np.exp(-rates * steps) if space.dynamics.continuous else (1 - rates) ** float(steps)
         along = modes.axes.T @ (x - own.centre[:, None])
         along = np.where(along == 0, 0.0, left[:, None] * along)
-        drift = 0.0 if own.has_minimum else eta * steps * modes.off(own.hessians.p @ own.gradients)
+        drift = eta * steps * modes.off(own.hessians.p @ own.gradients) if own.is_tilted else 0.0
         return np.asarray((own.centre - drift)[:, None] + modes.axes @ along + modes.off(x))
 
 

@@ -75,6 +75,9 @@ def _in_steps(own: Quadratic, eta: float, dynamics: Dynamics, largest_eta: float
     else:
         exponent = growth.lyapunov(within(own.modes))
     found = _by_exponent(exponent, settles)
+    if found.has_law is None and exponent.error and own.gradients.any():
+        # If there is a law at all, this close to losing it, it has no variance.
+        return replace(found, tail_index=growth.tail_index(within(own.modes), False))
     if not found.has_law:
         return found
     finite = settles if stirred is own.modes else has_variance(stirred)

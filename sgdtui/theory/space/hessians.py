@@ -45,7 +45,7 @@ class Hessians:
         return Hessians(np.ones(1), np.zeros((1, 1, self.dimension)), np.zeros((1, 1)), self.mean)
 
     def along(self, modes: "Modes") -> "Hessians":
-        """In the modes' own coordinates, where a slow mode is not lost in the rounding of the rest."""
+        """In the modes' own coordinates, where rounding in the others spares a slow one."""
         if self.are_alike:
             rank = len(modes.rates)
             return Hessians(

@@ -59,8 +59,13 @@ def search(surface: Surface, starts: Array, units: Array, rounds: int, thorough:
 
 
 def _search(surface: Surface, starts: Array, units: Array, rounds: int, thorough: bool) -> Wells:
+    rounds = min(rounds, _MOST_ROUNDS)
     with np.errstate(all="ignore"):
-        ends, settled = _descend(surface, starts, units, min(rounds, _MOST_ROUNDS))
+        ends, settled = _descend(surface, starts, units, rounds)
+        if (again := settled & (units != 1).any(axis=1)).any():  # units that misfit stall a descent
+            ends[again], settled[again] = _descend(
+                surface, ends[again], 1 + 0 * ends[again], rounds
+            )
         if not settled.any():
             return Wells(ends[:0], ends[:0])
         ends, starts = ends[settled], starts[settled]
@@ -71,7 +76,7 @@ def _search(surface: Surface, starts: Array, units: Array, rounds: int, thorough
         kept[kept] = _are_lowest(surface, ends[kept], starts[kept], lengths)
         if not thorough or not kept.any():
             return Wells(ends[kept], ends[:0], 0, lengths)
-        return _sorted_out(surface, ends[kept], lengths, min(rounds, _MOST_ROUNDS))
+        return _sorted_out(surface, ends[kept], lengths, rounds)
 
 
 def _descend(surface: Surface, starts: Array, units: Array, rounds: int) -> tuple[Array, Mask]:
@@ -157,6 +162,7 @@ def _sorted_out(surface: Surface, ends: Array, lengths: Array, rounds: int) -> W
         ] = False
         lowest[doubtful[before - after > 1e-10 * (np.abs(before) + steepest[doubtful])]] = False
     points, floor = ends[isolated & lowest], np.flatnonzero(~isolated & lowest)[:1]
+    points = points[_are_walled(surface, points, lengths)]
     if len(points) and len(floor):
         # Above an isolated minimiser it is a plateau, such as where a rate has grown very large.
         best, level = surface.loss(np.stack([points[0], ends[floor[0]]], axis=1))
@@ -165,6 +171,17 @@ def _sorted_out(surface: Surface, ends: Array, lengths: Array, rounds: int) -> W
     order = np.lexsort(np.round(points / lengths, 6).T[::-1])
     flat = np.count_nonzero(curvatures[floor] <= 1e-7 * steepest[floor, None])
     return Wells(points[order], ends[floor], max(int(flat), len(floor)), lengths)
+
+
+def _are_walled(surface: Surface, points: Array, lengths: Array) -> Mask:
+    """For points in order of F: whether it rises on the way from each to the nearest lower one."""
+    walled, ways = np.ones(len(points), bool), np.array([0, 0.003, 0.01, 0.03, 0.1, 0.3, 0.6])
+    for index, x in enumerate(points[1:], 1):
+        moves = points[:index] - x
+        move = moves[np.linalg.norm(moves / lengths, axis=1).argmin()]
+        values = surface.loss(x[:, None] + move[:, None] * ways)
+        walled[index] = not (values[1:] <= values[0]).all()
+    return walled
 
 
 def _polished(surface: Surface, x: Array, hessian: Array, lengths: Array) -> Array:

@@ -75,8 +75,12 @@ class Quadratic:
 
     @cached_property
     def has_minimum(self) -> bool:
-        slope = self.modes.off(self.hessians.p @ self.gradients)
-        return bool((self.modes.rates > 0).all()) and _is_slight(slope, self.gradients)
+        return bool((self.modes.rates > 0).all()) and not self.is_tilted
+
+    @cached_property
+    def is_tilted(self) -> bool:
+        """Whether F slopes along a direction in which it does not curve."""
+        return not _is_slight(self.modes.off(self.hessians.p @ self.gradients), self.gradients)
 
     @cached_property
     def is_bent_off_the_modes(self) -> bool:

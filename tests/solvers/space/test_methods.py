@@ -111,3 +111,41 @@ def test_cycles_and_divergence():
     assert solution.diverged == 0.5
     assert solve("gd", LEAST_SQUARES, 0.21).status == "no-law"
     assert solve("flow", ["(y - x)^2 - x^4"], 0.1, start=[1, 0]).status == "no-law"
+
+
+def test_an_ill_conditioned_design_is_not_taken_for_a_deficient_one():
+    t = np.linspace(0, 1, 50)
+    design, y = np.vander(t, 11, True), np.sin(6 * t) + np.random.default_rng(0).normal(0, 0.1, 50)
+    features = [f"t^{k}" for k in range(11)]
+    problem = {"data": {"t": t, "y": y}, "features": features, "target": "y"}
+    fit = np.linalg.lstsq(design, y)[0]
+    assert solve("gd", problem, 0.01).laws[0].mean == pytest.approx(fit, rel=1e-5)
+    spread = 25 * (np.linalg.pinv(design) ** 2).sum(axis=1)
+    assert np.diag(solve("gibbs", problem, 0.01).laws[0].covariance) == pytest.approx(spread, 1e-5)
+
+
+def test_gibbs_does_not_depend_on_the_units():
+    loss = "softplus(X + Y) + softplus(X - 2*Y) + softplus(-3*X)"
+    plain, scaled = (
+        solve("gibbs", [loss.replace("X", x).replace("Y", y)], 0.1).laws[0]
+        for x, y in (("x", "y"), ("(1e3*x)", "(y/1e3)"))
+    )
+    assert scaled.mean * [1e3, 1e-3] == pytest.approx(plain.mean, abs=2 * plain.error)
+
+
+def test_gibbs_follows_thin_arms():
+    x = np.linspace(-200, 200, 400_001)
+    density = np.exp(-0.001 * x**2) / np.sqrt(x**2 + 0.001)
+    (law,) = solve("gibbs", ["x^2*y^2 + 0.001*(x^2 + y^2)"], 0.1).laws
+    assert law.covariance[0, 0] == pytest.approx(density @ x**2 / density.sum(), rel=0.01)
+
+
+def test_gibbs_owns_up_to_a_ridge_that_is_thinner_than_its_cells():
+    session = load(["1e8*(x - y)^2 + (x + y)^4"], 0.1, {"gibbs": {"cells": 128}})
+    assert sgdtui.run(session).solvers["gibbs"].status == "unconverged"
+
+
+@pytest.mark.parametrize("loss", ["x^2 - y^2", "x^2 - y^2 + y^4 + x*y^3"])
+def test_a_descent_may_end_on_a_saddle(loss):
+    (law,) = solve("gd", [loss], 0.1, start=[1, 0]).laws
+    assert law.mean == pytest.approx([0, 0], abs=1e-9)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.sparse import linalg
 from support import session, solve
 
 import sgdtui
@@ -111,3 +112,41 @@ def test_a_single_loss_gives_one_atom():
     (law,) = solve("ulam", ["0.7*(x - 1.3*y + 0.3)^2 + (x - 0.48)^2"], 0.1, **XY).laws
     assert law.mean == pytest.approx([0.48, 0.6], abs=1e-8)
     assert not law.covariance.any()
+
+
+@pytest.mark.parametrize(
+    ("losses", "eta"),
+    [
+        (LEAST_SQUARES, 1e-3),
+        (["(x + y - 1)^2", "(x + 1.1*y + 1)^2", "(x + 0.9*y)^2"], 0.1),
+        (["(x - 1)^2 + 200*(y - x/50)^2", "(x + 1)^2 + 200*(y - 1)^2", "x^2 + 200*y^2"], 1e-3),
+    ],
+)
+def test_a_slow_chain_has_the_law_that_a_sparse_solver_finds(losses, eta):
+    made = session(losses, eta, {"ulam": {"cells": 96}}, **XY)
+    planar = sgdtui.run(made).solvers["ulam"].laws[0].planar
+    mesh = Mesh(planar.edges, np.ones((96, 96), bool))
+    matrix = finished(assemble(Steps(made.problem, 0.0, 1), mesh, 1)).matrix()
+    vector = linalg.eigs(matrix.T.tocsc(), 1, sigma=1 + 1e-9, v0=np.ones(96**2))[1][:, 0].real
+    assert np.abs(vector / vector.sum() - planar.mass.ravel()).sum() < 1e-6
+
+
+def test_the_window_does_not_drain_a_well_that_is_rarely_left():
+    line = [f"U^4/4 - U^2/2 + (0.003 {sign} 0.6)*U" for sign in "+-"]
+    turned = [
+        f"{loss} + V^2/2 {sign} V/5".replace("U", "(0.8*x + 0.6*y)").replace("V", "(0.8*y - 0.6*x)")
+        for loss, sign in zip(line, "+-", strict=True)
+    ]
+    (exact,) = solve("ulam", [loss.replace("U", "x") for loss in line], 0.03).laws
+    (law,) = solve("ulam", turned, 0.03, {"cells": 512}, **XY).laws
+    assert law.mean[0] == pytest.approx(0.8 * exact.mean[0], abs=0.03)
+
+
+def test_steps_that_no_grid_resolves_are_refused_at_once():
+    assert solve("ulam", LEAST_SQUARES, 1e-7, **XY).status == "not-applicable"
+
+
+def test_a_law_far_from_the_origin_keeps_its_spread():
+    losses = [loss.replace("x", "(x - 1e9)") for loss in LEAST_SQUARES]
+    (law,) = solve("ulam", losses, 0.05, **XY).laws
+    assert law.covariance[0, 0] == pytest.approx(0.00664247, rel=0.01)

@@ -134,3 +134,15 @@ def test_no_law_comes_with_its_grounds(losses, dynamics, why):
     theory = space(losses, 0.15, dynamics).theory
     assert (theory.regime, len(theory.traps), theory.mean) == ("none", 0, None)
     assert why in theory.summary
+
+
+def test_a_rare_steep_loss_sets_the_tail():
+    """Along x + y the gain is 23 once in a thousand steps, and otherwise 0.9."""
+    losses = ["60*(x + y)^2 + (x - y)^2/4 + x"]
+    losses += [f"(x + y)^2/4 + (x - y)^2/4 + {k}*x" for k in range(10)]
+    index = space(losses, 0.1, probabilities=[0.001] + [0.0999] * 10).theory.tail_index
+    assert index == pytest.approx(1.6128, rel=0.02)
+
+
+def test_on_the_edge_of_having_a_law_there_is_no_mean():
+    assert space(LEAST_SQUARES, 0.088).theory.tail_index < 1

@@ -84,3 +84,23 @@ def test_a_new_step_size_keeps_the_search():
     assert (
         space(["eta*x^2 + (y - x)^2"], 0.1).terrain is not space(["eta*x^2 + (y - x)^2"], 1).terrain
     )
+
+
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_the_plateau_of_a_decay_is_no_minimiser(unit):
+    t = np.linspace(0, 5, 30) * unit
+    data = {"t": t, "s": 3 * unit * np.exp(-0.7 * t / unit)}
+    problem = {"data": data, "model": "a*exp(-k*t)", "variables": ["a", "k"], "target": "s"}
+    theory = space(problem, 1e-14).theory
+    assert not theory.flat
+    assert theory.minimisers == pytest.approx(np.array([[3 * unit, 0.7 / unit]]))
+
+
+def test_wells_far_from_the_origin_are_told_apart():
+    theory = space(["((x - 1e4)^2 - 1)^2 + (y - x)^2"], 0.01).theory
+    assert theory.minimisers - 1e4 == pytest.approx(np.array([[-1, -1], [1, 1]]))
+
+
+@pytest.mark.parametrize("loss", ["(x + y)^4 + (x - y)^2", "1e8*(x - y)^2 + (x + y)^4"])
+def test_a_flat_valley_has_one_minimiser(loss):
+    assert len(space([loss], 1e-9).theory.minimisers) == 1

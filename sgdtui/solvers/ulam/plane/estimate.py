@@ -11,11 +11,10 @@ from sgdtui.law import Law, Planar
 from sgdtui.solvers.planar import moments, planar_law
 from sgdtui.solvers.task import Task
 from sgdtui.solvers.ulam import accuracy
-from sgdtui.solvers.ulam.plane.level import Level
+from sgdtui.solvers.ulam.plane.level import NO_LEAK, Level
 from sgdtui.solvers.ulam.plane.window import collapsed, window_of
 from sgdtui.theory.space.survey import Space
 
-_NO_LEAK = 1e-8  # of the mass in a step: about what a window's own edge loses
 _RATE_TOLERANCE = 0.05
 
 
@@ -46,14 +45,14 @@ class Estimate:
     def leaks(self) -> bool:
         """Whether runs may be escaping. A leak that is the grid's own falls as it is refined."""
         leak, coarser = self.level.leak, self.coarser
-        persists = leak > _NO_LEAK and (coarser is None or leak > 0.5 * coarser.leak)
+        persists = leak > NO_LEAK and (coarser is None or leak > 0.5 * coarser.leak)
         return persists and not self.task.survey.has_law
 
     @cached_property
     def single(self) -> Mask:
         """For each variable, whether it takes a single value."""
         exact = self.task.survey.theory.covariance
-        at_rest = exact is not None and not exact.any() and self.level.leak < _NO_LEAK
+        at_rest = exact is not None and not exact.any() and self.level.leak < NO_LEAK
         window = window_of(self.level)
         # Rounding stops the steps towards an atom before the window has shrunk all the way.
         return collapsed(window, 1e3 if at_rest else 1)

@@ -1,6 +1,6 @@
 """One law on one planar grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from sgdtui.solvers.ulam.plane.mesh import Mesh, assemble
 from sgdtui.solvers.ulam.plane.multilevel import stationary
 from sgdtui.solvers.ulam.work import Work
 
+NO_LEAK = 1e-8  # of the mass in a step: about what a window's own edge loses
 _NEGLIGIBLE = -36.0  # the logarithm of a cell's mass
 _FLEETING = 0.2  # a class that loses this much in a step is only a way out
 
@@ -68,13 +69,16 @@ def solve_on(solver: Solver, edges: tuple[Array, Array], parent: Level | None) -
     classes = [np.arange(len(chain.leaks))] if solver.simple else closed_classes(chain)
     # Cells on the rim, from which everything leaves, are classes too.
     holding = [members for members in classes if chain.leaks[members].min() < _FLEETING]
+    # The window's own slight leak may outrun the exchange between wells, and would empty all but
+    # the tightest. So there, a step that would leave is not taken.
+    sealed = solver.has_wells and holding and parent and parent.leak < NO_LEAK
     levels = []
     for members in holding or [np.arange(len(chain.leaks))]:
-        flows = restrict(chain, members)
+        flows = restrict(replace(chain, leaks=0 * chain.leaks) if sealed else chain, members)
         start = guess[active][members]
         mass, error = yield from stationary(
             flows,
-            mesh.cells[:, members],
+            mesh.cells.take(members, axis=1),
             np.exp(start - start.max()),
             solver.precision,
             solver.has_wells,
@@ -82,7 +86,7 @@ def solve_on(solver: Solver, edges: tuple[Array, Array], parent: Level | None) -
         logs = np.full(len(chain.leaks), -np.inf)
         with np.errstate(divide="ignore"):
             logs[members] = np.log(mass)
-        leak = float(mass @ flows.leaks)
+        leak = float(mass @ chain.leaks[members])
         cycle = 1 if solver.simple or not holding else period(chain, members)
         levels.append(Level(edges, mesh.on_grid(logs, -np.inf), leak, cycle, error))
     return [level for level in levels if level.leak < _FLEETING] or levels[:1]
@@ -95,8 +99,8 @@ def _from_parent(parent: Level, edges: tuple[Array, Array], least: float) -> tup
     near = np.maximum(np.maximum(near[:, :-2], near[:, 2:]), near[:, 1:-1])
     logs = np.where(parent.logs > -np.inf, parent.logs, near - 30)
     places, shares = zip(*map(_within, parent.edges, edges), strict=True)
-    at = np.ix_(*places)
-    return logs[at] + np.add.outer(*shares), (near > least)[at]
+    logs, near = (each.take(places[1], axis=1)[places[0]] for each in (logs, near > least))
+    return logs + np.add.outer(*shares), near
 
 
 def _within(coarse: Array, fine: Array) -> tuple[Indices, Array]:

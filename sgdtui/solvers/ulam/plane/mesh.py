@@ -13,7 +13,7 @@ from sgdtui.solvers.ulam.chain import Chain
 from sgdtui.solvers.ulam.grid import whole
 from sgdtui.solvers.ulam.work import Work, side_by_side
 
-_IMAGES = 1 << 16  # of cells, in one strip
+_IMAGES = 1 << 15  # of cells, in one strip
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Mesh:
     @cached_property
     def cells(self) -> Indices:
         """The column and the row of each state."""
-        return np.stack(np.divmod(np.flatnonzero(self.active), self.active.shape[1]))
+        return np.stack(np.nonzero(self.active))
 
     def on_grid(self, by_state: Array, elsewhere: float) -> Array:
         values = np.full(self.active.shape, elsewhere)

@@ -25,11 +25,8 @@ _PATIENCE = 20  # cycles without a gain, after which no more is expected
 _DIRECT = 4e6  # multiply-adds of elimination that cost no more than going a level further
 _PROBES = 256
 _SWEEPS = 3
-_BRISK = 0.06  # what a run of sweeps leaves of the change, if they are to go on alone
 _NOTHING = 1e-280  # a mass whose reciprocal is still far from overflow
 _EAGER = 1.4  # blocks exchange mass too freely, so their corrections fall short by about this
-
-Swept = tuple[Array, float]
 
 
 class Blocks(NamedTuple):
@@ -38,6 +35,9 @@ class Blocks(NamedTuple):
     groups: NDArray[np.uint32]  # each state's
     members: NDArray[np.uint32]  # the states, group by group
     firsts: Indices
+
+    def totals(self, values: Array) -> Array:
+        return np.add.reduceat(values.take(self.members), self.firsts[:-1])
 
 
 def stationary(
@@ -54,25 +54,26 @@ def stationary(
     if flows.cost() <= direct:
         return _eliminated(flows, mass, tolerance), 0.0
     levels = _levels(places, _step_lengths(flows, places, mass), direct)
-    mass, change = yield from _while_brisk(flows, mass, tolerance / 4)
-    history, errors = deque[tuple[Array, Array]](maxlen=_MEMORY), [change]
-    for cycle in range(_MOST_CYCLES):
+    mass = _swept(flows, mass, 2 * _SWEEPS)
+    history, sizes = deque[tuple[Array, Array]](maxlen=_MEMORY), list[float]()
+    while len(sizes) < _MOST_CYCLES and np.isfinite(mass).all():
         yield
-        if not np.isfinite(mass).all():  # it all ran out: there is no shape to find
-            break
-        better = _corrected(flows, levels, mass, errors[-1] / 100)
-        better, _ = _swept(flows, better, 1 if errors[-1] < tolerance else _SWEEPS, tolerance / 4)
+        better = _corrected(flows, levels, mass, sizes[-1] / 100 if sizes else 1e-5)
+        better = _swept(flows, better, _SWEEPS)
         history.append((better, better - mass))
         before, mass = mass, _mixed(history)
-        error = float(np.abs(mass - before).sum() + np.abs(history[-1][1]).sum())
-        errors.append(min(error + (_drift(before, better) if has_wells else 0.0), 1.0))
-        stalled = cycle > _PATIENCE and min(errors[-_PATIENCE:]) > min(errors[:-_PATIENCE]) / 2
-        if errors[-1] <= tolerance or stalled:
+        size = max(np.abs(mass - before).sum(), np.abs(history[-1][1]).sum())
+        sizes.append(float(size) + (_drift(before, better) if has_wells else 0.0))
+        # Brisk cycles leave less than they change, but may hide a slow exchange between wells.
+        rate = sizes[-1] / sizes[-2] if len(sizes) > 1 and not has_wells else 1.0
+        if (error := 2 * sizes[-1] * min(max(rate, 0.01), 1)) <= tolerance:
+            return better, error
+        if min(sizes[-_PATIENCE:]) > min(sizes[:-_PATIENCE], default=math.inf) / 2:
             break
-    if not np.isfinite(mass).all():
+    if not np.isfinite(mass).all():  # it all ran out: there is no shape to find
         return _normalised(guess + _NOTHING), 1.0
     # Where the cycles have stopped gaining, what they change is a small part of what is wrong.
-    return better, errors[-1] if errors[-1] <= tolerance else min(100 * max(errors[-5:]), 1.0)
+    return mass, min(100 * max(sizes[-5:]), 1.0)
 
 
 def _normalised(mass: Array) -> Array:
@@ -84,35 +85,25 @@ def _eliminated(flows: Flows, guess: Array, tolerance: float) -> Array:
     return np.exp(factorise(flows).leading(guess + 1e-200, max(tolerance / 10, 1e-13)))
 
 
-def _swept(flows: Flows, mass: Array, count: int, enough: float = math.inf) -> Swept:
-    """After `count` sweeps or more, and the share of the mass that the last one moved."""
+def _swept(flows: Flows, mass: Array, count: int) -> Array:
     mass, inflow = mass.copy(), np.zeros((2, flows.size))
     rate = float(mass @ flows.leaks)
-    change = sweeps.sweep(*flows[:4], flows.leaving, rate, mass, inflow, count, enough)
-    return _normalised(mass), change
-
-
-def _while_brisk(flows: Flows, mass: Array, enough: float) -> Work[Swept]:
-    """Where steps are long, sweeps alone do most of the work, and they cost less than blocks."""
-    before, change = math.inf, 1.0
-    while enough < change < _BRISK * before:
-        yield
-        before, (mass, change) = change, _swept(flows, mass, _SWEEPS + 1, enough)
-    return mass, change
+    sweeps.sweep(*flows[:4], flows.leaving, rate, mass, inflow, count, math.inf)
+    return _normalised(mass)
 
 
 def _corrected(flows: Flows, levels: list[Blocks], mass: Array, tolerance: float) -> Array:
     """The same shape within each block, with the blocks' masses from their own chain."""
     blocks, mass = levels[0], mass + _NOTHING
-    totals = np.bincount(blocks.groups, mass)
+    totals = blocks.totals(mass)
     shares = mass / totals.take(blocks.groups)
     coarse = _lumped(flows, blocks, shares)
     if len(levels) == 1 or not coarse.leaving.min() > _NOTHING:
         return np.asarray(shares * _eliminated(coarse, totals, tolerance).take(blocks.groups))
-    found, _ = _swept(coarse, totals, 1)
+    found = _swept(coarse, totals, 1)
     for _ in range(2 if len(levels) > 2 else 1):
         if np.isfinite(found).all():
-            found, _ = _swept(coarse, _corrected(coarse, levels[1:], found, tolerance), 1)
+            found = _swept(coarse, _corrected(coarse, levels[1:], found, tolerance), 1)
     found *= np.clip(found / totals, 0.5, 2) ** (_EAGER - 1)
     return np.asarray(shares * _normalised(found).take(blocks.groups))
 
@@ -123,7 +114,7 @@ def _lumped(flows: Flows, blocks: Blocks, shares: Array) -> Flows:
     filled = lumping.lump(
         flows.starts, flows.targets, flows.chances, shares, *blocks, rows, columns, entries
     )
-    leaks = np.bincount(blocks.groups, shares * flows.leaks).astype(float)
+    leaks = blocks.totals(shares * flows.leaks)
     chain = Chain(whole(np.arange(size + 1.0)), rows, columns[:filled], entries[:filled], leaks)
     return restrict(chain, np.arange(size))
 
@@ -137,7 +128,7 @@ def _mixed(history: deque[tuple[Array, Array]]) -> Array:
     sizes = np.sqrt(np.diag(products)) + 1e-100
     balanced = products / np.outer(sizes, sizes) + 1e-10 * np.eye(len(sizes))
     weights = np.linalg.solve(balanced, 1 / sizes) / sizes
-    mixed = sum(w * result for w, result in zip(weights / weights.sum(), results, strict=True))
+    mixed = weights / weights.sum() @ np.array(results)
     return _normalised(np.clip(mixed, results[-1] / 4, results[-1] * 4))
 
 
@@ -167,13 +158,15 @@ def _levels(places: Indices, steps: tuple[Array, float], direct: float) -> list[
         extents = np.ptp(places, axis=1) + 1
         while sides.prod() < 4:
             sides[np.argmax(lengths / sides * (extents > sides))] *= 2
-        columns, rows = places // sides[:, None]
+        columns, rows = (each // int(side) for each, side in zip(places, sides, strict=True))
         height = int(rows.max()) + 1
         keys = columns * height + rows
         counts = np.bincount(keys)
         held = np.flatnonzero(counts)
         groups = (np.cumsum(counts > 0) - 1).astype(np.uint32).take(keys)
-        members = np.argsort(groups, kind="stable").astype(np.uint32)
+        members = np.argsort(groups.astype(np.min_scalar_type(len(held))), kind="stable").astype(
+            np.uint32
+        )
         levels.append(Blocks(groups, members, np.append(0, np.cumsum(counts[held]))))
         places, lengths, sides = np.stack(np.divmod(held, height)), lengths / sides, np.ones(2, int)
         band = len(held) / (np.ptp(places[0]) + 1) * (1 + 3 * lengths[0])

@@ -118,7 +118,7 @@ def _laws(task: Task[Space], solver: Solver) -> Solving:
         return
     solution = _judged(task, _solution(laws), laws, tolerance)
     yield solution
-    if not solver.simple:
+    if not solver.simple and (len(task.survey.terrain.bottoms) or solution.status == "ok"):
         runs = chances(solver.steps, [each.level for each in laws], task.survey.theory.start)
         weights = yield from reported(runs, "finding the chances")
         weighted = zip(solution.laws, weights.tolist(), strict=True)
@@ -181,6 +181,13 @@ def _solution(estimates: list[Estimate]) -> Solution:
     return Solution(laws=laws, detail=f"{columns} × {rows} cells", escape_rate=leak)
 
 
+def _is_too_narrow(task: Task[Space], estimate: Estimate) -> bool:
+    """Whether a variable that is known to spread has come out as a single value."""
+    if (exact := task.survey.theory.covariance) is None:
+        return False
+    return bool((estimate.single & (np.diag(exact) > _ROUNDING * exact.max())).any())
+
+
 def _judged(
     task: Task[Space], solution: Solution, estimates: list[Estimate], tolerance: float
 ) -> Solution:
@@ -192,13 +199,9 @@ def _judged(
             "F has no minimiser in sight." if _drifts(task, estimates) else "Set a wider domain."
         )
         return replace(solution, status="unconverged", message=f"{message} {advice}")
-    exact = task.survey.theory.covariance
-    if exact is not None and any((each.single & (np.diag(exact) > 0)).any() for each in estimates):
-        if np.diag(exact).min() > _ROUNDING * np.diag(exact).max() or estimates[0].single.all():
-            message = (
-                "The law is too narrow for a grid at its place. Shift or rescale the variables."
-            )
-            return replace(solution, status="unconverged", message=message)
+    if _is_too_narrow(task, estimates[0]):
+        message = "The law is too narrow for a grid at its place. Shift or rescale the variables."
+        return replace(solution, status="unconverged", message=message)
     heavy = 2 < tail_index(task) < math.inf
     if heavy and any(each.shortfall(_USELESS, with_cdf=False) > 1 for each in estimates):
         message = "The tail is too heavy for this grid to give a covariance. Use more cells."
