@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sgdtui.arrays import Array
+from sgdtui.arrays import Array, blocks
 from sgdtui.problem.calculus import derivative, where_defined
 from sgdtui.problem.evaluate import evaluate
 from sgdtui.problem.expr import Expr
@@ -44,6 +44,14 @@ class Linear:
 
     def penalty_gradient(self, w: Array) -> Array:
         return np.stack([self.penalty(w, place) for place in range(len(w))])
+
+    def mean_gradient(self, w: Array, shares: Array) -> Array:
+        """Of the records' losses, each weighted by its share."""
+        with np.errstate(all="ignore"):
+            total = self.penalty_gradient(w)
+            for part in blocks(len(shares), w.shape[1] // 8):
+                total += self.design[part].T @ (shares[part, None] * self.link(w, 1, part))
+        return total
 
 
 @lru_cache(maxsize=4096)

@@ -1,6 +1,6 @@
-"""A problem at given parameter values, evaluated on arrays."""
+"""A problem at given parameter values: its losses, and what they come to on average."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -13,11 +13,12 @@ from sgdtui.problem.evaluate import evaluate
 from sgdtui.problem.expr import Expr
 from sgdtui.problem.formula import parse
 from sgdtui.problem.linear import Linear
-from sgdtui.problem.lowering import Shape, column_name, lower, lower_fit
+from sgdtui.problem.lowered import LoweredData, LoweredFormulas, named
+from sgdtui.problem.lowering import Shape, lower, lower_fit
 from sgdtui.problem.records import Records, records
 from sgdtui.problem.spec import ProblemSpec
 
-_MOST = 1 << 22  # values held at once
+_MOST_VALUES = 1 << 22  # held at once
 
 
 @dataclass(frozen=True)
@@ -146,15 +147,15 @@ class Problem:
 
     def losses(self, x: Array, rows: Indices | None = None) -> Array:
         """f_i(x). NaN where the problem was given as maps."""
-        return self._by_row(lambda shape: shape.loss or parse("0/0"), x, rows)
+        return self._lowered.values(lambda shape: shape.loss or parse("0/0"), x, rows)
 
     def gradients(self, x: Array, rows: Indices | None = None) -> Array:
         """g_i(x). NaN where the loss is undefined."""
-        return self._by_row(lambda shape: shape.gradient[0], x, rows)
+        return self._lowered.values(lambda shape: shape.gradient[0], x, rows)
 
     def curvatures(self, x: Array, rows: Indices | None = None) -> Array:
         """g_i′(x)."""
-        return self._by_row(lambda shape: shape.curvature, x, rows)
+        return self._lowered.values(lambda shape: shape.curvature, x, rows)
 
     def partials(self, x: Array, rows: Indices | None = None) -> Array:
         """∇f_i at points x of shape (d, m), in any dimension: an array (d, rows, m)."""
@@ -165,13 +166,13 @@ class Problem:
             return np.ascontiguousarray(by_loss.transpose(1, 0, 2))  # kernels take it as it lies
         points = x[0] if self.dimension == 1 else x
         picks = (partial(_partial, variable) for variable in range(self.dimension))
-        return np.stack([self._by_row(pick, points, rows) for pick in picks])
+        return np.stack([self._lowered.values(pick, points, rows) for pick in picks])
 
     def mean_partials(self, x: Array) -> Array:
         """∇F at points x of shape (d, m), in the same shape."""
         if self.linear:
-            return self._linear_mean_partials(self.linear, x)
-        parts = blocks(x.shape[1], self._width(self.size * self.dimension, 1024))
+            return self.linear.mean_gradient(x, self.shares)
+        parts = blocks(x.shape[1], _width(self.size * self.dimension, 1024))
         with np.errstate(all="ignore"):
             return np.hstack([self.probabilities @ self.partials(x[:, part]) for part in parts])
 
@@ -215,103 +216,32 @@ class Problem:
         tree = parse(formula)
 
         def function(x: Array) -> Array:
+            scope = {**self.parameters, **named(self.spec.variables, x)}
             shape = np.shape(x)[self.dimension > 1 :]
-            return np.asarray(evaluate(tree, {**self.parameters, **self._at(x)}) + np.zeros(shape))
+            return np.asarray(evaluate(tree, scope) + np.zeros(shape))
 
         return function
 
     def on_shape(self, index: int, tree: Expr, x: Array, members: Indices | slice) -> Any:
-        """An expression of one shape, for some of its losses. It broadcasts against x."""
-        scope = {name: column[members] for name, column in self._scopes[index].items()}
-        return evaluate(tree, scope | self._at(x))
+        """An expression of one shape, for some rows of its table. It broadcasts against x."""
+        return self._lowered.on_shape(index, tree, x, members)
 
     def point_blocks(self, count: int) -> Iterator[slice]:
         """Slices of `count` points, few enough to hold a value for every loss at each."""
-        return blocks(count, self._width(self.size, 64))
-
-    @staticmethod
-    def _width(values: int, cached: int) -> int:
-        """Past `cached` values a point, long rows matter more than the cache, until memory does."""
-        return max(min(values, cached), values * BLOCK // _MOST)
-
-    def _linear_mean_partials(self, linear: Linear, x: Array) -> Array:
-        with np.errstate(all="ignore"):
-            total = linear.penalty_gradient(x)
-            for part in blocks(len(self.shares), x.shape[1] // 8):
-                total += linear.design[part].T @ (self.shares[part, None] * linear.link(x, 1, part))
-        return total
+        return blocks(count, _width(self.size, 64))
 
     @cached_property
     def _data(self) -> Records | None:
         fit = self.spec.fit
         return records(fit, self.parameters, self.spec.probabilities) if fit else None
 
-    def _at(self, x: Array) -> dict[str, Array]:
-        return dict(zip(self.spec.variables, [x] if self.dimension == 1 else x, strict=True))
-
     @cached_property
-    def _scopes(self) -> list[dict[str, Array]]:
-        return [
-            {column_name(j): table[:, j, None] for j in range(table.shape[1])}
-            for table in self.tables
-        ]
-
-    @cached_property
-    def _rows(self) -> list[Indices | int]:
-        return [np.array(rows) if rows[1:] else rows[0] for rows in (s.rows for s in self.shapes)]
-
-    @cached_property
-    def _places(self) -> Indices:
-        """For each row, its shape and its position within that shape."""
-        places = np.empty((2, self.size), np.intp)
-        for index, shape in enumerate(self.shapes):
-            places[0, shape.rows] = index
-            places[1, shape.rows] = range(len(shape.rows))
-        return places
+    def _lowered(self) -> LoweredFormulas | LoweredData:
+        parts = self.spec.variables, self.size, self.shapes, self.tables
+        return LoweredData(*parts, self.starts) if self._data else LoweredFormulas(*parts)
 
     def _constant(self, tree: Expr) -> float:
         return tree.value if tree.op == "number" else float(evaluate(tree, self.parameters))
-
-    def _by_row(self, pick: Callable[[Shape], Expr], x: Array, rows: Indices | None) -> Array:
-        shared = x.ndim == 1 or self.dimension > 1  # the same points for every row
-        if self._data:
-            return self._by_record(pick(self.shapes[0]), x, rows, shared)
-        if rows is None and shared and self.size * x.shape[-1] <= BLOCK:
-            values, at = np.empty((self.size, x.shape[-1])), self._at(x)
-            for shape, own, scope in zip(self.shapes, self._rows, self._scopes, strict=True):
-                values[own] = evaluate(pick(shape), scope | at)
-            return values
-        shapes, members = self._places if rows is None else self._places[:, rows]
-        values = np.empty((len(shapes), x.shape[-1]))
-        for index, shape in enumerate(self.shapes):
-            chosen = np.flatnonzero(shapes == index)
-            for part in blocks(len(chosen), x.shape[-1]):
-                some = chosen[part]
-                points = x if shared else x[some]
-                values[some] = self.on_shape(index, pick(shape), points, members[some])
-        return values
-
-    def _by_record(self, tree: Expr, x: Array, rows: Indices | None, shared: bool) -> Array:
-        count, starts = self.size if rows is None else len(rows), self.starts
-        if starts is None:
-            values = np.empty((count, x.shape[-1]))
-            for part in blocks(count, x.shape[-1]):
-                members = part if rows is None else rows[part]
-                values[part] = self.on_shape(0, tree, x if shared else x[part], members)
-            return values
-        chosen = np.arange(count) if rows is None else rows
-        sizes = np.diff(starts)[chosen]
-        owners = np.repeat(np.arange(count), sizes)
-        every = np.arange(len(owners)) + (starts[chosen] + sizes - np.cumsum(sizes))[owners]
-        values = np.zeros((count, x.shape[-1]))
-        for part in blocks(len(owners), x.shape[-1]):
-            own = owners[part]
-            found = self.on_shape(0, tree, x if shared else x[own], every[part])
-            firsts = np.flatnonzero(np.diff(own, prepend=-1))
-            with np.errstate(all="ignore"):
-                found = np.broadcast_to(found, (len(own), x.shape[-1]))
-                values[own[firsts]] += np.add.reduceat(found, firsts)
-        return np.asarray(values / sizes[:, None])
 
     def _mean(self, values: Array) -> Array:
         return np.asarray(np.einsum("i,ij->j", self.probabilities, values))
@@ -321,18 +251,20 @@ class Problem:
         return self._mean((relative - self._mean(relative)) ** 2)
 
     def _statistic(self, which: Statistic, x: Array) -> Array:
-        if self.crowd:
-            return self.crowd.statistic(which, np.ravel(x).astype(float)).reshape(np.shape(x))
-        per_loss = {"loss": self.losses, "curvature": self.curvatures}.get(which, self.gradients)
-        return self._reduce(per_loss, self._variance if which == "variance" else self._mean, x)
-
-    def _reduce(self, per_loss: Curve, combine: Curve, x: Array) -> Array:
         flat = np.ravel(x)
-        result = np.empty(len(flat))
+        if self.crowd:
+            return self.crowd.statistic(which, flat.astype(float)).reshape(np.shape(x))
+        per_loss = {"loss": self.losses, "curvature": self.curvatures}.get(which, self.gradients)
+        combine, result = self._variance if which == "variance" else self._mean, np.empty(len(flat))
         with np.errstate(all="ignore"):
             for part in self.point_blocks(len(flat)):
                 result[part] = combine(per_loss(flat[part]))
         return result.reshape(np.shape(x))
+
+
+def _width(values: int, cached: int) -> int:
+    """Past `cached` values a point, long rows matter more than the cache, until memory does."""
+    return max(min(values, cached), values * BLOCK // _MOST_VALUES)
 
 
 def _partial(variable: int, shape: Shape) -> Expr:
