@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from sgdtui.arrays import Array, Mask
+from sgdtui.arrays import Array, Indices, Mask
 
 Side = Literal["left", "right"]
 _SAME_POINT = 1e-9  # atoms this close, relative to the laws' extent, differ only by rounding
@@ -26,8 +26,11 @@ class Marginal:
     mass: Array
 
     @classmethod
-    def of_atoms(cls, points: Array, mass: Array) -> "Marginal":
-        """Atoms at rising points, with empty cells between them."""
+    def of_atoms(cls, points: Array, mass: Array | None = None) -> "Marginal":
+        """Atoms, equally likely by default, with empty cells between them. Equal ones merge."""
+        mass = np.full(len(points), 1 / len(points)) if mass is None else mass
+        points, which = np.unique(points, return_inverse=True)
+        mass = np.bincount(which, mass).astype(float)
         return cls(np.repeat(points, 2), np.stack([mass, 0 * mass], axis=1).ravel()[:-1])
 
     @property
@@ -91,6 +94,10 @@ class Marginal:
 
     def quantile(self, share: Array) -> Array:
         return np.asarray(np.interp(share * self.cumulative[-1], self.cumulative, self.edges))
+
+    def joined(self, kept: Indices) -> "Marginal":
+        """The law on fewer cells. `kept` counts the edges that remain, the first and last too."""
+        return Marginal(self.edges[kept], np.add.reduceat(self.mass, kept[:-1]))
 
     def mass_between(self, edges: Array) -> Array:
         """The mass in each (edges[j], edges[j + 1]], to full relative accuracy however small."""

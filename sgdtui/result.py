@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from sgdtui.arrays import Array, Indices
@@ -114,6 +114,15 @@ class Solution:
     moment: float | None = None  # the step count that was asked for; None for a stationary law
     seconds: float = 0.0
     final: bool = False
+
+    @property
+    def cdf_error(self) -> float:
+        """The largest of its laws'."""
+        return max((law.cdf_error for law in self.laws), default=math.nan)
+
+    def noting(self, note: str) -> "Solution":
+        """With a sentence added to its message."""
+        return replace(self, message=f"{self.message} {note}".strip())
 
 
 class Check(NamedTuple):

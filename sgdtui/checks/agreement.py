@@ -30,7 +30,7 @@ def agreement(label: str, answers: Mapping[str, Answer], reference: str, apart: 
     if not _same_question(ours, theirs):
         reason = "The reference solver has other parameters, or stops at another moment."
         return Check("agreement", label, None, "n/a", message=reason)
-    errors = [max(law.cdf_error for law in solution.laws) for _, solution in (ours, theirs)]
+    errors = [solution.cdf_error for _, solution in (ours, theirs)]
     for error, (_, solution) in zip(errors, (ours, theirs), strict=True):
         if error >= 1:
             reason = solution.message or "One of the two laws has no useful bound on its CDF."

@@ -142,10 +142,8 @@ def _of_the_process(survey: Survey, heat: float, plain: Identity) -> tuple[Ident
     if additive and not (jumps and heat):
 
         def balance(x: Array) -> Array:
-            slope, warmth = (
-                problem.mean_gradient(x),
-                heat * problem.mean_curvature(x) if heat else 0,
-            )
+            slope = problem.mean_gradient(x)
+            warmth = heat * problem.mean_curvature(x) if heat else 0
             return (x - about) * slope - heat - (problem.noise(x) + warmth - slope**2) / rate
 
         text = "E[X F′] − E[D + TF″ − F′²]/λ = T" if heat else "E[X F′] − E[D − F′²]/λ = 0"

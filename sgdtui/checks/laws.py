@@ -14,6 +14,7 @@ from sgdtui.result import Solution
 from sgdtui.solvers.table import METHODS
 from sgdtui.solvers.task import Task
 from sgdtui.theory.survey import Survey
+from sgdtui.theory.traps import Trap
 
 
 def tests(survey: Survey) -> dict[str, Test]:
@@ -78,7 +79,7 @@ def _support_bound(task: Task, solution: Solution, law: Law) -> Finding:
         raise Inapplicable("Normal noise reaches everywhere: a Langevin law has no support bound.")
     if not task.dynamics.draws:
         raise Inapplicable("Without noise there is no trap: runs end at points or on cycles.")
-    if task.dynamics != SGD and any(t.low == -t.high == -math.inf for t in survey.traps):
+    if task.dynamics != SGD and any(_is_the_line(trap) for trap in survey.traps):
         raise Inapplicable("No bound on the support is known for these dynamics.")
     if not survey.traps:
         raise Inapplicable("There is no trap that holds a law.")
@@ -96,6 +97,10 @@ def _support_bound(task: Task, solution: Solution, law: Law) -> Finding:
     if not sampled and not approximates(task):
         error = float(np.fmax(error, law.error))
     return Finding(away.value, 0.0, error + rounding(survey), message)
+
+
+def _is_the_line(trap: Trap) -> bool:
+    return math.isinf(trap.low) and math.isinf(trap.high)
 
 
 def _second_identity(task: Task, solution: Solution, law: Law) -> Finding:

@@ -32,11 +32,8 @@ def at_the_minimiser(task: Task, solution: Solution, law: Law, allowance: float)
     size = float(dynamics.step_sizes(task.problem, np.array([max(steps - 1.0, 0.0)]))[0])
     with np.errstate(all="ignore"):
         variance = size * task.problem.noise(nearest) / task.problem.mean_curvature(nearest)
-    spread = float(
-        np.sqrt(
-            np.where(np.isfinite(variance), variance, 0).clip(0) / (1 - dynamics.momentum)
-        ).mean()
-    )
+    variance = np.where(np.isfinite(variance), variance, 0).clip(0)
+    spread = float(np.sqrt(variance / (1 - dynamics.momentum)).mean())
     found = Finding(
         float(np.abs(x - nearest).mean()),
         0.0,

@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from sgdtui.arrays import Array
-from sgdtui.law import Law, Marginal, mix
+from sgdtui.law import Marginal, mix
 from sgdtui.result import Progress, Solution
 from sgdtui.solvers import orbits
 from sgdtui.solvers.density import answers, cells, refinement
-from sgdtui.solvers.density.stationary import resting_law, start_marginal
 from sgdtui.solvers.integrator import TOLERANCE
 from sgdtui.solvers.measure import grid_law
+from sgdtui.solvers.starts import start_marginal
 from sgdtui.solvers.task import Solving, Task
 
 _NODES = 1 << 12  # the points that stand for a spread-out start
@@ -42,12 +42,6 @@ def solve(task: Task) -> Solving:
     yield replace(solution, paths=(yield from orbits.trace(task)))
 
 
-def _atoms(task: Task, places: Array, missed: float) -> Law:
-    marginal = cells.atoms_marginal(places, np.full(len(places), 1 / len(places)))
-    ends = (float(places.min()), float(places.max()))
-    return grid_law(task, marginal, np.zeros(len(marginal.mass)), ends, missed=missed)
-
-
 def _rests(task: Task) -> Solution:
     """Without overshooting, each run goes downhill to the next point where F′ = 0."""
     survey, start = task.survey, start_marginal(task.survey.start)
@@ -61,8 +55,8 @@ def _rests(task: Task) -> Solution:
     for low, high in _flats(task, stops):
         on = (ends >= low) & (ends <= high)
         if weight := float(mass[on].sum()):
-            arrivals = {end: float(mass[(ends == end) & (x != end)].sum()) for end in (low, high)}
-            laws.append(replace(resting_law(task, (low, high), 0.0, arrivals), weight=weight))
+            arrivals = [float(mass[(ends == end) & (x != end)].sum()) for end in (low, high)]
+            laws.append(replace(answers.resting_law(task, (low, high), arrivals), weight=weight))
             mass[on] = 0.0
     for end in np.unique(ends[np.isfinite(ends) & (mass > 1e-12)]).tolist():
         laws.append(replace(answers.point_law(task, end), weight=float(mass[ends == end].sum())))
@@ -92,15 +86,12 @@ def _at_moment(task: Task, moment: float) -> Generator[Progress, None, Solution]
     alive = np.isfinite(points)
     missed = float(np.nan_to_num(np.abs(points - twins)[alive]).max(initial=0.0))
     missed += 1e3 * TOLERANCE * scale * task.dynamics.continuous
-    parts = (
-        [(cells.atoms_marginal(points[alive], np.ones(alive.sum())),) * 2] if alive.any() else []
-    )
-    for row in images.reshape(nodes.shape):
-        if np.isfinite(row[::2]).sum() > 1:
-            parts.append((_spread(row), _spread(row[::2])))
-    if not parts:
+    rows = [row for row in images.reshape(nodes.shape) if np.isfinite(row[::2]).sum() > 1]
+    atoms = [Marginal.of_atoms(points[alive], np.ones(alive.sum()))] if alive.any() else []
+    if not rows and not atoms:
         return Solution(steps=round(moment), diverged=1.0)
-    fine, coarse = (mix(each, np.ones(len(each))) for each in map(list, zip(*parts, strict=True)))
+    ones = np.ones(len(atoms) + len(rows))
+    fine, coarse = (mix(atoms + [_spread(row[::k]) for row in rows], ones) for k in (1, 2))
     total = float(fine.mass.sum())
     fine, coarse = (Marginal(each.edges, each.mass / each.mass.sum()) for each in (fine, coarse))
     slack = np.zeros(len(fine.mass))
@@ -159,12 +150,11 @@ def _cycles(task: Task) -> Generator[Progress, None, Solution]:
         laws = (replace(law, weight=1 - answer.diverged),)
         return replace(answer, status="unconverged", message=message, laws=laws)
     groups = np.searchsorted(borders, orbit.min(axis=0), "right")
-    found = []
-    for group, first, size in zip(*np.unique(groups, True, return_counts=True), strict=True):
+    cycles, found = np.unique(groups, return_index=True, return_counts=True), []
+    for group, first, size in zip(*cycles, strict=True):
         period = int(np.argmax(np.abs(orbit[1:, first] - orbit[0, first]) <= close)) + 1
-        law = _atoms(
-            task, orbit[-period:, first], close + np.ptp(orbit.min(axis=0)[groups == group])
-        )
+        missed = close + np.ptp(orbit.min(axis=0)[groups == group])
+        law = answers.atoms_law(task, orbit[-period:, first], missed)
         unsure = len(borders) / count if count > 1 else 0.0  # the weights come from a sample
         found.append(
             replace(law, weight=int(size) / len(x), period=period, cdf_error=unsure + law.cdf_error)

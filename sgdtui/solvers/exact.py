@@ -1,6 +1,7 @@
 """The stationary law in closed form, recognised from the structure of the steps."""
 
 import math
+from collections.abc import Generator
 from dataclasses import replace
 
 import numpy as np
@@ -9,12 +10,12 @@ from numpy.polynomial import chebyshev
 from sgdtui.law import Law, Marginal
 from sgdtui.problem.dynamics import SGD, Dynamics
 from sgdtui.problem.polynomial import gradient_coefficients
-from sgdtui.result import Solution
+from sgdtui.result import Progress, Solution
 from sgdtui.solvers import gibbs
 from sgdtui.solvers.density import affine_laws, answers, cells
 from sgdtui.solvers.density.affine_laws import Form, Maps
-from sgdtui.solvers.density.stationary import start_marginal
 from sgdtui.solvers.measure import grid_law
+from sgdtui.solvers.starts import start_marginal
 from sgdtui.solvers.task import Solving, Task, loading
 from sgdtui.theory import affine
 from sgdtui.theory.survey import Survey
@@ -33,11 +34,10 @@ _KNOWN_ELSE = (
 def solve(task: Task) -> Solving:
     dynamics, found = task.dynamics, None
     if dynamics == SGD:
-        yield from answers.ready_to_weigh(task.survey)
-        found = _fixed_points(task) or _affine(task) or _arcsine(task)
+        found = (yield from _fixed_points(task)) or _affine(task) or _arcsine(task)
     elif dynamics == Dynamics("process"):
         yield from loading("sgdtui.solvers.process_grid.beta")
-        from sgdtui.solvers.process_grid import beta  # slow to load, and seldom needed
+        from sgdtui.solvers.process_grid import beta
 
         found = beta.solve(task)
     elif dynamics.temperature and not dynamics.draws:
@@ -46,12 +46,12 @@ def solve(task: Task) -> Solving:
     yield found or Solution("not-applicable", task.survey.obstacle or known)
 
 
-def _fixed_points(task: Task) -> Solution | None:
+def _fixed_points(task: Task) -> Generator[Progress, None, Solution | None]:
     survey = task.survey
     if survey.obstacle or {trap.kind for trap in survey.traps} != {"point"}:
         return None
     laws = {index: answers.point_law(task, trap.low) for index, trap in enumerate(survey.traps)}
-    return Solution(laws=tuple(answers.weighted(survey, laws)), detail="fixed point")
+    return Solution(laws=(yield from answers.weighted(survey, laws)), detail="fixed point")
 
 
 def _affine(task: Task) -> Solution | None:
@@ -124,9 +124,8 @@ def _chebyshev_interval(survey: Survey) -> tuple[float, float] | None:
     degree = len(leading) - 1
     radius = 2 * abs(problem.eta * float(leading[-1])) ** (-1 / (degree - 1))
     # The map's own x has a part in its second-highest coefficient only at degree 2.
-    middle = survey.origin - float(leading[-2] - (degree == 2) / problem.eta) / (
-        degree * leading[-1]
-    )
+    second = float(leading[-2] - (degree == 2) / problem.eta)
+    middle = survey.origin - second / (degree * leading[-1])
     about_middle = gradient_coefficients(problem, middle)
     assert about_middle is not None
     scaled = -problem.eta * about_middle * radius ** np.arange(-1.0, terms.shape[1] - 1)
@@ -134,10 +133,8 @@ def _chebyshev_interval(survey: Survey) -> tuple[float, float] | None:
     tolerance = 1e-12 + 64 * math.ulp(middle) / radius
     for row in scaled:
         sizes = np.abs(chebyshev.poly2cheb(row))
-        if (
-            sizes.argmax() < 2
-            or abs(sizes.max() - 1) + sizes.sum() - sizes.max() > tolerance * np.abs(row).max()
-        ):
+        misfit = abs(sizes.max() - 1) + sizes.sum() - sizes.max()
+        if sizes.argmax() < 2 or misfit > tolerance * np.abs(row).max():
             return None
     return float(middle), radius
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def solve(task: Task) -> Solving:
         for index, trap in enumerate(task.survey.traps)
         if trap.high > trap.low and not task.settings.domain
     }
-    whole = task.settings.domain or task.problem.spec.domain or (-math.inf, math.inf)
+    whole = task.settings.domain or task.survey.land.domain
     try:
         with np.errstate(all="ignore"):
             found = {
@@ -56,8 +57,7 @@ def solve(task: Task) -> Solving:
         yield Solution("not-applicable", f"{message} Rescale it, or set this solver's domain.")
         return
     laws = {key: answers.profile_law(task, profile) for key, profile in profiles.items()}
-    yield from answers.ready_to_weigh(task.survey) if traps else ()
-    ordered = answers.weighted(task.survey, laws) if traps else list(laws.values())
+    ordered = (yield from answers.weighted(task.survey, laws)) if traps else tuple(laws.values())
     yield answers.solution(ordered, list(profiles.values()))
 
 
@@ -67,11 +67,8 @@ def _profile(task: Task, text: str, low: float, high: float) -> Profile | None:
     breaks, landmarks = _features(task, parse(text), low, high)
     x = np.union1d(np.add.outer(landmarks, _EITHER_WAY), _even(low, high))
     x = np.union1d(x, (breaks[1:] + breaks[:-1]) / 2)
-    x = x[
-        _clear_of(x, np.concatenate([breaks, landmarks, [low, high]]), task)
-        & (x > low)
-        & (x < high)
-    ]
+    special = np.concatenate([breaks, landmarks, [low, high]])
+    x = x[_clear_of(x, special, task.survey.scale) & (x > low) & (x < high)]
     x, values = _without_overflow(x, density(x), low, high)
     positive, sizes = x[values > 0], values[(values > 0) & (values < math.inf)]
     rounding = 1e-12 * float(np.median(sizes)) if len(sizes) else 0.0
@@ -93,12 +90,7 @@ def _profile(task: Task, text: str, low: float, high: float) -> Profile | None:
     profile = integrate(terms, replace(interval, marks=np.union1d(inner, interval.marks)))
     for end, limit in zip(profile.ends, (low, high), strict=True):
         if end.power == 0:
-            place = (
-                f"at {limit:.6g}"
-                if math.isfinite(limit)
-                else f"towards {limit:+}".replace("inf", "∞")
-            )
-            raise _NoDensity(f"is not integrable {place}")
+            raise _NoDensity(f"is not integrable {answers.place_name(limit)}")
     return profile
 
 
@@ -106,12 +98,12 @@ def _even(low: float, high: float) -> Array:
     return np.linspace(low, high, 1025) if math.isfinite(high - low) else np.empty(0)
 
 
-def _clear_of(x: Array, points: Array, task: Task) -> Mask:
+def _clear_of(x: Array, points: Array, scale: float) -> Mask:
     """Where x is beyond the rounding of each point, at which the formula may be 0/0 or 1/0."""
     points = np.sort(points)
     after = np.searchsorted(points, x).clip(1, len(points) - 1)
     away = np.minimum(np.abs(x - points[after]), np.abs(x - points[after - 1]))
-    return np.asarray(away > np.maximum(1024 * np.spacing(np.abs(x)), 1e-13 * task.survey.scale))
+    return np.asarray(away > np.maximum(1024 * np.spacing(np.abs(x)), 1e-13 * scale))
 
 
 def _features(task: Task, tree: Expr, low: float, high: float) -> tuple[Array, Array]:
@@ -122,25 +114,19 @@ def _features(task: Task, tree: Expr, low: float, high: float) -> tuple[Array, A
     problem, variable = task.problem, task.problem.spec.variables[0]
     scan = np.unique(np.concatenate([task.survey.land.x, _EITHER_WAY, _even(low, high)]))
 
+    def values(part: Expr, x: Array) -> Array:
+        return np.asarray(evaluate(part, {**problem.parameters, variable: x}) + 0 * x)
+
     def zeros(parts: list[Expr], most: int) -> Array:
-        found = [np.empty(0)]
-        for part in parts:
-            found.append(
-                crossings(
-                    lambda x, part=part: (
-                        evaluate(part, {**problem.parameters, variable: x}) + 0 * x
-                    ),  # type: ignore[misc]
-                    scan,
-                )
-            )
-        points = np.unique(np.concatenate(found))
+        found = [crossings(partial(values, part), scan) for part in parts]
+        points = np.unique(np.concatenate([np.empty(0), *found]))
         points = points[(points >= low) & (points <= high)]
         return np.sort(points[np.argsort(np.abs(points - task.survey.centre))[:most]])
 
     sums = [node for node in walk([tree]) if node.op in ("add", "sub") and variable in node.names]
     known = np.clip([0.0, task.survey.centre], low, high)
     landmarks = np.union1d(zeros(sums[:64], _MOST_LANDMARKS), known)
-    return zeros(list(kinks(tree, variable)), _MOST_KINKS), landmarks
+    return zeros(kinks(tree, variable), _MOST_KINKS), landmarks
 
 
 def _without_overflow(x: Array, values: Array, low: float, high: float) -> tuple[Array, Array]:

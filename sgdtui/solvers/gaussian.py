@@ -1,6 +1,7 @@
 """SGD linearised at each minimiser: a normal law of variance ηD/(2F″)."""
 
 import math
+from collections.abc import Generator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
@@ -9,9 +10,9 @@ import numpy as np
 
 from sgdtui.arrays import Array
 from sgdtui.law import Law, Marginal
-from sgdtui.result import Solution
+from sgdtui.result import Progress, Solution
 from sgdtui.solvers.density import answers, cells
-from sgdtui.solvers.density.quadrature import NODES, WEIGHTS
+from sgdtui.solvers.density.quadrature import WEIGHTS, nodes
 from sgdtui.solvers.measure import grid_law
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.theory.survey import Survey
@@ -22,7 +23,7 @@ _erfc = np.vectorize(math.erfc, otypes=[float])
 
 def solve(task: Task) -> Solving:
     survey, problem = task.survey, task.problem
-    low, high = problem.spec.domain or (-math.inf, math.inf)
+    low, high = survey.land.domain
     wells = survey.land.minimisers
     wells = wells[(wells >= low) & (wells <= high)]
     near, far = (
@@ -40,11 +41,11 @@ def solve(task: Task) -> Solving:
         )
         yield Solution("not-applicable", survey.obstacle or f"{cause}. Use ulam or diffusion.")
         return
-    yield from answers.ready_to_weigh(survey)
+    weights = yield from _weights(survey, wells)
     variances = problem.eta * problem.noise(wells) / (2 * problem.mean_curvature(wells))
     laws = (
         replace(normal_law(task, float(mean), float(variance)), weight=float(weight))
-        for mean, variance, weight in zip(wells, variances, _weights(survey, wells), strict=True)
+        for mean, variance, weight in zip(wells, variances, weights, strict=True)
     )
     yield Solution(laws=tuple(laws), detail="normal")
 
@@ -70,12 +71,12 @@ def standard_normal(count: int) -> tuple[Marginal, Array]:
     return Marginal(z, parts.sum(axis=1)), cells.bowing(parts) + beyond[0]
 
 
-def _weights(survey: Survey, wells: Array) -> Array:
+def _weights(survey: Survey, wells: Array) -> Generator[Progress, None, Array]:
     """SGD's chance of each trap, shared among its wells as the diffusion does for a small step."""
     if len(wells) == 1:
         return np.ones(1)
     groups = [(wells >= trap.low) & (wells <= trap.high) for trap in survey.traps]
-    chances = answers.trap_weights(survey)
+    chances = yield from answers.trap_weights(survey)
     if not np.any(groups):
         groups, chances = [np.ones(len(wells), bool)], np.ones(1)
     weights = np.zeros(len(wells))
@@ -89,7 +90,7 @@ def _shares(survey: Survey, wells: Array) -> Array:
     """Laplace's method on exp(−(2/η) ∫ F′/D) / D."""
     problem, heights = survey.problem, [0.0]
     for low, high in pairwise(wells):
-        x = low + (high - low) * (np.arange(64)[:, None] + (NODES + 1) / 2) / 64
+        x = nodes(np.linspace(low, high, 65))
         slope = problem.mean_gradient(x) / np.maximum(problem.noise(x), 1e-100)
         heights.append(heights[-1] + float(np.mean(slope @ WEIGHTS)) * (high - low) / problem.eta)
     sharpness = np.maximum(problem.noise(wells), 1e-100) * problem.mean_curvature(wells)

@@ -1,14 +1,11 @@
 """The Gibbs law, ρ ∝ exp(−F/T): the stationary law of dX = −F′ dt + √(2T) dW."""
 
-import math
-
 import numpy as np
 
 from sgdtui.arrays import Array
 from sgdtui.result import Solution
 from sgdtui.solvers.density import answers
 from sgdtui.solvers.density.equation import interval_of
-from sgdtui.solvers.density.noise import tame_points
 from sgdtui.solvers.density.quadrature import integrate
 from sgdtui.solvers.gaussian import normal_law
 from sgdtui.solvers.task import Solving, Task
@@ -43,12 +40,10 @@ def _on_cells(task: Task) -> Solution:
         slope = -task.problem.mean_gradient(x) / task.dynamics.temperature
         return np.zeros_like(x), np.nan_to_num(slope)
 
-    x = tame_points(survey)
-    profile = integrate(terms, interval_of(survey, low, high, (float(x[0]), float(x[-1]))))
+    profile = integrate(terms, interval_of(survey, low, high))
     if not profile.integrable:
-        end = (low, high)[profile.ends[0].power > 0]
-        place = f"{'+' if end > 0 else '−'}∞" if math.isinf(end) else f"{end:.6g}"
+        place = answers.place_name(high if profile.ends[0].power > 0 else low)
         advice = "Add a term that confines x. If F grows like a logarithm, lower temperature."
-        return Solution("no-law", f"exp(−F/T) is not integrable towards {place}. {advice}")
+        return Solution("no-law", f"exp(−F/T) is not integrable {place}. {advice}")
     message = "The wells go on for ever, so the law is cut off at problem.domain." * land.endless
     return answers.solution([answers.profile_law(task, profile)], [profile], message)

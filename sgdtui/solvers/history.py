@@ -1,10 +1,9 @@
 """The laws on the way from the start, for any method that can evolve one."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from sgdtui.solvers.task import Solving, Task
 _FRAME_CELLS = 1024
 
 
-def with_frames(module: Any, task: Task) -> Solving:
+def with_frames(module: ModuleType, task: Task) -> Solving:
     """The method's solutions, then the last of them again with the `frames` that were asked for."""
     solution = Solution()
     for item in module.solve(task):
@@ -25,8 +24,7 @@ def with_frames(module: Any, task: Task) -> Solving:
     if not task.settings.frames or solution.status == "not-applicable":
         return
     if not hasattr(module, "evolve"):
-        note = "It gives no frames with several variables; particles does."
-        yield replace(solution, message=f"{solution.message} {note}".strip())
+        yield solution.noting("It gives no frames with several variables; particles does.")
         return
     stationary = solution
     if task.moment is not None:
@@ -37,7 +35,7 @@ def with_frames(module: Any, task: Task) -> Solving:
     yield from _frames(module, task, solution, stationary)
 
 
-def moments(horizon: float, count: int, whole: bool = True) -> list[float]:
+def _frame_steps(horizon: float, count: int, whole: bool) -> list[float]:
     """Up to `count` step counts that end at `horizon`, closer together near the start."""
     wanted = (horizon * np.linspace(1, 0, count) ** 2).tolist()
     if whole:
@@ -45,7 +43,7 @@ def moments(horizon: float, count: int, whole: bool = True) -> list[float]:
     return sorted({horizon, *(float(f"{steps:.4g}") for steps in wanted[1:])})
 
 
-def fitted_rate(times: Array, apart: Array, error: float) -> float:
+def _fitted_rate(times: Array, apart: Array, error: float) -> float:
     """The slope of −log distance, late in its fall but before the laws' own error hides it."""
     clear = np.logical_and.accumulate(apart > max(4 * error, 3 * apart.min(), 1e-9 * apart.max()))
     if clear.sum() < 3:
@@ -55,12 +53,10 @@ def fitted_rate(times: Array, apart: Array, error: float) -> float:
     return float(-np.polyfit(times[late], np.log(apart[late]), 1)[0])
 
 
-def _frames(
-    module: Any, task: Task, solution: Solution, stationary: Solution
-) -> Iterator[Solution | Progress]:
+def _frames(module: ModuleType, task: Task, solution: Solution, stationary: Solution) -> Solving:
     limit = cache(partial(mixture, stationary.laws)) if stationary.laws else None
     horizon = task.survey.settling_steps if task.exact_moment is None else task.exact_moment
-    steps = moments(horizon, task.settings.frames, whole=not task.dynamics.continuous)
+    steps = _frame_steps(horizon, task.settings.frames, whole=not task.dynamics.continuous)
     frames: list[Frame] = []
     for item in module.evolve(task, steps):
         if isinstance(item, Frame):
@@ -71,7 +67,7 @@ def _frames(
     if limit and frames:
         counts, apart = np.array([(frame.steps, frame.distance) for frame in frames]).T
         error = max(law.error for law in stationary.laws)
-        rate = fitted_rate(counts * task.problem.eta, apart, error) if error >= 0 else rate
+        rate = _fitted_rate(counts * task.problem.eta, apart, error) if error >= 0 else rate
     yield replace(solution, frames=tuple(frames), rate=rate)
 
 
@@ -82,5 +78,6 @@ def _thinned(marginal: Marginal) -> Marginal:
         return marginal
     by_mass = np.searchsorted(marginal.cumulative, np.linspace(0, 1, _FRAME_CELLS // 4))
     by_index = np.linspace(0, count, _FRAME_CELLS // 2).astype(np.intp)
-    keep = np.unique(np.concatenate([by_index, by_mass - 1, by_mass]).clip(0, count))
-    return Marginal(marginal.edges[keep], np.add.reduceat(marginal.mass, keep[:-1]))
+    return marginal.joined(
+        np.unique(np.concatenate([by_index, by_mass - 1, by_mass]).clip(0, count))
+    )

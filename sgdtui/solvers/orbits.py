@@ -28,7 +28,7 @@ def slope(survey: Survey, x: Array) -> Array:
 def stops(survey: Survey) -> Array:
     """Where F′ changes sign, touches 0, or begins or ceases to be 0."""
     x = survey.land.x
-    found = [crossings(lambda at, way=way: way * slope(survey, at), x) for way in (-1, 1)]  # type: ignore[misc]
+    found = [crossings(lambda at: -slope(survey, at), x), crossings(partial(slope, survey), x)]
     touches = touch_points(
         lambda at: np.abs(slope(survey, at)), x, np.abs(slope(survey, x)), survey.scale
     )

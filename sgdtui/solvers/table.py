@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from sgdtui.problem.dynamics import LANGEVIN, Dynamics, Kind
 from sgdtui.solvers.settings import Settings
 
-_PARTICLES = "sgdtui.solvers.particles"
 _IN_TIME = ("steps", "time", "frames")
-_RUNS = ("count", "seed", "steps", "time", "frames", "paths", "follow", "keep")
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,15 @@ class Method:
         return f"{self.name} works with {served}, and this problem has {dimension}. Try {others}."
 
 
+def _by_particles(
+    name: str, help: str, *settings: str, dynamics: Kind = "sgd", approximates: bool = False
+) -> Method:
+    """A method that the one particle engine runs, in any dimension."""
+    module = "sgdtui.solvers.particles"
+    settings = ("count", "seed", *_IN_TIME, "paths", "follow", "keep", *settings)
+    return Method(name, module, help, settings, dynamics, approximates, sampled=True, space=module)
+
+
 METHODS = {
     method.name: method
     for method in (
@@ -49,13 +56,12 @@ METHODS = {
             ("cells", "domain", "tolerance", "focus", *_IN_TIME, "keep"),
             plane="sgdtui.solvers.ulam.plane",
         ),
-        Method(
+        _by_particles(
             "particles",
-            _PARTICLES,
             "An ensemble of independent SGD runs from the start.",
-            (*_RUNS, "momentum", "sampling", "schedule"),
-            sampled=True,
-            space=_PARTICLES,
+            "momentum",
+            "sampling",
+            "schedule",
         ),
         Method(
             "diffusion",
@@ -107,23 +113,16 @@ METHODS = {
             space="sgdtui.solvers.space.gaussian",
             approximates=True,
         ),
-        Method(
+        _by_particles(
             "sde",
-            _PARTICLES,
             "Runs of the stochastic differential equation behind diffusion-model.",
-            _RUNS,
             approximates=True,
-            sampled=True,
-            space=_PARTICLES,
         ),
-        Method(
+        _by_particles(
             "process",
-            _PARTICLES,
             "Runs of the stochastic gradient process: each follows one loss until a random jump.",
-            (*_RUNS, "schedule"),
+            "schedule",
             dynamics="process",
-            sampled=True,
-            space=_PARTICLES,
         ),
         Method(
             "process-grid",
@@ -132,32 +131,23 @@ METHODS = {
             ("cells", "tolerance", *_IN_TIME),
             dynamics="process",
         ),
-        Method(
+        _by_particles(
             "sgld",
-            _PARTICLES,
             "Runs of stochastic gradient Langevin dynamics: SGD plus normal noise.",
-            (*_RUNS, "temperature"),
+            "temperature",
             dynamics="sgld",
-            sampled=True,
-            space=_PARTICLES,
         ),
-        Method(
+        _by_particles(
             "ula",
-            _PARTICLES,
             "Runs of the unadjusted Langevin algorithm: gradient descent plus normal noise.",
-            (*_RUNS, "temperature"),
+            "temperature",
             dynamics="ula",
-            sampled=True,
-            space=_PARTICLES,
         ),
-        Method(
+        _by_particles(
             "sgld-process",
-            _PARTICLES,
             "Runs of the stochastic gradient process plus Brownian noise.",
-            (*_RUNS, "temperature"),
+            "temperature",
             dynamics="sgld-process",
-            sampled=True,
-            space=_PARTICLES,
         ),
         Method(
             "gibbs",

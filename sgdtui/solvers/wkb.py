@@ -17,7 +17,6 @@ from sgdtui.problem.model import Problem
 from sgdtui.result import Progress, Solution
 from sgdtui.solvers.density import answers
 from sgdtui.solvers.density.equation import interval_of
-from sgdtui.solvers.density.noise import tame_points
 from sgdtui.solvers.density.quadrature import Profile, integrate
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.theory.survey import Survey
@@ -55,15 +54,12 @@ def solve(task: Task) -> Solving:
         message = "SGD has no trap that holds a law, so there is none to expand. Try a smaller eta."
         yield Solution("not-applicable", message)
         return
-    yield from answers.ready_to_weigh(survey)
-    yield answers.solution(answers.weighted(survey, laws), profiles)
+    yield answers.solution((yield from answers.weighted(survey, laws)), profiles)
 
 
 def _profile(survey: Survey, trap: Trap) -> Profile:
     low, high = _support(survey, trap)
-    x = tame_points(survey)
-    reach = (float(x[0]), float(x[-1]))
-    profile = integrate(partial(_terms, survey.problem), interval_of(survey, low, high, reach))
+    profile = integrate(partial(_terms, survey.problem), interval_of(survey, low, high))
     if not (profile.integrable and math.isfinite(profile.error)):
         raise _Inapplicable("The expansion's density is not integrable. Try a smaller eta.")
     return profile
@@ -83,10 +79,8 @@ def _support(survey: Survey, trap: Trap) -> tuple[float, float]:
     )
     lows = lows[(lows >= trap.low - margin) & (lows < trap.high - margin)]
     highs = highs[(highs > trap.low + margin) & (highs <= trap.high + margin)]
-    low, high = (
-        float(lows.min() if len(lows) else trap.low),
-        float(highs.max() if len(highs) else trap.high),
-    )
+    low = float(lows.min() if len(lows) else trap.low)
+    high = float(highs.max() if len(highs) else trap.high)
     inside = (land.x > low + margin) & (land.x < high - margin)
     others = np.concatenate([lows, highs])
     if (

@@ -181,7 +181,7 @@ def respawning(maps: Maps) -> Form | None:
     places, mass, rest = follow(others, shifts[flat], p[flat])
     if rest > ACCEPTED_ERROR:
         return None
-    marginal = cells.atoms_marginal(places, mass / mass.sum())
+    marginal = Marginal.of_atoms(places, mass / mass.sum())
     # What is left out lies further off than any atom, if the other maps stretch.
     growth = [others.p @ np.abs(others.slopes) ** order for order in range(5)]
     slack = np.full(len(marginal.mass), 4 * rest / (1 - max(each for each in growth if each < 1)))

@@ -1,16 +1,18 @@
 """From densities and atoms to Laws, and from Laws to a Solution."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from sgdtui.arrays import Array
-from sgdtui.law import Law, Marginal
+from sgdtui.law import Law, Marginal, mix
 from sgdtui.result import Progress, Solution
-from sgdtui.solvers.density.cells import DEFAULT_CELLS, atoms_marginal, on_cells
+from sgdtui.solvers.density.cells import DEFAULT_CELLS, on_cells
 from sgdtui.solvers.density.quadrature import Profile
 from sgdtui.solvers.measure import grid_law
+from sgdtui.solvers.starts import shares_within
 from sgdtui.solvers.task import Task, loading
 from sgdtui.theory.survey import Survey
 
@@ -31,10 +33,8 @@ def profile_law(task: Task, profile: Profile, atoms: Sequence[tuple[float, float
         side = int(place > edges[len(edges) // 2 - 1] and shift > 0)
         edges[-side] = place
         edges = np.insert(edges, side * len(edges), place)
-        mass, slack = (
-            np.insert(mass, side * len(mass), size),
-            np.insert(slack, side * len(slack), 0),
-        )
+        mass = np.insert(mass, side * len(mass), size)
+        slack = np.insert(slack, side * len(slack), 0)
     support = (min(profile.interval.low, edges[0]), max(profile.interval.high, edges[-1]))
     law = grid_law(task, Marginal(edges, mass / total), slack, support, profile.tail_index)
     return with_moments(law, mean, variance)
@@ -44,30 +44,51 @@ def with_moments(law: Law, mean: float, variance: float) -> Law:
     return replace(law, mean=np.array([mean]), covariance=np.array([[variance]]))
 
 
+def atoms_law(task: Task, places: Array, missed: float = 0.0) -> Law:
+    """Equally likely atoms, which may be out of place by `missed`."""
+    marginal = Marginal.of_atoms(places)
+    return grid_law(task, marginal, np.zeros(len(marginal.mass)), marginal.hull, missed=missed)
+
+
 def point_law(task: Task, place: float) -> Law:
-    return grid_law(
-        task, atoms_marginal(np.array([place]), np.ones(1)), np.zeros(1), (place, place)
-    )
+    return atoms_law(task, np.array([place]))
 
 
-def ready_to_weigh(survey: Survey) -> Iterator[Progress]:
-    """Load the kernels that `weighted` and `trap_weights` will need."""
-    if len(survey.traps) > 1:
-        yield from loading("sgdtui.solvers.ulam.chances")
+def resting_law(task: Task, stretch: tuple[float, float], arrivals: Iterable[float]) -> Law:
+    """On a flat stretch runs stay where they start, or at the end where they arrive.
+
+    `arrivals` are the chances of arriving at the low end and at the high.
+    """
+    start = task.survey.start
+    ends = [pair for pair in zip(stretch, arrivals, strict=True) if math.isfinite(pair[0])]
+    parts = np.vstack([*([end, end] for end, _ in ends), start.clip(*stretch)])
+    shares = np.append([chance for _, chance in ends], shares_within(start, *stretch) / len(start))
+    if not shares.any():  # no run gets here, so the ends stand for it
+        shares[: len(ends)] = 1.0
+    used = np.flatnonzero(shares)
+    marginal = mix([Marginal(parts[k], np.ones(1)) for k in used], shares[used] / shares.sum())
+    return grid_law(task, marginal, np.zeros(len(marginal.mass)), stretch)
 
 
-def weighted(survey: Survey, laws: Mapping[int, Law]) -> list[Law]:
-    """Laws by the index of their trap, each with the chance that SGD ends in that trap."""
-    chances = trap_weights(survey)
-    return [replace(law, weight=float(chances[index])) for index, law in laws.items()]
-
-
-def trap_weights(survey: Survey) -> Array:
+def trap_weights(survey: Survey) -> Generator[Progress, None, Array]:
+    """The chance that SGD ends in each trap."""
     if len(survey.traps) <= 1:
         return np.ones(1)
-    from sgdtui.solvers.ulam.chances import trap_chances  # slow to load, and seldom needed
+    yield from loading("sgdtui.solvers.ulam.chances")
+    from sgdtui.solvers.ulam.chances import trap_chances
 
     return trap_chances(survey)
+
+
+def weighted(survey: Survey, laws: Mapping[int, Law]) -> Generator[Progress, None, tuple[Law, ...]]:
+    """Laws by the index of their trap, each with that trap's weight."""
+    chances = yield from trap_weights(survey)
+    return tuple(replace(law, weight=float(chances[index])) for index, law in laws.items())
+
+
+def place_name(x: float) -> str:
+    """For a message: "at 0.5", or "towards +∞"."""
+    return f"at {x:.6g}" if math.isfinite(x) else f"towards {'+' if x > 0 else '−'}∞"
 
 
 def solution(laws: Sequence[Law], profiles: Sequence[Profile], message: str = "") -> Solution:
@@ -89,5 +110,5 @@ def _trouble(profile: Profile) -> str:
     """Where most of the quadrature's error comes from."""
     if profile.errors.sum() < profile.error / 2:
         side = int(np.argmax([end.mass * end.doubt for end in profile.ends]))
-        return f"towards {(profile.interval.low, profile.interval.high)[side]:.6g}"
+        return place_name(profile.interval.limits[side])
     return f"near {profile.edges[profile.errors.argmax()]:.6g}"

@@ -24,8 +24,7 @@ _FAINT = 1e-30  # the grid stops where the tail is this small a share of the out
 
 def atoms_marginal(places: Array, mass: Array) -> Marginal:
     """Atoms in any order, with empty cells between them. Equal places are merged."""
-    places, which = np.unique(places, return_inverse=True)
-    return Marginal.of_atoms(places, np.bincount(which, mass).astype(float))
+    return Marginal.of_atoms(places, mass)
 
 
 def on_cells(profile: Profile, count: int, marks: Array) -> tuple[Marginal, Array]:
@@ -102,7 +101,7 @@ def _continued(profile: Profile, side: int) -> Profile:
     if not end.mass > _HEAVY_END:
         return profile
     start, way = abs(edge - end.pivot), math.copysign(1, edge - end.pivot)
-    outward = 1 if math.isinf((profile.interval.low, profile.interval.high)[side]) else -1
+    outward = 1 if math.isinf(profile.interval.limits[side]) else -1
     room = (
         _MOST_HALVINGS if outward > 0 else math.log2(start) - math.log2(4096 * math.ulp(end.pivot))
     )
@@ -182,7 +181,7 @@ def _thirds(profile: Profile, first: int, last: int, edges: Array) -> Array:
 def _leverage(profile: Profile, side: int, edges: Array) -> float:
     """How many times its own mass a cut power tail must count, for its moments to be covered."""
     end = profile.ends[side]
-    if end.steepening or math.isfinite((profile.interval.low, profile.interval.high)[side]):
+    if end.steepening or math.isfinite(profile.interval.limits[side]):
         return 1.0
     order = math.ceil(end.power - 1e-6) - 1
     width = float(np.diff(edges)[side])

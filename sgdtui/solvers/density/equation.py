@@ -9,7 +9,7 @@ import numpy as np
 
 from sgdtui.arrays import Array
 from sgdtui.problem.model import GradientsKey
-from sgdtui.solvers.density.noise import Kind, Stretch, merged, scan
+from sgdtui.solvers.density.noise import Motion, Stretch, merged, noise_scan, tame_points
 from sgdtui.solvers.density.quadrature import Interval
 from sgdtui.theory.roots import crossings
 from sgdtui.theory.survey import Survey
@@ -30,7 +30,7 @@ class Equation:
     @property
     def reach(self) -> tuple[float, float]:
         """Past these points M or U/M is lost to cancellation or overflow."""
-        x = scan(self.survey, self.markov).x
+        x = noise_scan(self.survey, self.markov).x
         return float(x[0]), float(x[-1])
 
     def coefficients(self, x: Array) -> tuple[Array, Array]:
@@ -40,9 +40,8 @@ class Equation:
         slope, noise, curvature = find(key, x.tobytes(), self.corrected)
         with np.errstate(all="ignore"):
             drift = slope * (1 + self.eta / 2 * curvature)
-            return drift.reshape(x.shape), (noise + (slope**2 if self.markov else 0)).reshape(
-                x.shape
-            )
+            noise = noise + slope**2 if self.markov else noise.copy()
+        return drift.reshape(x.shape), noise.reshape(x.shape)
 
     def drift(self, x: Array) -> Array:
         return self.coefficients(x)[0]
@@ -63,7 +62,7 @@ class Equation:
 
     def stretches(self) -> list[Stretch]:
         """The whole line, left to right."""
-        stretches, x = scan(self.survey, self.markov)
+        stretches, x = noise_scan(self.survey, self.markov)
         found = []
         for stretch in stretches:
             found += self._flows(stretch, x) if stretch.kind == "rest" else [stretch]
@@ -81,7 +80,7 @@ class Equation:
             inside = x[(x > first) & (x < last)]
             probe = inside[len(inside) // 2] if len(inside) > 2 else first / 2 + last / 2
             drift = self.drift(np.nan_to_num(np.array([probe])))[0]
-            heading: Kind = "left" if drift > 0 else "right" if drift else "rest"
+            heading: Motion = "left" if drift > 0 else "right" if drift else "rest"
             flows.append(Stretch(first, last, heading))
         return flows
 
@@ -96,8 +95,16 @@ def _statistics(key: GradientsKey, points: bytes, curved: bool) -> tuple[Array, 
 _remembered = lru_cache(maxsize=32)(_statistics)
 
 
-def interval_of(survey: Survey, low: float, high: float, reach: tuple[float, float]) -> Interval:
-    """An interval of a problem, with the features that the landscape found in it."""
+def interval_of(
+    survey: Survey, low: float, high: float, reach: tuple[float, float] | None = None
+) -> Interval:
+    """An interval of a problem, with the features that the landscape found in it.
+
+    By default it reaches as far as the gradients can be squared.
+    """
+    if reach is None:
+        x = tame_points(survey)
+        reach = float(x[0]), float(x[-1])
     land = survey.land
     marks, wells = (x[(x > low) & (x < high)] for x in (land.kinks.mean(axis=1), land.minimisers))
     return Interval(low, high, land.centre, land.scale, reach, marks, wells)

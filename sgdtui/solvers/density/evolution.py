@@ -11,9 +11,10 @@ from sgdtui.result import Frame, Progress, Solution
 from sgdtui.solvers.density import answers, cells, flow, refinement
 from sgdtui.solvers.density.equation import Equation
 from sgdtui.solvers.density.layout import Layout, fit
+from sgdtui.solvers.density.rooms import Room, rooms
 from sgdtui.solvers.density.scharfetter_gummel import Chain
-from sgdtui.solvers.density.stationary import Room, rooms, start_marginal
 from sgdtui.solvers.measure import grid_law
+from sgdtui.solvers.starts import start_marginal
 from sgdtui.solvers.task import Solving, Task
 
 _COUNTS = [1024 << doublings for doublings in range(7)]
@@ -99,9 +100,7 @@ def _without_noise(equation: Equation, line: list[Room], steps: int) -> Marginal
     if steps == 0:
         return start_marginal(equation.survey.start)
     places = flow.carried(equation, line, steps * equation.eta)
-    if places is None:
-        return None
-    return cells.atoms_marginal(places, np.full(len(places), 1 / len(places)))
+    return None if places is None else Marginal.of_atoms(places)
 
 
 def _run(layout: Layout, count: int, time: float) -> Generator[Progress, None, Chain]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from sgdtui.arrays import Array
 from sgdtui.solvers.density.equation import Equation
-from sgdtui.solvers.density.stationary import Room, is_lost, next_room, start_in
+from sgdtui.solvers.density.rooms import Room, is_lost, next_room, start_in
 
 TOLERANCE = 1e-10
 
@@ -38,7 +38,7 @@ def _follow(
         if time <= 0:
             return x
         if (beyond := next_room(line, index, side)) is None:
-            return None if is_lost(line, index, side) else room.stretch[:2][side]
+            return None if is_lost(line, index, side) else room.stretch.ends[side]
         index = beyond
     return x if room.stretch.kind == "rest" else None
 
@@ -47,7 +47,7 @@ def _cross(equation: Equation, room: Room, x: float, time: float) -> tuple[float
     """Where a point stops in a room, and the time that is left when it does."""
     from scipy.integrate import solve_ivp  # slow to load, and seldom needed
 
-    low, high = np.clip(room.stretch[:2], *equation.reach)
+    low, high = np.clip(room.stretch.ends, *equation.reach)
     inner = (low + 1e-4 * equation.nudge(low), high - 1e-4 * equation.nudge(high))
     sign, end = (1, inner[1]) if room.open[1] else (-1, inner[0])
     if sign * (x - end) >= 0:

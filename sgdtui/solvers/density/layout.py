@@ -11,8 +11,8 @@ from sgdtui.law import Marginal
 from sgdtui.result import Progress
 from sgdtui.solvers.density import cells
 from sgdtui.solvers.density.equation import Equation
+from sgdtui.solvers.density.rooms import Room, is_lost
 from sgdtui.solvers.density.scharfetter_gummel import Chain, chain
-from sgdtui.solvers.density.stationary import Room, is_lost
 from sgdtui.theory.survey import Survey
 
 _PILOT_CELLS = 384
@@ -115,7 +115,7 @@ def _visited(line: list[Room], start: Array) -> tuple[list[Room], list[tuple[flo
     """The rooms that runs can be in, and the ends of those that stop runs as atoms."""
     found, holds = set(), set()
     for index, room in enumerate(line):
-        low, high = room.stretch[:2]
+        low, high = room.stretch.ends
         rounding = 1e-12 * np.ptp(start, axis=1)  # a start that fills a trap may stick out by this
         if not ((start[:, 1] >= low + rounding) & (start[:, 0] <= high - rounding)).any():
             continue
@@ -124,10 +124,10 @@ def _visited(line: list[Room], start: Array) -> tuple[list[Room], list[tuple[flo
             here = index
             while line[here].lets_out(side) and not is_lost(line, here, side):
                 if line[here].sticky[side] or line[here + direction].stretch.kind == "rest":
-                    holds.add((line[here].stretch[:2][side], side))
+                    holds.add((line[here].stretch.ends[side], side))
                     break
                 here += direction
                 found.add(here)
                 if line[here].sticky[1 - side]:
-                    holds.add((line[here].stretch[:2][1 - side], 1 - side))
+                    holds.add((line[here].stretch.ends[1 - side], 1 - side))
     return [line[index] for index in sorted(found)], sorted(holds)

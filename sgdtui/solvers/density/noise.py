@@ -13,7 +13,7 @@ from sgdtui.theory.landscape import Landscape
 from sgdtui.theory.roots import crossings, spans, touch_points
 from sgdtui.theory.survey import Survey
 
-Kind = Literal["noisy", "left", "right", "rest", "undefined"]
+Motion = Literal["noisy", "left", "right", "rest", "undefined"]
 
 _ROUNDING = 1e-14  # gradients that agree to this share of their size are equal
 _NEAR = 1e-3  # in scales: how far rounding can hide M beside a root or a pole
@@ -26,18 +26,22 @@ class Stretch(NamedTuple):
 
     low: float
     high: float
-    kind: Kind
+    kind: Motion
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return self.low, self.high
 
 
-class Scan(NamedTuple):
+class NoiseScan(NamedTuple):
     stretches: list[Stretch]  # the whole line; one without noise is "rest", whatever its drift
     x: Array  # past either end, M is lost to cancellation or overflow
 
 
-_scans: WeakKeyDictionary[Landscape, dict[bool, Scan]] = WeakKeyDictionary()
+_scans: WeakKeyDictionary[Landscape, dict[bool, NoiseScan]] = WeakKeyDictionary()
 
 
-def scan(survey: Survey, markov: bool) -> Scan:
+def noise_scan(survey: Survey, markov: bool) -> NoiseScan:
     """Kept with the landscape, since the step size has no part in it."""
     known = _scans.setdefault(survey.land, {})
     if markov not in known:
@@ -81,7 +85,7 @@ class _Noise:
             return self.deviation(x) - np.minimum(_ROUNDING * size, 1e300)
 
 
-def _scanned(noise: _Noise) -> Scan:
+def _scanned(noise: _Noise) -> NoiseScan:
     land, x = noise.survey.land, tame_points(noise.survey)
     loudness = noise.loudness(x)
     heard, near = np.flatnonzero(loudness > 0), _NEAR * land.scale
@@ -107,7 +111,7 @@ def _scanned(noise: _Noise) -> Scan:
         nearest = exact[np.abs(cuts[:, None] - exact).argmin(axis=1)]
         cuts = np.where(np.abs(nearest - cuts) < 1e-7 * land.scale, nearest, cuts)
     ends = [-math.inf, *np.unique(cuts).tolist(), math.inf]
-    return Scan([_stretch(noise, low, high, x, loudness) for low, high in pairwise(ends)], x)
+    return NoiseScan([_stretch(noise, low, high, x, loudness) for low, high in pairwise(ends)], x)
 
 
 def _stretch(noise: _Noise, low: float, high: float, x: Array, loudness: Array) -> Stretch:

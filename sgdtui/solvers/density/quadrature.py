@@ -45,6 +45,10 @@ class Interval:
     marks: Array = field(default_factory=lambda: np.empty(0))  # kinks, jumps and narrow features
     wells: Array = field(default_factory=lambda: np.empty(0))  # peaks that matter however light
 
+    @property
+    def limits(self) -> tuple[float, float]:
+        return self.low, self.high
+
 
 class End(NamedTuple):
     """The mass past the last panel, which falls like (distance from `pivot`)^∓power."""
@@ -80,10 +84,9 @@ class Profile:
 
     @property
     def tail_index(self) -> float:
-        limits = (self.interval.low, self.interval.high)
         return min(
             float(f"{end.power:.7g}") if math.isinf(limit) and not end.steepening else math.inf
-            for end, limit in zip(self.ends, limits, strict=True)
+            for end, limit in zip(self.ends, self.interval.limits, strict=True)
         )
 
     def moments(self) -> tuple[float, float]:
@@ -98,8 +101,8 @@ class Profile:
         if self.tail_index <= order:
             return math.nan
         total = float(np.vdot(mass, x**order))
-        limits = (self.interval.low, self.interval.high)
-        for end, limit, edge in zip(self.ends, limits, self.edges[[0, -1]], strict=True):
+        edges = self.edges[[0, -1]]
+        for end, limit, edge in zip(self.ends, self.interval.limits, edges, strict=True):
             heavy = math.isinf(limit) and order < end.power < math.inf
             stretch = end.power / (end.power - order) if heavy else 1.0
             total += end.mass * float(edge - about) ** order * stretch
@@ -157,10 +160,7 @@ def _first_edges(interval: Interval) -> tuple[Array, list[Array]]:
     first, last = ladders[0][0], ladders[1][0]
     even = centre + scale * np.arange(-12, 13) / 8
     bridge = scale * 2.0 ** np.arange(math.log2(max(last - first, scale) / scale))
-    across = [
-        centre + sign * bridge for sign, end in zip((-1, 1), (low, high), strict=True)
-        if math.isfinite(end)
-    ]  # fmt: skip
+    across = [centre + way * bridge for way, end in ((-1, low), (1, high)) if math.isfinite(end)]
     edges = np.unique(np.concatenate([*ladders, *across, even, interval.marks, interval.wells]))
     return edges[(edges >= first) & (edges <= last)], ladders
 
@@ -193,7 +193,7 @@ def _rung(ladder: Array, rung: int, edges: Array, panels: _Panels) -> float:
 
 def _end(interval: Interval, side: int, ladder: Array, edges: Array, panels: _Panels) -> End:
     """The index of an end, from how the mass falls from one halving to the next."""
-    limit = (interval.low, interval.high)[side]
+    limit = interval.limits[side]
     infinite = math.isinf(limit)
     pivot = min(max(interval.centre, interval.low), interval.high) if infinite else limit
     gap, back = (max(1, len(ladder) // 6), len(ladder) // 2) if infinite else (2, 2)

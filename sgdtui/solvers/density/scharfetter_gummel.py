@@ -17,7 +17,8 @@ from sgdtui.arrays import Array, Mask
 from sgdtui.law import Marginal
 from sgdtui.result import Progress
 from sgdtui.solvers.density.equation import Equation
-from sgdtui.solvers.density.stationary import Room, start_marginal
+from sgdtui.solvers.density.rooms import Room
+from sgdtui.solvers.starts import between_centres, spread_on
 
 _STEEPEST = 300.0  # the fall of the potential across half a cell, past which noise is nothing
 _ROUNDING = 1e-13
@@ -101,7 +102,7 @@ def chain(
             shown[at + sign] = edges[at]
     for room in line:
         for side, rates in enumerate((left, right)):
-            end = room.stretch[:2][side]
+            end = room.stretch.ends[side]
             if edges[0] <= end <= edges[-1] and not room.lets_out(side):
                 rates[np.abs(edges - end).argmin() + 1 - side] = 0.0
     # Against the drift no run gets to infinity, so there the grid's end must not swallow any.
@@ -127,15 +128,9 @@ def _resistance(widths: Array, climbs: Array) -> Array:
 
 def _start(start: Array, edges: Array, centres: Array, mobile: Mask) -> Array:
     """The start on the cells. A point is shared between two centres, which keeps its mean."""
-    is_point = start[:, 0] == start[:, 1]
-    mass = np.zeros(len(centres))
-    if not is_point.all():
-        mass += start_marginal(start[~is_point]).mass_between(edges) * np.count_nonzero(~is_point)
-    places = np.interp(start[is_point, 0], centres, np.arange(len(centres)))
-    before = np.minimum(places.astype(np.intp), len(centres) - 2)
-    shares = np.where(
-        mobile[before + 1] == mobile[before + 2], places - before, np.round(places - before)
-    )
+    mass = spread_on(edges, start)
+    before, shares = between_centres(centres, start[start[:, 0] == start[:, 1], 0])
+    shares = np.where(mobile[before + 1] == mobile[before + 2], shares, np.round(shares))
     np.add.at(mass, before, 1 - shares)
     np.add.at(mass, before + 1, shares)
     return np.asarray(mass / mass.sum())

@@ -16,8 +16,8 @@ from sgdtui.problem.dynamics import redraw_rate
 from sgdtui.result import Solution
 from sgdtui.solvers.density import answers, cells
 from sgdtui.solvers.measure import grid_law
-from sgdtui.solvers.process_grid.grid import first_grid, window
-from sgdtui.solvers.process_grid.stationary import cover_cut_tails, cover_spikes, grids, with_split
+from sgdtui.solvers.process_grid.grid import first_grid, grids, window
+from sgdtui.solvers.process_grid.reporting import cover_cut_tails, cover_spikes, with_split
 from sgdtui.solvers.task import Task
 from sgdtui.theory import switching
 
@@ -27,7 +27,8 @@ def solve(task: Task) -> Solution | None:
     if lines is None or len(lines[0]) != 2 or [trap.kind for trap in survey.traps] != ["interval"]:
         return None
     (trap,), p, rate = survey.traps, survey.steps.weights, redraw_rate(task.problem)
-    for grid in grids(task, first_grid(survey, window(survey, (trap.low, trap.high), np.empty(0)))):
+    first = first_grid(survey, window(survey, (trap.low, trap.high), np.empty(0)))
+    for grid in grids(first, task.settings.cells):
         if not task.settings.cells and grid.size >= cells.DEFAULT_CELLS:
             break
     places = np.arange(grid.size + 1)

@@ -1,36 +1,27 @@
-"""The process in time. Each loss's part of the CDF is carried along its flow, and then they mix.
-
-Runs from a point that have never switched are atoms, and are followed apart from the grid.
-"""
+"""The process in time: on ever finer cells and shorter steps, until its law stops changing."""
 
 import math
-from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from sgdtui.arrays import Array
-from sgdtui.law import Marginal, mix
+from sgdtui.law import Marginal
 from sgdtui.problem.dynamics import redraw_rate
 from sgdtui.result import Frame, Progress, Solution
-from sgdtui.solvers.density import answers, cells, refinement
-from sgdtui.solvers.density.stationary import start_marginal
-from sgdtui.solvers.integrator import TOLERANCE, follow, step
+from sgdtui.solvers.density import answers, refinement
+from sgdtui.solvers.integrator import TOLERANCE, follow
 from sgdtui.solvers.measure import grid_law
-from sgdtui.solvers.process_grid.grid import Grid, first_grid, window
-from sgdtui.solvers.process_grid.stationary import grids, judged
+from sgdtui.solvers.process_grid.grid import Grid, first_grid, grids, window
+from sgdtui.solvers.process_grid.reporting import judged
+from sgdtui.solvers.process_grid.run import FEWEST_STEPS, Run
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.theory.survey import Survey
 
 _FILM_WORK, _MOST_WORK = 1e7, 1.5e8  # cells times losses times steps
 _FILM_CELLS = 2048
-_FEWEST_STEPS = 16
-_MOST_ATOMS = 1 << 12
-_FADED = 1e-10  # atoms that hold less than this join the grid
 _ROUGH = 1e-8  # the tolerance of the flows that only size the grid
-_AT_ONCE = 1 << 21
 
 
 def solve(task: Task, moment: float) -> Solving:
@@ -42,8 +33,8 @@ def solve(task: Task, moment: float) -> Solving:
     first, reach = _layout(survey, time)
     found: list[Marginal] = []
     before = math.inf  # the error on the last grid
-    for level, grid in enumerate(grids(task, first)):
-        run = _Run(survey, grid, _pace(survey, time) / 2**level)
+    for level, grid in enumerate(grids(first, task.settings.cells)):
+        run = Run(survey, grid, _pace(survey, time) / 2**level)
         yield from run.advance(time)
         found = [*found[-2:], run.spread]
         if len(found) < 3:
@@ -73,9 +64,9 @@ def evolve(task: Task, steps: Sequence[float]) -> Iterator[Frame | Progress]:
     horizon = steps[-1] * eta
     if _obstacle(survey, horizon):
         return
-    run = _Run(survey, _layout(survey, horizon)[0], _pace(survey, horizon))
+    run = Run(survey, _layout(survey, horizon)[0], _pace(survey, horizon))
     while run.work(horizon) < _FILM_WORK and run.grid.size < _FILM_CELLS:
-        run = _Run(survey, run.grid.halved(), run.pace / 2)
+        run = Run(survey, run.grid.halved(), run.pace / 2)
     for before, moment in zip([0, *steps], steps, strict=False):
         yield from run.advance((moment - before) * eta)
         yield Frame(moment, run.law)
@@ -124,145 +115,4 @@ def _pace(survey: Survey, time: float) -> float:
     rate = redraw_rate(survey.problem)
     # Few runs are ever on their way down a stiff loss, so that way needs no resolving.
     stiffness = min(2 * curvature, max(100 * rate, curvature / 16))
-    return 1 / max(rate, stiffness, _FEWEST_STEPS / (time or 1.0))
-
-
-@dataclass(eq=False)
-class _Run:
-    survey: Survey
-    grid: Grid
-    pace: float
-    below: Array = field(init=False)  # (losses, edges): P(X ≤ edge and that loss), without atoms
-    atoms: Array = field(init=False)  # (losses, points)
-    held: Array = field(init=False)  # (losses, 1): the mass of each atom
-
-    def __post_init__(self) -> None:
-        start, p = self.survey.start, self.survey.problem.probabilities[:, None]
-        points = (start[:, 0] == start[:, 1]) & (len(start) * len(p) <= _MOST_ATOMS)
-        self.atoms, self.held = np.tile(start[points, 0], (len(p), 1)), p / len(start)
-        self.below = np.zeros((len(p), self.grid.size + 1))
-        if not points.all():
-            shares = start_marginal(start[~points]).cdf(self.grid.edges)
-            shares[[0, -1]] = 0, 1
-            self.below += p * shares * np.mean(~points)
-
-    @property
-    def spread(self) -> Marginal:
-        """The law without its atoms."""
-        total = self.below.sum(axis=0)
-        rising = np.maximum.accumulate(total) + np.minimum.accumulate(total[::-1])[::-1]
-        rising[[0, -1]] = 0.0, 2 * total[-1]
-        return Marginal(self.grid.edges, np.diff(rising.clip(0, rising[-1])) / 2)
-
-    @property
-    def law(self) -> Marginal:
-        if not self.atoms.size:
-            return self.spread
-        mass = np.broadcast_to(self.held, self.atoms.shape).ravel()
-        atoms = cells.atoms_marginal(self.atoms.ravel(), mass)
-        return mix([self.spread, atoms], np.ones(2)) if self.spread.mass.any() else atoms
-
-    def work(self, time: float) -> float:
-        return (self.below.size + 4000) * max(time / self.pace, _FEWEST_STEPS)
-
-    def advance(self, time: float) -> Generator[Progress, None, None]:
-        """Strang's splitting: half a mixing, a flow, and half a mixing again."""
-        if not time:
-            return
-        count = math.ceil(time / self.pace)
-        length, rate = time / count, redraw_rate(self.survey.problem)
-        # This share, unlike exp(−λt), spreads the runs exactly as fast as the process does.
-        kept = math.sqrt((2 - rate * length) / (2 + rate * length))
-        carry, chunk = self._carrying(length), max(1, min(256, _AT_ONCE // self.below.size))
-        for first in range(0, count, chunk):
-            times = length * np.arange(1, min(chunk, count - first) + 1, dtype=np.float64)
-            way = self._flowed(np.tile(self.atoms, len(times)), times.repeat(self.atoms.shape[1]))
-            for atoms in np.split(way, len(times), axis=1):
-                self._mix(kept, rate * length / 2)
-                self.below = (carry @ self.below.ravel()).reshape(self.below.shape)
-                self.atoms = atoms
-                self._mix(kept, rate * length / 2)
-            if self.atoms.size and self.held.sum() * self.atoms.shape[1] < _FADED:
-                self.below += self._below(self.held)
-                self.atoms = self.atoms[:, :0]
-            yield Progress("evolving from the start", (first + len(times)) / count)
-
-    def _mix(self, kept: float, draws: float) -> None:
-        p = self.survey.problem.probabilities[:, None]
-        if self.atoms.size and len(p) > 1:
-            staying = np.minimum(np.exp(-draws * (1 - p)), kept + (1 - kept) * p)
-            before = self._below(self.held)
-            self.below += before
-            self.held = self.held * staying
-        redrawn = self.below.sum(axis=0) * ((1 - kept) * p)
-        self.below *= kept
-        self.below += redrawn
-        if self.atoms.size and len(p) > 1:
-            self.below -= staying * before
-
-    def _below(self, mass: Array) -> Array:
-        """Each loss's atoms as a CDF on the edges, shared between two cells to keep the mean."""
-        edges, size = self.grid.edges, self.grid.size
-        place = np.interp(self.atoms, (edges[1:] + edges[:-1]) / 2, np.arange(size))
-        cell = np.minimum(place.astype(np.intp), size - 2)
-        flat = (cell + 1 + (size + 1) * np.arange(len(cell))[:, None]).ravel()
-        upper = mass * (place - cell)
-        counts = np.bincount(flat, (mass - upper).ravel(), self.below.size)
-        counts += np.bincount(flat + 1, upper.ravel(), self.below.size)
-        return np.cumsum(counts.reshape(self.below.shape), axis=1)
-
-    def _flowed(self, x: Array, time: Array) -> Array:
-        """Each row of x along its own loss's flow, and never off the grid."""
-        if not x.size:
-            return x
-        problem, (low, high) = self.survey.problem, self.grid.edges[[0, -1]]
-
-        def velocity(at: Array) -> Array:
-            return -problem.gradients(at.clip(low, high))
-
-        ends = np.where(velocity(x) > 0, high, low)
-        moved = follow(velocity, x, time, self.survey.scale, ends)
-        for kink in self.survey.land.kinks.mean(axis=1):
-            moved[np.abs(moved - kink) < 1e3 * TOLERANCE * self.survey.scale] = kink
-        return moved
-
-    def _carrying(self, time: float) -> Any:
-        """The matrix that reads each CDF where each edge came from: by cubics, on even cells."""
-        edges, size = self.grid.edges, self.grid.size
-        came = self._came_from(time)
-        cell = np.searchsorted(edges[1:-1], came, "right")
-        nodes = (cell[..., None] + np.arange(-1, 3)).clip(0, size)
-        x = edges[nodes] - came[..., None]
-        widths = np.diff(x)
-        even = widths.max(axis=-1) < 2.2 * widths.min(axis=-1)
-        even &= widths.min(axis=-1) > 64 * self.grid.least  # by a spike the CDF is nearly a step
-        weights = np.zeros(x.shape)
-        weights[..., 2] = -x[..., 1] / widths[..., 1]
-        weights[..., 1] = 1 - weights[..., 2]
-        x = x[even]
-        weights[even] = np.stack(
-            [
-                math.prod(x[:, k] / (x[:, k] - x[:, j]) for k in range(4) if k != j)
-                for j in range(4)
-            ],
-            axis=-1,
-        )
-        columns = nodes + (size + 1) * np.arange(len(came))[:, None, None]
-        starts = np.arange(0, weights.size + 1, 4)
-        return sparse.csr_array((weights.ravel(), columns.ravel(), starts), (came.size,) * 2)
-
-    def _came_from(self, time: float) -> Array:
-        """Where each edge was, under each loss. Fixed steps keep the digits beside a spike."""
-        problem, edges = self.survey.problem, self.grid.edges
-        x = np.tile(edges, (problem.size, 1))
-        stiffness = np.nan_to_num(np.abs(problem.curvatures(edges))).max() * time
-        count = math.ceil(min(max(2 * stiffness, 1), 64))
-
-        def velocity(at: Array) -> Array:
-            return np.nan_to_num(problem.gradients(at.clip(edges[0], edges[-1])))
-
-        with np.errstate(all="ignore"):
-            for _ in range(count):
-                x = step(velocity, x, np.array(time / count))[0].clip(edges[0], edges[-1])
-        x[:, [0, -1]] = edges[[0, -1]]
-        return np.maximum.accumulate(x, axis=1)
+    return 1 / max(rate, stiffness, FEWEST_STEPS / (time or 1.0))

@@ -5,11 +5,12 @@ d of it is about d^α, with α = (the rate of leaving the loss) / g′(z).
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sgdtui.arrays import Array, Mask
+from sgdtui.arrays import Array, Indices, Mask
 from sgdtui.problem.dynamics import redraw_rate
 from sgdtui.theory.roots import boundaries
 from sgdtui.theory.survey import Survey
@@ -101,6 +102,21 @@ def first_grid(survey: Survey, ends: Ends) -> Grid:
     return Grid(kept, spikes, least)
 
 
+def grids(grid: Grid, wanted: int | None) -> Iterator[Grid]:
+    """Ever finer grids. If a count is `wanted` they are four, and the last has that many cells."""
+    if wanted:
+        while 2 * grid.size <= wanted:
+            grid = grid.halved()
+        places = np.arange(grid.size + 1)
+        for count in (wanted // 8, wanted // 4, wanted // 2, wanted):
+            even = np.interp(np.linspace(0, grid.size, max(count, 1) + 1), places, grid.edges)
+            yield replace(grid, edges=even)
+        return
+    while True:
+        yield grid
+        grid = grid.halved()
+
+
 def _probes(survey: Survey, ends: Ends, visited: Array) -> Array:
     """Points between the ends that resolve each well and each end, at every scale."""
     land = survey.land
@@ -135,18 +151,16 @@ def _spikes(survey: Survey, x: Array, least: float) -> tuple[Array, Array]:
     steps, rate = survey.steps, redraw_rate(survey.problem)
     x = np.concatenate([x[:1] - 64 * least, x[1:-1], x[-1:] + 64 * least])
 
-    def of_rows(points: Array, rows: Array) -> Array:
+    def of_rows(points: Array, rows: Indices) -> Array:
         if steps.batch == 1:
-            return survey.problem.gradients(points, rows.astype(np.intp))
-        return np.array(
-            [steps.gradients(at)[int(row)] for at, row in zip(points, rows, strict=True)]
-        )
+            return survey.problem.gradients(points, rows)
+        return np.array([steps.gradients(at)[row] for at, row in zip(points, rows, strict=True)])
 
-    rows, cells, zeros = boundaries(of_rows, x, steps.gradients(x))  # type: ignore[arg-type]
+    rows, cells, zeros = boundaries(of_rows, x, steps.gradients(x))
     if not len(zeros):
         return zeros, zeros
     p, nudge = steps.weights[rows], 1e-7 * survey.scale
-    slopes = np.diff(of_rows(zeros[:, None] + [-nudge, nudge], rows))[:, 0] / (2 * nudge)  # type: ignore[arg-type]
+    slopes = np.diff(of_rows(zeros[:, None] + [-nudge, nudge], rows))[:, 0] / (2 * nudge)
     with np.errstate(all="ignore"):
         powers = np.nan_to_num(rate * (1 - p) / slopes, nan=np.inf)
     sharp = (powers > 0) & (powers < 3)

@@ -9,13 +9,13 @@ import numpy as np
 from sgdtui.arrays import Array
 from sgdtui.law import Law, Marginal
 from sgdtui.problem.dynamics import redraw_rate
-from sgdtui.result import Progress, Solution
+from sgdtui.result import Progress
 from sgdtui.solvers.density import answers, refinement
-from sgdtui.solvers.density.stationary import resting_law
 from sgdtui.solvers.measure import grid_law
 from sgdtui.solvers.process_grid.chain import Chain, chain_on
-from sgdtui.solvers.process_grid.grid import Grid, first_grid, least_width, window
-from sgdtui.solvers.process_grid.weights import trap_chances
+from sgdtui.solvers.process_grid.grid import Grid, first_grid, grids, window
+from sgdtui.solvers.process_grid.reporting import cover_cut_tails, judged, with_split
+from sgdtui.solvers.process_grid.weights import entry_chances
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.theory.survey import Survey
 from sgdtui.theory.traps import Trap
@@ -36,18 +36,17 @@ _STUCK = 1e-9  # more mass than this on a kink is an atom
 
 def solve(task: Task) -> Solving:
     survey, tolerance = task.survey, task.settings.tolerance or answers.ACCEPTED_ERROR
-    chances = trap_chances(survey)
+    chances = entry_chances(survey)
     works = {}
     laws: dict[int, Law] = {}
     for index, trap in enumerate(survey.traps):
-        ends = (trap.low, trap.high)
         if trap.kind == "interval":
             works[index] = _laws(task, trap, tolerance)
         elif trap.kind == "point":
             works[index] = iter([answers.point_law(task, trap.low)])
         else:
-            arrivals = dict(zip(ends, chances[index, ::2], strict=True))
-            works[index] = iter([resting_law(task, ends, 0.0, arrivals)])
+            ends = trap.low, trap.high
+            works[index] = iter([answers.resting_law(task, ends, chances[index, ::2])])
     while works:
         for index, work in list(works.items()):
             while isinstance(item := next(work, None), Progress):
@@ -60,57 +59,11 @@ def solve(task: Task) -> Solving:
             yield judged(task, tuple(laws.values()), done=not works)
 
 
-def judged(task: Task, laws: tuple[Law, ...], done: bool) -> Solution:
-    settings = task.settings
-    answer = Solution(laws=laws, detail=f"{max(len(law.marginals[0].mass) for law in laws)} cells")
-    tolerance = settings.tolerance or (math.inf if settings.cells else answers.ACCEPTED_ERROR)
-    if done and (worst := max(law.cdf_error for law in laws)) > tolerance:
-        advice = "Raise cells or tolerance" if settings.cells else "Raise tolerance, or use process"
-        message = f"The CDF may be off by {worst:.1g} on the finest grid tried. {advice}."
-        answer = replace(answer, status="unconverged", message=message)
-    return cover_spikes(task.survey, answer)
-
-
-def cover_spikes(survey: Survey, answer: Solution) -> Solution:
-    """No finer cell could say where the mass beside a spike lies, so it only widens `cdf_error`."""
-    least, laws, message = 1.5 * least_width(survey), [], answer.message
-    elsewhere = max(law.cdf_error for law in answer.laws)
-    for law in answer.laws:
-        (marginal,) = law.marginals
-        crowded = marginal.mass * ((marginal.widths > 0) & (marginal.widths <= least))
-        most, cell = float(crowded.max()), crowded.argmax()
-        laws.append(replace(law, cdf_error=min(law.cdf_error + most, 1.0)))
-        if most > max(elsewhere, 1e-4) and not message:
-            place = round(float(marginal.centres[cell]), -math.ceil(math.log10(4 * least))) + 0.0
-            message = (
-                f"{100 * most:.2g}% of the mass is within {marginal.widths[cell]:.1g} of "
-                f"{place:.8g}, too close to resolve, and cdf_error includes it. "
-                f"Outside such cells the CDF is within {elsewhere:.1g}."
-            )
-    return replace(answer, laws=tuple(laws), message=message)
-
-
-def grids(task: Task, grid: Grid) -> Iterator[Grid]:
-    """Ever finer grids. If `cells` is set they are few, and the last has exactly that many."""
-    wanted = task.settings.cells
-    if wanted:
-        while 2 * grid.size <= wanted:
-            grid = grid.halved()
-        places = np.arange(grid.size + 1)
-        for count in (wanted // 8, wanted // 4, wanted // 2, wanted):
-            even = np.interp(np.linspace(0, grid.size, max(count, 1) + 1), places, grid.edges)
-            yield replace(grid, edges=even)
-        return
-    while True:
-        yield grid
-        grid = grid.halved()
-
-
 def _laws(task: Task, trap: Trap, tolerance: float) -> Iterator[Law | Progress]:
     survey = task.survey
     ends = window(survey, (trap.low, trap.high), np.empty(0))
     found: list[Marginal] = []
-    for grid in grids(task, first_grid(survey, ends)):
+    for grid in grids(first_grid(survey, ends), task.settings.cells):
         chain = chain_on(survey, grid.edges)
         mass, work = yield from _masses(survey, trap, chain, grid, found[-1:])
         found = [*found[-3:], Marginal(grid.edges, mass)]
@@ -149,18 +102,6 @@ def _masses(
     return chain.stationary(), chain.work
 
 
-def cover_cut_tails(survey: Survey, trap: Trap, marginal: Marginal, slack: Array) -> None:
-    """The mass beyond the grid is in its last cell, and so is out of place."""
-    index = trap.tail_index
-    # The highest moment that exists has the most to lose.
-    spare = index - min(math.ceil(index) - 1, 4) if math.isfinite(index) else index
-    for side, end in ((0, trap.low), (-1, trap.high)):
-        if math.isinf(end):
-            reach = abs(marginal.edges[side] - survey.centre) / marginal.widths[side]
-            cut = marginal.mass[side]
-            slack[side] += min(cut * (1 + 2 * reach / spare), max(4 * cut, 1e-5), 1.0)
-
-
 def _law(task: Task, trap: Trap, chain: Chain, grid: Grid, marginal: Marginal, slack: Array) -> Law:
     survey, edges = task.survey, marginal.edges.copy()
     on_kink = survey.land.on_a_kink(marginal.centres) & grid.unsplit & (marginal.mass > _STUCK)
@@ -190,10 +131,3 @@ def _with_whole_tails(survey: Survey, law: Law) -> Law:
             first += way * mass[tail].sum() * begins * index / (index - 1)
             second += mass[tail].sum() * begins**2 * (index / (index - 2) if index > 2 else np.nan)
     return answers.with_moments(law, float(survey.centre + first), float(second - first**2))
-
-
-def with_split(task: Task, law: Law, split: Array) -> Law:
-    """The law with its mass by active loss, in a row for each formula that was typed."""
-    rows = np.zeros((task.problem.spec.count, split.shape[1]))
-    rows[task.problem.drawn] = split
-    return replace(law, by_loss=rows)

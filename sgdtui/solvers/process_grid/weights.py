@@ -8,6 +8,7 @@ import numpy as np
 from sgdtui.arrays import Array
 from sgdtui.solvers.process_grid.chain import chain_on
 from sgdtui.solvers.process_grid.grid import first_grid, window
+from sgdtui.solvers.starts import shares_within
 from sgdtui.theory.survey import Survey
 
 _SAMPLES = (np.arange(4096) + 0.5) / 4096
@@ -16,33 +17,26 @@ _CELLS = 1 << 13
 _ARRIVED = 1e-7  # in scales: runs only ever close in on an atom
 
 
-def trap_chances(survey: Survey) -> Array:
+def entry_chances(survey: Survey) -> Array:
     """For each trap, the chances of entering from the left, starting inside, and from the right.
 
     Paths are continuous, so a run between two traps ends in one of those two.
     """
     ends = np.array([(trap.low, trap.high) for trap in survey.traps])
-    low, high = survey.start.T
-    chances = np.array([(0, _share(low, high, *trap).mean(), 0) for trap in ends])
+    start = survey.start
+    chances = np.array([(0, shares_within(start, *trap).mean(), 0) for trap in ends])
     marks = [-math.inf, *ends.ravel().tolist(), math.inf]
     for index, gap in enumerate(list(pairwise(marks))[::2]):
-        shares = _share(low, high, np.nextafter(gap[0], np.inf), np.nextafter(gap[1], -np.inf))
+        shares = shares_within(start, np.nextafter(gap[0], np.inf), np.nextafter(gap[1], -np.inf))
         if gap[0] < gap[1] and shares.any():
-            first, last = survey.start[shares > 0].clip(*gap).T
+            first, last = start[shares > 0].clip(*gap).T
             x = first[:, None] + np.outer(last - first, _SAMPLES if (last > first).any() else 0)
-            right = shares[shares > 0] @ _chances_right(survey, gap, x).mean(axis=1) / len(low)
+            right = shares[shares > 0] @ _chances_right(survey, gap, x).mean(axis=1) / len(start)
             if index > 0:
                 chances[index - 1, 2] = shares.mean() - right
             if index < len(ends):
                 chances[index, 0] = right
     return np.asarray((chances / max(chances.sum(), 1)).clip(0, 1))
-
-
-def _share(low: Array, high: Array, first: float, last: float) -> Array:
-    """How much of each interval or point lies from `first` to `last`."""
-    inside = ((low >= first) & (low <= last)).astype(float)
-    overlap = (np.minimum(high, last) - np.maximum(low, first)).clip(0)
-    return np.asarray(np.divide(overlap, high - low, out=inside, where=high > low))
 
 
 def _chances_right(survey: Survey, gap: tuple[float, float], x: Array) -> Array:
