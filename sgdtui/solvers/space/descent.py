@@ -17,6 +17,7 @@ _PERIODS = 240  # a cycle is recognised if its period divides this
 _MOST_ENDS = 64
 _MOST_STEPS = 100_000
 _WORK = 1e9  # partial derivatives of single losses
+_CHATTER = 4000  # steps after which runs that hop across a kink are given up on
 _SAME = 1e-9  # in scales
 _MOMENTS = 100
 
@@ -93,6 +94,8 @@ def _at_rest(task: Task[Space], x: Array, is_sample: bool) -> Working:
         steps = more = steps + more
         if (settled := not (np.abs(x - before) > close).any()) or 2 * steps > most:
             break
+        if steps > _CHATTER and _chatters(space, x, before):
+            break
     alive = np.isfinite(x[0])
     answer = Solution(
         detail=f"{steps} steps" if steps and not task.dynamics.continuous else "at rest",
@@ -112,6 +115,14 @@ def _at_rest(task: Task[Space], x: Array, is_sample: bool) -> Working:
         back = (np.abs(orbit[-1] - x).max(axis=0) <= 1e3 * missed) | (len(orbit) > _PERIODS)
         periods[back & (periods == 0)] = len(orbit) - 1
     return _sorted_by_end(task, answer, np.array(orbit), periods, is_sample, missed)
+
+
+def _chatters(space: Space, x: Array, before: Array) -> bool:
+    """Whether every run has come no further since `before` than it goes in a few steps."""
+    if space.dynamics.continuous or all(bowl.regular for bowl in space.terrain.bowls):
+        return False
+    steps = space.problem.eta * np.abs(space.problem.mean_partials(x)).max(axis=0)
+    return not (np.abs(x - before).max(axis=0) > 10 * steps).any()
 
 
 def _sorted_by_end(

@@ -19,7 +19,9 @@ _SLICES = 4  # in each column of cells, so that a thin ellipse stays in one piec
 
 def normal_law(task: Task[Space], mean: Array, covariance: Array) -> Law:
     d, deviations = len(mean), np.sqrt(np.maximum(np.diag(covariance), 0.0))
-    spread = deviations > np.maximum(1e-12 * np.abs(mean), 1e-10 * deviations.max())
+    real = deviations > np.maximum(1e-15 * np.abs(mean), 1e-10 * deviations.max())
+    spread = real & (deviations > 1e-12 * np.abs(mean))  # wide enough to be cut into cells
+    exact, unshown = covariance * np.outer(real, real), float(deviations @ (real & ~spread))
     covariance, deviations = covariance * np.outer(spread, spread), deviations * spread
     cells = task.settings.cells_by_variable(d)
     marginals, error, cdf_error = [], 0.0, 0.0
@@ -36,9 +38,9 @@ def normal_law(task: Task[Space], mean: Array, covariance: Array) -> Law:
     return Law(
         marginals=tuple(marginals),
         mean=mean,
-        covariance=covariance,
-        support=np.where(spread[:, None], [-math.inf, math.inf], mean[:, None]),
-        error=error + 8 * math.ulp(float(np.abs(mean).max())),
+        covariance=exact,
+        support=np.where(real[:, None], [-math.inf, math.inf], mean[:, None]),
+        error=error + unshown + 8 * math.ulp(float(np.abs(mean).max())),
         cdf_error=cdf_error,
         expectations=sampled_expectations(task, sample, is_sample=bool(spread.any())),
         planar=_planar(mean, covariance, cells or (_PLANE_CELLS,) * 2) if d == 2 else None,

@@ -161,16 +161,29 @@ def _sorted_out(surface: Surface, ends: Array, lengths: Array, rounds: int) -> W
             doubtful[np.linalg.norm((again - ends[doubtful]) / lengths, axis=1) > _NUDGE / 4]
         ] = False
         lowest[doubtful[before - after > 1e-10 * (np.abs(before) + steepest[doubtful])]] = False
-    points, floor = ends[isolated & lowest], np.flatnonzero(~isolated & lowest)[:1]
+    points, floor = ends[isolated & lowest], np.flatnonzero(~isolated & lowest)
+    floor = floor[_are_level(surface, ends[floor], lengths)][:1] if len(floor) else floor
     points = points[_are_walled(surface, points, lengths)]
     if len(points) and len(floor):
         # Above an isolated minimiser it is a plateau, such as where a rate has grown very large.
-        best, level = surface.loss(np.stack([points[0], ends[floor[0]]], axis=1))
-        floor = floor[: int(level <= best + 1e-9 * abs(best))]
+        best, height = surface.loss(np.stack([points[0], ends[floor[0]]], axis=1))
+        floor = floor[: int(height <= best + 1e-9 * abs(best))]
     points[np.abs(points) < 1e-14 * lengths] = 0.0
     order = np.lexsort(np.round(points / lengths, 6).T[::-1])
     flat = np.count_nonzero(curvatures[floor] <= 1e-7 * steepest[floor, None])
     return Wells(points[order], ends[floor], max(int(flat), len(floor)), lengths)
+
+
+def _are_level(surface: Surface, ends: Array, lengths: Array) -> Mask:
+    """False on a slope too gentle to show in F, as where one feature separates some of the rows."""
+    values, ways = surface.loss(ends.T), np.sign(surface.gradient(ends.T)).T
+    slopes = np.empty(ends.shape, bool)
+    for index, (x, way) in enumerate(zip(ends, ways, strict=True)):
+        further = surface.gradient(x[:, None] - np.diag(_NUDGE * lengths * way))
+        slopes[index] = np.diag(further) * way > 0
+    # Further down the same slope, its gradient underflows.
+    alike = np.isclose(values[:, None], values, 1e-9, 0)
+    return np.asarray(~(slopes | (alike @ slopes & (ways == 0))).any(axis=1))
 
 
 def _are_walled(surface: Surface, points: Array, lengths: Array) -> Mask:

@@ -101,7 +101,7 @@ class Quadratic:
         """The modes that noise reaches, directly or through others. The rest come to a stop."""
         own, reached, count = self.modes, self.bowl.noise, -1
         scale = own.axes / np.sqrt(own.rates)
-        while True:
+        while len(own.rates):
             found = modes(scale.T @ reached @ scale, balance=False).axes
             if found.shape[1] == len(own.rates):
                 return own
@@ -113,6 +113,7 @@ class Quadratic:
                 self.hessians.scatter(reached) + self.hessians.mean @ reached @ self.hessians.mean
             )
             reached = reached + bent / np.trace(bent)
+        return own
 
 
 def quadratic(problem: Problem) -> Quadratic | None:

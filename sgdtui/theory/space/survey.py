@@ -67,7 +67,8 @@ class Space:
     @cached_property
     def parts(self) -> tuple[Survey, ...]:
         """A survey of each variable, if each moves without regard to the others."""
-        return separate_surveys(self.problem, self.dynamics)
+        own = self.terrain.quadratic  # the line has no theory of a variable that never moves
+        return () if own and own.flat else separate_surveys(self.problem, self.dynamics)
 
     @cached_property
     def fate(self) -> Fate:

@@ -149,3 +149,21 @@ def test_gibbs_owns_up_to_a_ridge_that_is_thinner_than_its_cells():
 def test_a_descent_may_end_on_a_saddle(loss):
     (law,) = solve("gd", [loss], 0.1, start=[1, 0]).laws
     assert law.mean == pytest.approx([0, 0], abs=1e-9)
+
+
+@pytest.mark.parametrize("losses", [["x + y", "-x - y"], ["0*x*y"]])
+def test_a_level_f_leaves_a_descent_at_its_start(losses):
+    assert solve("gd", losses, 0.1, start=[1, 2]).laws[0].mean == pytest.approx([1, 2])
+
+
+def test_gaussian_keeps_a_variance_that_is_tiny_beside_the_mean():
+    losses = [f"(x - 1e7)^2/2 + y^2/2 {sign} (x - 1e7 + y)" for sign in "+-"]
+    (law,) = solve("gaussian", losses, 2e-12).laws
+    assert law.covariance.ravel() / 1e-12 == pytest.approx(np.ones(4))
+
+
+def test_a_descent_that_hops_across_kinks_is_given_up_on():
+    problem, _, _ = regression(20, 4)
+    found = solve("gd", problem, 0.01, loss="abs(model - target)")
+    assert found.status == "unconverged"
+    assert int(found.detail.split()[0]) < 20_000

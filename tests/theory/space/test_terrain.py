@@ -104,3 +104,9 @@ def test_wells_far_from_the_origin_are_told_apart():
 @pytest.mark.parametrize("loss", ["(x + y)^4 + (x - y)^2", "1e8*(x - y)^2 + (x + y)^4"])
 def test_a_flat_valley_has_one_minimiser(loss):
     assert len(space([loss], 1e-9).theory.minimisers) == 1
+
+
+def test_a_feature_that_separates_some_rows_leaves_no_minimiser():
+    theory = space(["softplus(x)", "softplus(-x)", "softplus(x - y)"], 0.1).theory
+    assert not theory.flat
+    assert not len(theory.minimisers)

@@ -50,7 +50,7 @@ def solve(task: Task[Space]) -> Solving:
         message = f"There are more than {_MOST_MAPS:,} distinct steps. Use particles."
         yield Solution("not-applicable", message)
     elif survey.has_law is False and _is_affine(task):
-        advice = " Try a smaller eta." * bool(len(survey.terrain.bottoms))
+        advice = " Try a smaller eta." * math.isfinite(survey.terrain.largest_eta)
         yield Solution("no-law", survey.theory.summary + advice)
     elif survey.obstacle or _keeps_its_start(survey):
         yield Solution("not-applicable", f"{survey.theory.summary} Use particles.")
