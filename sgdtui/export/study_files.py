@@ -1,4 +1,4 @@
-"""study.csv and study.npz, written a point at a time so that memory does not grow with them."""
+"""study.csv and study.npz, written a few points at a time so that memory does not grow with them."""
 
 import csv
 import io
@@ -7,17 +7,21 @@ import tempfile
 import zipfile
 from collections.abc import Iterable
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from sgdtui.arrays import Array
 from sgdtui.atomic import replacing
+from sgdtui.law import Marginal
 from sgdtui.session import Session
 from sgdtui.study import Point
 from sgdtui.study.columns import header, lines
 
 CSV, NPZ = "study.csv", "study.npz"
 
+_POINTS_AT_ONCE = 64
 _ARRAYS = {"row": "<i4", "left": "<f8", "right": "<f8", "mass": "<f8"}
 
 
@@ -30,19 +34,33 @@ def write_tables(
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(header(session, wells))
         spools = {name: stack.enter_context(tempfile.TemporaryFile(dir=folder)) for name in _ARRAYS}
-        first_row = 0
-        for point in points:
-            # NaN is the one value that differs from itself.
-            writer.writerows([x if x == x else "" for x in r] for r in lines(session, point, wells))
-            for row, law in enumerate(point.marginals if with_laws else (), first_row):
-                if law is not None:
-                    shown = (law.widths > 0) | (law.mass > 0)
-                    columns = np.full(len(shown), row), law.left, law.right, law.mass
-                    for (name, kind), column in zip(_ARRAYS.items(), columns, strict=True):
-                        spools[name].write(column[shown].astype(kind).tobytes())
-            first_row += len(point.rows)
+        first_row, remaining = 0, iter(points)
+        while some := list(islice(remaining, _POINTS_AT_ONCE)):
+            rows = (row for point in some for row in lines(session, point, wells))
+            writer.writerows([x if x == x else "" for x in row] for row in rows)  # x != x for NaN
+            laws = [law for point in some for law in point.marginals]
+            for name, column in _cells(laws if with_laws else [], first_row).items():
+                spools[name].write(column.astype(_ARRAYS[name]).tobytes())
+            first_row += len(laws)
         if with_laws:
             _write_npz(folder / NPZ, spools)
+
+
+def _cells(laws: list[Marginal | None], first_row: int) -> dict[str, Array]:
+    """The columns of the cells of these rows' laws, without empty cells of no width."""
+    held = [law for law in laws if law is not None]
+    if not held:
+        return {}
+    rows = np.repeat(
+        first_row + np.arange(len(laws)), [len(law.mass) if law else 0 for law in laws]
+    )
+    left, right, mass = map(
+        np.concatenate, zip(*((x.left, x.right, x.mass) for x in held), strict=True)
+    )
+    shown = (right > left) | (mass > 0)
+    return {
+        name: each[shown] for name, each in zip(_ARRAYS, (rows, left, right, mass), strict=True)
+    }
 
 
 def _write_npz(file: Path, spools: dict[str, io.BufferedRandom]) -> None:

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+from pydantic_core import from_json  # three times as quick as json.loads
 
 from sgdtui import __version__
 from sgdtui.arrays import Mask
@@ -29,6 +30,7 @@ from sgdtui.study.records import SCALARS, Point, Row
 _PREFIX = "unfinished-study-"
 _HEAD = struct.Struct("<III")  # the point's number, and the length of its text and of its arrays
 _SUM = struct.Struct("<I")
+_SMALL = 1 << 20  # bytes. A torn head may ask for far more than there is
 _SYNC_SECONDS = 2.0  # what a power cut may cost; a killed process loses nothing that was written
 
 
@@ -136,7 +138,7 @@ def _read(stream: BinaryIO) -> tuple[int, bytes, bytes] | None:
     if len(head) < _HEAD.size:
         return None
     number, text, arrays = _HEAD.unpack(head)
-    if text + arrays > os.fstat(stream.fileno()).st_size:
+    if text + arrays > _SMALL and text + arrays > os.fstat(stream.fileno()).st_size:
         return None
     body = stream.read(text + arrays)
     if stream.read(_SUM.size) != _SUM.pack(zlib.crc32(body, zlib.crc32(head))):
@@ -145,7 +147,7 @@ def _read(stream: BinaryIO) -> tuple[int, bytes, bytes] | None:
 
 
 def _decoded(number: int, text: bytes, arrays: bytes) -> Point:
-    rows, cells, traps, minimisers, *rest = json.loads(text)
+    rows, cells, traps, minimisers, *rest = from_json(text)
     numbers = np.frombuffer(arrays, "<f8")
     marginals: list[Marginal | None] = []
     for count in cells:
