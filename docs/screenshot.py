@@ -10,9 +10,9 @@ import resvg_py
 import sgdtui
 from sgdtui.ui.compute import Compute
 from sgdtui.ui.draft import Draft
+from sgdtui.ui.messages import Answer
 from sgdtui.ui.shell import Shell
 from sgdtui.ui.window import Window
-from sgdtui.ui.worker import Answer
 
 SIZE = (132, 38)
 SHOTS = {"screenshot": ("quadratic", {"eta": 0.25}), "study": ("phase-diagram", {})}

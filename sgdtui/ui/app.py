@@ -2,7 +2,6 @@
 
 import codecs
 import gc
-import importlib
 import os
 import signal
 import sys
@@ -60,7 +59,9 @@ def launch(opened: Callable[[], "Draft"], *, threads: int | None, ascii_only: bo
 
 def _load_the_rest() -> None:
     """While the first answer is awaited."""
-    importlib.import_module("plotext")
+    from sgdtui.ui.canvas import load_plotext
+
+    load_plotext()
     gc.freeze()  # or else collections walk all that was imported, and drop frames
     gc.enable()
 

@@ -5,8 +5,11 @@ plotext aborts the whole process on a NaN or on a point far out of view, so none
 
 import atexit
 import re
+import sys
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from importlib import import_module
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,11 +56,20 @@ def draw(strokes: Sequence[Stroke], width: int, height: int) -> list[Line]:
     ]
 
 
+@cache
+def load_plotext() -> Any:
+    """It is slow to load, and not needed until there is an answer.
+
+    Two thirds of that time would go on typesetting its interactive manual, so that is left out.
+    """
+    sys.modules.setdefault("plotext._doc.doc", SimpleNamespace(docs=None))  # type: ignore[arg-type]
+    return import_module("plotext")
+
+
 @lru_cache(maxsize=1)
 def _figure(width: int, height: int) -> Any:
     """plotext's one figure, as a bare canvas of that size."""
-    import plotext  # slow to load, and not needed until there is an answer
-
+    plotext = load_plotext()
     plotext.terminal.limit(False, False)
     figure = plotext.figure.plot_size(width, height).axes(False).canvas("default")
     figure.ruler("both").frequency(0).lim(0, 1).alignment(lim="edge")
@@ -67,8 +79,7 @@ def _figure(width: int, height: int) -> Any:
 @cache
 def _marker(symbol: str, style: int) -> Any:
     """Each style travels through plotext as a colour number."""
-    import plotext
-
+    plotext = load_plotext()
     return plotext.marker(symbol, pixel=plotext.pixel(style))
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from sgdtui.session import Session
+from sgdtui.ui.messages import Reply, Request, Solve
 from sgdtui.ui.spawning import COMPUTE, Child, end, spawn
 from sgdtui.ui.wire import sender
-from sgdtui.ui.worker import Reply, Request, Solve
 
 
 class Compute:

@@ -15,8 +15,8 @@ from sgdtui.ui import edits, store
 from sgdtui.ui.command import export_command
 from sgdtui.ui.dialog import Ask, Choice, Confirm, Page, matching
 from sgdtui.ui.draft import Draft
+from sgdtui.ui.messages import Export, refusal
 from sgdtui.ui.text import BAD, wrap
-from sgdtui.ui.worker import Export, refusal
 
 if TYPE_CHECKING:
     from sgdtui.ui.shell import Shell

@@ -9,9 +9,9 @@ from sgdtui.result import Progress
 from sgdtui.session import Session
 from sgdtui.ui.compute import Compute
 from sgdtui.ui.live import Live
+from sgdtui.ui.messages import Answer, Cancel, Compiling, Export, Picture
 from sgdtui.ui.text import BAD, GOOD
 from sgdtui.ui.understudy import Understudy
-from sgdtui.ui.worker import Answer, Cancel, Compiling, Export, Picture
 
 
 class Link:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from sgdtui.figures.axes import number
 from sgdtui.result import Progress, Result
 from sgdtui.session import Session
-from sgdtui.ui.worker import Answer, Compiling
+from sgdtui.ui.messages import Answer, Compiling
 
 GRACE = 0.15  # seconds for which an answer may trail an edit before it is drawn as out of date
 

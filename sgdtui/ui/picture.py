@@ -12,8 +12,8 @@ from sgdtui.figures.diagrams import GALLERY
 from sgdtui.figures.figure import Figure, NothingToDraw
 from sgdtui.ui.dialog import Ask, Confirm
 from sgdtui.ui.files import typed_path
+from sgdtui.ui.messages import Picture
 from sgdtui.ui.plots import solver_styles
-from sgdtui.ui.worker import Picture
 
 if TYPE_CHECKING:
     from sgdtui.ui.shell import Shell

@@ -12,10 +12,10 @@ from sgdtui.figures.figure import Series
 from sgdtui.session import Session
 from sgdtui.session.keys import edited
 from sgdtui.study import Study, Update
+from sgdtui.ui.messages import Export
 from sgdtui.ui.spawning import STUDY, Child, end, spawn
 from sgdtui.ui.study_worker import Boundaries, Job, News, Write
 from sgdtui.ui.text import BAD, GOOD, WARY
-from sgdtui.ui.worker import Export
 
 
 class StudyLink:

@@ -7,12 +7,12 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import NamedTuple
 
-from sgdtui import export
 from sgdtui.figures.boundaries import boundaries
 from sgdtui.figures.figure import Series
 from sgdtui.session import Session
 from sgdtui.study import Point, Study, Update, stream
-from sgdtui.ui.worker import Export, Exported, fault, inbox_of, refusal
+from sgdtui.ui.messages import Export, Exported, exported, fault, refusal
+from sgdtui.ui.wire import inbox_of
 
 _PERIOD = 0.25  # seconds between updates; more for so many points that a frame takes long
 _POINTS_A_SECOND = 40_000
@@ -59,10 +59,11 @@ def _run(session: Session, connection: Connection, threads: int | None) -> None:
 
 
 def _write(study: Study, where: Export) -> Exported:
+    from sgdtui import export  # the app imports this module, and its first plot would wait
+
     try:
         files = export.write_study(study, where.folder, where.formats, where.force)
     except Exception as error:
         return refusal(error)
     failed = sum(any(r.status == "failed" for r in each.rows) for each in study.points.values())
-    warning = f", but {failed:,} points failed" if failed else ""
-    return Exported(f"Exported {len(files)} files to {where.folder}{warning}.", not failed)
+    return exported(files, where.folder, f"{failed:,} points" if failed else "")

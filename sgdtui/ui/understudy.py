@@ -11,7 +11,7 @@ from dataclasses import replace
 from sgdtui.pipeline import default_threads
 from sgdtui.session import Session
 from sgdtui.ui.compute import Compute
-from sgdtui.ui.worker import Answer
+from sgdtui.ui.messages import Answer
 
 
 class Understudy:

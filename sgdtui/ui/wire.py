@@ -1,11 +1,14 @@
-"""Messages between the app and its compute process. A table of data crosses only once."""
+"""The pipe between the app and a process of its own. A table of data crosses only once."""
 
 import copyreg
 import io
+import os
 import pickle
+import threading
 from collections.abc import Callable
 from dataclasses import fields
 from multiprocessing.connection import Connection
+from queue import SimpleQueue
 from typing import Any
 
 from sgdtui.problem.data import Data
@@ -42,3 +45,19 @@ def _table(key: _Key, *contents: Any) -> Data:
         _tables[key] = Data(*contents)
         _received.add(key)
     return _tables[key]
+
+
+def inbox_of(connection: Connection) -> SimpleQueue[Any]:
+    """The queue that the app's requests arrive in."""
+    inbox: SimpleQueue[Any] = SimpleQueue()
+    threading.Thread(target=_listen, args=(connection, inbox), daemon=True).start()
+    return inbox
+
+
+def _listen(connection: Connection, inbox: SimpleQueue[Any]) -> None:
+    """Always read, so that the app never waits to write; and never outlive the app."""
+    try:
+        while True:
+            inbox.put(connection.recv())
+    finally:
+        os._exit(0)

@@ -2,98 +2,41 @@
 
 import importlib
 import math
-import os
-import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
-from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple
 
 from sgdtui import pipeline
-from sgdtui.errors import InputError
-from sgdtui.figures.figure import Figure
 from sgdtui.result import Progress, Result
-from sgdtui.session import Session
-from sgdtui.ui.wire import sender
+from sgdtui.ui.messages import (
+    Answer,
+    Compiling,
+    Export,
+    Exported,
+    Picture,
+    Reply,
+    Request,
+    Solve,
+    exported,
+    fault,
+    refusal,
+)
+from sgdtui.ui.wire import inbox_of, sender
 
 _PATIENCE = 0.6  # seconds that a newer job waits for this one to show something
 _PROGRESS_PERIOD = 0.1
 _KEY_REPEAT = 0.04
 
 
-class Solve(NamedTuple):
-    ticket: int
-    revision: int  # of the user's session; a view's extra settings do not change it
-    session: Session
-    needs: str  # a setting whose data the view cannot do without
-
-
-class Export(NamedTuple):
-    session: Session
-    folder: Path
-    force: bool
-    formats: tuple[str, ...]
-    picked: tuple[int, ...] = ()  # the points of a study's gallery
-
-
-class Picture(NamedTuple):
-    figure: Figure
-    file: Path
-
-
-class Cancel(NamedTuple):
-    """Give up the export."""
-
-
-class Answer(NamedTuple):
-    ticket: int
-    revision: int
-    result: Result | str  # or why there is none
-    seconds: float
-
-
-class Compiling(NamedTuple):
-    """A kernel was not in the cache."""
-
-    solver: str  # whose it is
-    number: int  # counting from this process's first
-
-
-class Exported(NamedTuple):
-    message: str
-    done: bool
-
-
-Request = Solve | Export | Picture | Cancel
-Reply = Answer | Progress | Compiling | Exported
-
-
 def serve(connection: Connection, threads: int | None) -> None:
     worker = Worker(inbox_of(connection), sender(connection), threads)
-    # By name, since the app imports this module too. numba loads while the first job is awaited.
+    # By name, as solvers are: only this process may load numba. It does so while it awaits a job.
     importlib.import_module("sgdtui_kernels.watch").watch(worker.compiling)
     while True:
         worker.work()
-
-
-def inbox_of(connection: Connection) -> SimpleQueue[Any]:
-    """The queue that the app's requests arrive in."""
-    inbox: SimpleQueue[Any] = SimpleQueue()
-    threading.Thread(target=_listen, args=(connection, inbox), daemon=True).start()
-    return inbox
-
-
-def _listen(connection: Connection, inbox: SimpleQueue[Any]) -> None:
-    """Always read, so that the app never waits to write; and never outlive the app."""
-    try:
-        while True:
-            inbox.put(connection.recv())
-    finally:
-        os._exit(0)
 
 
 class Worker:
@@ -192,8 +135,7 @@ class Worker:
         except Exception as error:
             return refusal(error)
         failed = [label for label, each in result.solvers.items() if each.status == "failed"]
-        warning = f", but {', '.join(failed)} failed" if failed else ""
-        return Exported(f"Exported {len(files)} files to {job.folder}{warning}.", not failed)
+        return exported(files, job.folder, ", ".join(failed))
 
 
 def _draw(job: Picture) -> Exported:
@@ -221,15 +163,3 @@ def _light(result: Result) -> Result:
     """The result without raw particles and matrices, which the screen never shows."""
     solvers = {label: replace(solution, kept={}) for label, solution in result.solvers.items()}
     return replace(result, solvers=solvers)
-
-
-def refusal(error: Exception) -> Exported:
-    if isinstance(error, OSError):
-        return Exported(f"Not exported: {error.filename}: {error.strerror}", False)
-    return Exported(
-        f"Not exported: {error if isinstance(error, InputError) else fault(error)}", False
-    )
-
-
-def fault(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}. Please report this session."

@@ -106,6 +106,17 @@ def test_the_first_frame_needs_no_numpy():
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def test_the_first_job_and_plot_wait_for_no_code_that_they_do_not_use():
+    script = """
+import sys, sgdtui.ui.draft, sgdtui.ui.compute
+assert "sgdtui.pipeline" not in sys.modules
+import sgdtui.ui.shell
+sgdtui.ui.canvas.load_plotext()
+assert not {"sgdtui.export", "plotext.prettydoc"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_keys_typed_before_the_first_frame_all_count(start):
     user = start(*QUICK, OPENBLAS_NUM_THREADS="2")
     user.expect("0.26", f"\r0.25\r{RIGHT}")

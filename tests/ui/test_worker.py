@@ -3,7 +3,8 @@ from queue import SimpleQueue
 from support import quadratic, session
 
 from sgdtui.ui import live
-from sgdtui.ui.worker import Answer, Cancel, Export, Exported, Solve, Worker
+from sgdtui.ui.messages import Answer, Cancel, Export, Exported, Solve
+from sgdtui.ui.worker import Worker
 
 BASE = session(quadratic(0.5), 0.1, {"ulam": {}, "particles": {"count": 2000}})
 
