@@ -19,7 +19,7 @@ _MOST_RESPAWNS = 8
 
 
 def boundaries(session: Session) -> tuple[Series, ...]:
-    """For the first solver's maps x ← s·x + c, drawn with probabilities p. None if not affine.
+    """For the first solver's maps x ← s·x + c, drawn with probabilities p. Empty if not affine.
 
     respawn     some s is 0                 trapping    the largest |s| is 1
     continuity  the least |s| − p is 0      existence   E log|s| is 0

@@ -41,11 +41,10 @@ def phase(scene: Scene, port: Viewport) -> Figure:
         notes += _doubts(study, [quantity.solver])
     heat = Heat(across.edges, up.edges, values, scale, classes)
     first, shown = (study.session.solvers[x] for x in (study.solvers[0], quantity.solver))
-    same = (first.dynamics, first.settings.parameters) == (
-        shown.dynamics,
-        shown.settings.parameters,
-    )
-    return Figure(across.axis, up.axis, scene.boundaries * same, note="; ".join(notes), heat=heat)
+    same = first.dynamics == shown.dynamics
+    same &= first.settings.parameters == shown.settings.parameters
+    lines = scene.boundaries if same else ()  # they are the first solver's
+    return Figure(across.axis, up.axis, lines, note="; ".join(notes), heat=heat)
 
 
 def curves(scene: Scene, port: Viewport) -> Figure:

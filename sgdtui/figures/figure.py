@@ -87,6 +87,7 @@ class Figure:
     heat: Heat | None = None  # under the series
     spots: tuple[Spot, ...] = ()
     title: str = ""  # tells it from others beside it
+    page: str = ""  # its place among those that the app goes through, as "2/3"
 
 
 @dataclass(frozen=True)

@@ -32,9 +32,8 @@ def fit(result: Result, port: Viewport) -> Figure:
     if (model := problem.spec.fit) is None:
         raise NothingToDraw("Only a problem with data has a fit. Try the example hermite.")
     target, notes = model.on_rows(model.target, problem.parameters), []
-    across, x, grid, inputs = (_by_input if len(model.inputs) == 1 else _by_row)(
-        result, model, port
-    )
+    lay_out = _by_input if len(model.inputs) == 1 else _by_row
+    across, x, grid, inputs = lay_out(result, model, port)
     curves = []
     for solver, solution in result.solvers.items():
         if solution.laws and all(map(joint.is_joint, solution.laws)):

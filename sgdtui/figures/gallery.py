@@ -10,7 +10,7 @@ from sgdtui.figures.axes import number
 from sgdtui.figures.figure import Axis, Figure, Mark, Viewport
 from sgdtui.figures.lattice import Lattice, name_of
 from sgdtui.figures.laws import density_of
-from sgdtui.figures.shown import Shown, span_around
+from sgdtui.figures.shown import HEAVY, Shown, span_around
 from sgdtui.problem.dynamics import SGD
 from sgdtui.session import Plan
 from sgdtui.solvers.table import METHODS
@@ -50,7 +50,7 @@ def laws_at(study: Study, point: int, solvers: Collection[str]) -> list[Shown]:
             settings = study.session.solvers[row.solver].settings
             method, style = METHODS[settings.method], list(study.session.solvers).index(row.solver)
             each = Shown(
-                row.solver, row.solver, style, law, method.approximates, row.tail_index < 8
+                row.solver, row.solver, style, law, method.approximates, row.tail_index < HEAVY
             )
             if method.sampled:
                 count = study.plan.changes(point).get(f"solvers.{row.solver}.count", settings.count)

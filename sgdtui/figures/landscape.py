@@ -83,9 +83,8 @@ def potential(result: Result, port: Viewport) -> Figure:
     roots, spread = _roots(problem, x), problem.noise(x)
     with np.errstate(all="ignore"):
         slope = _drift(problem, x) / spread
-        rises = (slope[1:] + slope[:-1]) / 2 * np.diff(x) + problem.eta / 2 * np.diff(
-            np.log(spread)
-        )
+        rises = (slope[1:] + slope[:-1]) / 2 * np.diff(x)
+        rises += problem.eta / 2 * np.diff(np.log(spread))
     # V is infinite at a root of D, so each stretch between roots has its own zero.
     cells = np.searchsorted(x, [root.x for root in roots]) - 1
     rises[cells.clip(0, len(rises) - 1)] = np.nan

@@ -49,9 +49,8 @@ def density_of(shown: list[Shown], across: Axis, marks: tuple[Mark, ...], port: 
             spread = Marginal(law.edges, np.where(points, 0.0, law.mass)) if points.any() else law
             edges = pixels.bin_edges(spread, span, port.pixels, each.samples)
             y = pixels.bin_density(spread, edges, port.log)
-            x, gappy = pixels.centres(edges), port.log and math.isfinite(each.samples)
-            y = np.where(y > 0, y, np.nan) if gappy else _lifted(y)
-            noisy = math.isfinite(each.samples)
+            x, noisy = pixels.centres(edges), math.isfinite(each.samples)
+            y = np.where(y > 0, y, np.nan) if noisy and port.log else _lifted(y)
             curves.append(Series(each.label, x, y, each.style, solver=each.solver, solid=noisy))
     masses = fitted("mass", atoms, port.log, zero=True)
     order = [each.solver for each in shown]

@@ -31,18 +31,15 @@ def laws(result: Result, port: Viewport) -> Figure:
     solver, film = next(iter(films.items()))
     variable, note = followed(result, port, [film[0].variable])
     port = replace(port, variable=variable)
-    now, (unit, ticks) = _now(result, port), clock(result, films)
+    now, (unit, step_length) = _now(result, port), clock(result, films)
     theory = theory_of(result, solver)
     shown = []
     for label, frames in films.items():
-        at = np.array([frame.steps for frame in frames]) * ticks[label]
-        nearest = int(np.abs(at - now * ticks[solver]).argmin())
-        frame, is_now = frames[nearest], np.isclose(at[nearest], now * ticks[solver], atol=0)
-        name = (
-            label
-            if is_now
-            else f"{label} ({unit} {number(at[nearest], 6 if unit == 'step' else 3)})"
-        )
+        at = np.array([frame.steps for frame in frames]) * step_length[label]
+        nearest = int(np.abs(at - now * step_length[solver]).argmin())
+        frame, name = frames[nearest], label
+        if not np.isclose(at[nearest], now * step_length[solver], atol=0):
+            name += f" ({unit} {number(at[nearest], 6 if unit == 'step' else 3)})"
         size = samples(result.solvers[label])
         shown.append(Shown(label, name, style(result, port, label), frame.marginal, samples=size))
     solution, limits = result.solvers[solver], []
@@ -58,8 +55,8 @@ def laws(result: Result, port: Viewport) -> Figure:
     )
     figure = density_of(shown, x_axis(theory, span, variable), landmarks(result, variable), port)
     steps = "" if solution.dynamics.continuous else f"step {now:,.0f} of {film[-1].steps:,.0f}, "
-    figure = replace(figure, title=f"{steps}t = {number(now * theory.problem.eta)}")
-    figure = replace(figure, note=note or figure.note)
+    title = f"{steps}t = {number(now * theory.problem.eta)}"
+    figure = replace(figure, title=title, note=note or figure.note)
     final = density_of(limits, figure.x, (), port)
     if final.y.label != "density" or figure.y.label != "density" or final.stems:
         return figure
@@ -71,11 +68,11 @@ def laws(result: Result, port: Viewport) -> Figure:
 def distance(result: Result, port: Viewport) -> Figure:
     why = "There is no stationary law to measure the distance from."
     figure = _history(result, port, lambda f: f.distance, "W1 to the stationary law", True, why)
-    unit, ticks = clock(result, _films(result, port))
+    unit, step_length = clock(result, _films(result, port))
     curves, fits = [], []
     for each in figure.series:
         eta = theory_of(result, each.solver).problem.eta
-        rate, label = result.solvers[each.solver].rate * eta / ticks[each.solver], each.label
+        rate, label = result.solvers[each.solver].rate * eta / step_length[each.solver], each.label
         if rate > 0:
             label += f": rate {number(rate)} per {'step' if unit == 'step' else 'unit t'}"
             fits.append(_slope(each, rate))
@@ -118,16 +115,16 @@ def _history(
     result: Result, port: Viewport, of: Callable[[Frame], float], label: str, log: bool, why: str
 ) -> Figure:
     films, series = _films(result, port), []
-    unit, ticks = clock(result, films)
+    unit, step_length = clock(result, films)
     for solver, frames in films.items():
         steps, values = np.array([(frame.steps, of(frame)) for frame in frames], float).T
         if np.isfinite(values).any():
             look = style(result, port, solver)
-            series.append(Series(solver, steps * ticks[solver], values, look, solver=solver))
+            series.append(Series(solver, steps * step_length[solver], values, look, solver=solver))
     if not series:
         raise NothingToDraw(why)
     span = port.span or (0.0, max(float(each.x[-1]) for each in series) or 1.0)
     names = result.theory.problem.spec.variables
     label += f", in {names[next(iter(films.values()))[0].variable]}" * (len(names) > 1)
-    now = Mark("now", _now(result, port) * ticks[next(iter(films))])
+    now = Mark("now", _now(result, port) * step_length[next(iter(films))])
     return Figure(Axis(unit, *span), fitted(label, series, log), tuple(series), (now,))

@@ -26,8 +26,8 @@ def paths(result: Result, port: Viewport) -> Figure:
     variable, note = followed(result, port, {traced[label].variable for label in solvers})
     traced = {label: runs for label, runs in traced.items() if runs.variable == variable}
     solvers = [label for label in solvers if label in traced]
-    unit, ticks = clock(result, traced)
-    times = {label: runs.steps * ticks[label] for label, runs in traced.items()}
+    unit, step_length = clock(result, traced)
+    times = {label: runs.steps * step_length[label] for label, runs in traced.items()}
     span = port.span or (0.0, min(float(times[label][-1]) for label in solvers) or 1.0)
 
     def run(label: str, name: str) -> Series:

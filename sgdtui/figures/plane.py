@@ -58,10 +58,9 @@ def plane(result: Result, port: Viewport, over: tuple[Series, ...] = ()) -> Figu
         spans = [hull([span, padded(*more)]) for span, more in zip(spans, ends, strict=True)]
     across, up = (Axis(names[each], *span) for each, span in zip(port.pair, spans, strict=True))
     wells = theory_of(result, solver).minimisers[:, port.pair].tolist()
-    title = label_of(solver, solution) + f", {able.index(solver) + 1}/{len(able)}" * (len(able) > 1)
-    figure = Figure(
-        across, up, over, tuple(Mark("minimiser", x, y=y) for x, y in wells), title=title
-    )
+    marks = tuple(Mark("minimiser", x, y=y) for x, y in wells)
+    page = f"{able.index(solver) + 1}/{len(able)}" if len(able) > 1 else ""
+    figure = Figure(across, up, over, marks, title=label_of(solver, solution), page=page)
     if (points := _points(solution.laws)) is not None:
         x, y = points[list(port.pair)]
         rings = Series("", x, y, style(result, port, solver), "rings", solver)

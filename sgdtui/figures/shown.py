@@ -13,6 +13,8 @@ from sgdtui.problem.dynamics import SGD
 from sgdtui.result import Regime, Result, Solution, Theory
 from sgdtui.solvers.table import METHODS
 
+HEAVY = 8  # a tail index below this makes a law's far quantiles useless for an axis
+
 
 @dataclass(frozen=True, eq=False)
 class Shown:
@@ -49,7 +51,7 @@ def shown_laws(result: Result, port: Viewport) -> list[Shown]:
         regime = solution.theory.regime if solution.theory and settled else "unknown"
         regime = regime if result.theory.problem.dimension == 1 else "unknown"  # not a marginal's
         for law in solution.laws:
-            marginal, heavy = law.marginals[port.variable], law.tail_index < 8
+            marginal, heavy = law.marginals[port.variable], law.tail_index < HEAVY
             shown.append(Shown(solver, label, look, marginal, approximate, heavy, size, regime))
         if not (solution.laws or port.variable) and solution.quasi_stationary is not None:
             label = f"{solver} (quasi-stationary)"

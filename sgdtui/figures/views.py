@@ -134,3 +134,8 @@ def extras(session: Session, view: View, zoom: Span | None, variable: int = 0) -
         if setting in METHODS[solver.settings.method].settings
         and not getattr(solver.settings, setting)
     }
+
+
+def solver_styles(session: Session) -> dict[str, int]:
+    """A solver keeps its colour while others are turned off."""
+    return {label: index for index, label in enumerate(session.solvers)}

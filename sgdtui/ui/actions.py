@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from sgdtui.ui.panel import ALL_THE_WAY
 from sgdtui.ui.text import KEY, Line, width_of
 
 
@@ -19,18 +21,17 @@ class _Late:
 
 
 if TYPE_CHECKING:
-    from sgdtui.ui import animation, editing, files, manual, picture, studying, viewing
+    from sgdtui.ui import animation, editing, exporting, files, manual, studying, viewing
     from sgdtui.ui.shell import Shell
 else:
     animation, editing, files, manual = map(_Late, ("animation", "editing", "files", "manual"))
-    picture, studying, viewing = map(_Late, ("picture", "studying", "viewing"))
+    exporting, studying, viewing = map(_Late, ("exporting", "studying", "viewing"))
 
 Focus = Literal["problem", "solvers", "plot", "checks"]
 PANELS: tuple[Focus, ...] = ("problem", "solvers", "plot", "checks")
 
 _FORMS: tuple[Focus, ...] = ("problem", "solvers")
 _LISTS: tuple[Focus, ...] = (*_FORMS, "checks")
-_FAR = 10**6
 _ARROWS = {"left": "←", "right": "→", "up": "↑", "down": "↓"}
 _SHOWN = {"escape": "Esc", "pageup": "PgUp", "pagedown": "PgDn", "delete": "Del"}
 
@@ -117,7 +118,7 @@ ACTIONS = (
         _LISTS,
     ),
     Action(
-        _both("home", "end", lambda shell, way: shell.move(way * _FAR)),
+        _both("home", "end", lambda shell, way: shell.move(way * ALL_THE_WAY)),
         "Go to the first or last row",
         _LISTS,
     ),
@@ -173,10 +174,7 @@ ACTIONS = (
     ),
     Action({"shift+tab": lambda shell: shell.turn_focus(-1)}, "Go to the previous panel"),
     Action(
-        {
-            str(n): partial(lambda shell, to: shell.focus_panel(to), to=x)
-            for n, x in enumerate(PANELS, 1)
-        },
+        {str(n): methodcaller("focus_panel", panel) for n, panel in enumerate(PANELS, 1)},
         "Go to the panel with that number",
     ),
     Action(
@@ -194,12 +192,17 @@ ACTIONS = (
     Action({"S": files.save_as}, "Save under another name"),
     Action({"o": files.open_session}, "Open an example or a file", hint="open"),
     Action({"N": files.new_session}, "Start a new session from typed losses", hint="new"),
-    Action({"e": files.export_results}, "Export the results", hint="export"),
-    Action({"E": partial(files.export_results, pictures=True)}, "Export with pictures"),
+    Action({"e": exporting.export_results}, "Export the results", hint="export"),
+    Action({"E": partial(exporting.export_results, pictures=True)}, "Export with pictures"),
     Action(
-        {"P": picture.save_picture}, "Save this plot as a picture", hint="picture", hinted=("plot",)
+        {"P": exporting.save_picture},
+        "Save this plot as a picture",
+        hint="picture",
+        hinted=("plot",),
     ),
-    Action({"C": files.show_command}, "Show the --export command that redoes this", hint="command"),
+    Action(
+        {"C": exporting.show_command}, "Show the --export command that redoes this", hint="command"
+    ),
     Action({":": manual.show_palette}, "Find a view or an action by name", hint="find"),
     Action({"?": manual.show_help}, "Show help, first for this panel", hint="help"),
     Action(dict.fromkeys(("q", "ctrl+c"), files.quit_app), "Quit", hint="quit"),

@@ -5,16 +5,17 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from sgdtui.errors import printable
+from sgdtui.figures.views import solver_styles
 from sgdtui.ui import verdicts
 from sgdtui.ui.actions import Focus, footer
-from sgdtui.ui.chart import pen
 from sgdtui.ui.fields import Field, probabilities
 from sgdtui.ui.form import formula_row, solver_row, value_row
-from sgdtui.ui.frame import Wishes, header, heading
+from sgdtui.ui.layout import Wishes, header, heading
 from sgdtui.ui.panel import Scroll, Sheet
-from sgdtui.ui.plots import padded, plot_sheet, solver_styles
+from sgdtui.ui.plots import plot_sheet
+from sgdtui.ui.strokes import pen
 from sgdtui.ui.study_plots import study_sheet
-from sgdtui.ui.text import FAINT, Line, fit, wrap
+from sgdtui.ui.text import FAINT, Line, block, fit, wrap
 
 if TYPE_CHECKING:
     from sgdtui.ui.shell import Shell
@@ -28,7 +29,7 @@ class Board:
     def __init__(self, shell: "Shell") -> None:
         self.shell = shell
         self.scroll = Scroll()  # of the checks
-        self.panels = shell.window.frame.panels
+        self.panels = shell.window.layout.panels
         self._overview = Wishes().checks  # the rows that should be seen without scrolling
         self._contents: dict[str, Callable[[int, int], Sheet]] = {
             "header": self._header,
@@ -75,8 +76,7 @@ class Board:
         def row(field: Field, width: int) -> list[Line]:
             if field.kind != "formula":
                 return value_row(field, width)
-            chance = chances[int(field.key.rpartition(".")[2])]
-            return formula_row(field, width, chance, len(chances) <= _FEW)
+            return formula_row(field, width, chances[field.row], len(chances) <= _FEW)
 
         return self._form("problem", row, width, height)
 
@@ -98,7 +98,7 @@ class Board:
         advice = wrap(self.shell.form.field.help, width, "italic")
         if len(advice) >= _ADVICE:
             advice[_ADVICE - 2 :] = [[("… ? has the rest", FAINT)]]
-        rows = padded(sheet.lines, width, height - _ADVICE)
+        rows = block(sheet.lines, width, height - _ADVICE)
         return sheet._replace(lines=[*rows, [("─" * width, FAINT)], *advice])
 
     def _form(
@@ -136,8 +136,6 @@ class Board:
             lines = [[(text, FAINT) for text, _ in line] for line in lines]
         title = heading("checks") + [(" of the live problem", "")] * shell.studying
         sheet = self.scroll.sheet(lines, height, title)
-        return (
-            sheet
-            if shell.focus_on == "checks"
-            else sheet._replace(subtitle=[("4 for more", FAINT)])
-        )
+        if shell.focus_on == "checks":
+            return sheet
+        return sheet._replace(subtitle=[("4 for more", FAINT)])

@@ -18,6 +18,7 @@ from sgdtui.arrays import Array
 from sgdtui.ui.text import Line
 
 BRAILLE = "braille"
+TIE = 1e-3  # of a dot: a level line between two rows must not waver with its rounding errors
 _PIECE = re.compile(r"((?:\x1b\[[\d;]*m)*)([^\x1b]+)")
 _INK = re.compile(r"38;5;(\d+)m$")
 
@@ -93,8 +94,8 @@ def _vertices(
     if not len(stroke.x):
         return [], [], []
     kept = ((stroke.x >= 0) & (stroke.x <= 1) & (stroke.y >= 0) & (stroke.y <= 1)).nonzero()[0]
-    x = np.minimum(np.floor(stroke.x[kept] * columns), columns - 1)
-    y = np.minimum(np.floor(stroke.y[kept] * rows), rows - 1)
+    x = np.minimum(np.floor(stroke.x[kept] * columns + TIE), columns - 1)
+    y = np.minimum(np.floor(stroke.y[kept] * rows + TIE), rows - 1)
     starts, needed = np.ones((2, len(kept)), bool)
     starts[1:] = kept[1:] - kept[:-1] > 1
     if stroke.joined:

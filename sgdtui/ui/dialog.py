@@ -12,13 +12,12 @@ from textual.containers import Vertical
 from textual.widgets import Input
 
 from sgdtui.errors import InputError, printable
-from sgdtui.ui.panel import Panel, Scroll, Sheet
+from sgdtui.ui.panel import ALL_THE_WAY, Panel, Scroll, Sheet
 from sgdtui.ui.text import BAD, FAINT, KEY, Line, cropped, fit, flow, wrap
 
 _WIDEST = 110
 _LIST = 12
 _NOTES = 5
-_FAR = 10**6
 _EDITING = {binding.key: binding.action for binding in Binding.make_bindings(Input.BINDINGS)}
 
 
@@ -71,6 +70,24 @@ def matching(choices: list[Choice]) -> Callable[[str], list[Choice]]:
     return found
 
 
+def one_of(
+    title: str,
+    options: Mapping[str, str],
+    then: Callable[[str], None],
+    help: str = "",
+    row: int = 2,
+) -> Ask:
+    """A choice among names, each with its description. Anything else that is typed is refused."""
+
+    def submit(name: str) -> None:
+        if name not in options:
+            raise InputError("", "nothing in the list matches that")
+        then(name)
+
+    choices = matching([Choice(*each) for each in options.items()])
+    return Ask(title, submit, help=help, choices=choices, row=row)
+
+
 class Dialog(Vertical):
     """It is handed each key in turn, so what is typed ahead over a slow link is never lost."""
 
@@ -115,6 +132,7 @@ class Dialog(Vertical):
     async def press(self, event: events.Key) -> None:
         prompt, page = self.prompt, max(self.body.size.height - 1, 1)
         moves = {"up": -1, "down": 1, "pageup": -page, "pagedown": page}
+        scrolls = moves | {"home": -ALL_THE_WAY, "end": ALL_THE_WAY, "space": page, "j": 1, "k": -1}
         if event.key in ("escape", "ctrl+c"):
             self.close()
         elif isinstance(prompt, Ask) and event.key in moves:
@@ -126,10 +144,8 @@ class Dialog(Vertical):
                 if event.key in list(keys):
                     self.close()
                     effect()
-        elif rows := (moves | {"home": -_FAR, "end": _FAR, "space": page, "j": 1, "k": -1}).get(
-            event.key
-        ):
-            self._scroll.move(rows)
+        elif event.key in scrolls:
+            self._scroll.move(scrolls[event.key])
         else:
             self.close()
         self.paint()

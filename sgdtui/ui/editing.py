@@ -9,7 +9,7 @@ from sgdtui.figures.axes import number
 from sgdtui.session.keys import parse_value
 from sgdtui.solvers.table import METHODS
 from sgdtui.ui import edits
-from sgdtui.ui.dialog import Ask, Choice, Page, matching
+from sgdtui.ui.dialog import Ask, Choice, Page, matching, one_of
 from sgdtui.ui.fields import as_typed, formulas_key, probabilities, variable_names
 from sgdtui.ui.nudge import Pace
 from sgdtui.ui.text import wrap
@@ -68,7 +68,7 @@ def weigh(shell: "Shell") -> None:
     field = shell.form.field
     if field.kind != "formula":
         raise InputError("", "Move to a loss or a map first, then type its probability.")
-    now = number(probabilities(shell.session)[shell.form.cursor], 6)
+    now = number(probabilities(shell.session)[field.row], 6)
     advice = "From 0 to 1, or a formula in the parameters. The others share what is left."
     _ask(
         shell,
@@ -115,13 +115,11 @@ def add(shell: "Shell") -> None:
         kinds = {name: kinds[name] for name in ("parameter", "observable")}
 
     def chosen(kind: str) -> None:
-        if kind not in kinds:
-            raise InputError("", "choose one from the list")
         advice, changes = kinds[kind]
         _ask(shell, f"new {kind}", advice, next_row, changes)
 
-    choices = [Choice(kind, advice) for kind, (advice, _) in kinds.items()]
-    shell.dialog.open(Ask("Add", chosen, choices=matching(choices), row=shell.cursor_row))
+    options = {kind: advice for kind, (advice, _) in kinds.items()}
+    shell.dialog.open(one_of("Add", options, chosen, row=shell.cursor_row))
 
 
 def undo(shell: "Shell") -> None:
@@ -144,9 +142,6 @@ def show_notes(shell: "Shell") -> None:
 
 def _add_solver(shell: "Shell") -> None:
     def chosen(method: str) -> None:
-        if method not in METHODS:
-            raise InputError("", "choose a method from the list")
-
         def labelled(text: str) -> None:
             label = text.strip()
             shell.apply(edits.added_solver(shell.session, method, label))
@@ -159,8 +154,8 @@ def _add_solver(shell: "Shell") -> None:
         advice = "A label for it. It can then have its own settings and parameters."
         shell.dialog.open(Ask(f"another {method}", labelled, free, advice, row=shell.cursor_row))
 
-    choices = matching([Choice(name, method.help) for name, method in METHODS.items()])
-    shell.dialog.open(Ask("Add a solver", chosen, choices=choices, row=shell.cursor_row))
+    options = {name: method.help for name, method in METHODS.items()}
+    shell.dialog.open(one_of("Add a solver", options, chosen, row=shell.cursor_row))
 
 
 def _ask(

@@ -23,7 +23,7 @@ _VECTORS = ("start", "domain", "cells", "weights")
 def typed(session: Session, field: Field, text: str) -> Changes:
     """Nothing typed puts a setting back to its default."""
     if field.kind == "formula":
-        return _with_formula(session, _row(field), text)
+        return _with_formula(session, field.row, text)
     if field.kind == "observable" or (field.key.endswith(".density") and text.strip()):
         return {field.key: text.strip()} | _new_parameters(session, text)
     if field.key.endswith(".schedule") and text.strip():
@@ -115,13 +115,13 @@ def removed(session: Session, field: Field) -> Changes:
         return {field.key: None} if session.get(field.key) is not None else {}
     if len(session.problem.spec.formulas) == 1:
         raise InputError(field.key, "the last formula cannot go; edit it instead")
-    weight = [f"{_WEIGHTS}.{_row(field)}"] if session.problem.spec.probabilities else []
+    weight = [f"{_WEIGHTS}.{field.row}"] if session.problem.spec.probabilities else []
     return dict.fromkeys([field.key, *weight])
 
 
 def probability(session: Session, field: Field, value: Any) -> Changes:
     """One formula's probability. The others keep their proportions, and share the rest."""
-    row, now = _row(field), probabilities(session)
+    row, now = field.row, probabilities(session)
     if len(now) == 1:
         raise InputError(field.key, "a single formula is always drawn")
     fresh = dict.fromkeys(_new_parameters(session, value), 0.5) if isinstance(value, str) else {}
@@ -147,7 +147,7 @@ def moved(session: Session, field: Field, direction: int, pace: Pace, floor: flo
         if any(map(_uses_names, _listed(session, _WEIGHTS))):
             raise InputError(field.key, "the weights follow a parameter; nudge that")
         now = probabilities(session)
-        chance = nudged(now[_row(field)], direction, pace, 1 / len(now))
+        chance = nudged(now[field.row], direction, pace, 1 / len(now))
         return probability(session, field, min(max(chance, 0.0), 1.0))
     if field.choices:
         now_chosen = field.value or field.default
@@ -167,10 +167,6 @@ def value_of(session: Session, field: Field) -> float:
         real = to_number(value, session.problem.parameters)
         return value if isinstance(value, int) else real
     raise InputError(field.key, "has no number to nudge; Enter types a value")
-
-
-def _row(field: Field) -> int:
-    return int(field.key.rpartition(".")[2])
 
 
 def _listed(session: Session, key: str) -> list[Any]:

@@ -25,11 +25,8 @@ class Explorer:
     def scene(self, study: Study, boundaries: tuple[Series, ...]) -> Scene:
         """The cursor and the picks last as long as the points stay the same."""
         last = self._scene
-        if last and (last.study, last.boundaries, last.quantity) == (
-            study,
-            boundaries,
-            self.quantity,
-        ):
+        wanted = study, boundaries, self.quantity
+        if last and (last.study, last.boundaries, last.quantity) == wanted:
             return last
         lattice = last.lattice if last and study.plan is self._plan else Lattice.of(study.plan)
         if last is None or _outline(last.lattice) != _outline(lattice):

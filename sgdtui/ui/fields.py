@@ -1,7 +1,7 @@
 """The rows of the problem and solver panels. They come from the schema and the method table."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from sgdtui.figures.axes import number
@@ -26,6 +26,11 @@ class Field(NamedTuple):
     help: str
     default: Any = None  # for a parameter, its value as a number
     choices: tuple[str, ...] = ()  # of a setting that is one of a few words
+
+    @property
+    def row(self) -> int:
+        """A formula's place in its list."""
+        return int(self.key.rpartition(".")[2])
 
 
 def as_typed(value: Any, quoted: bool = False) -> str:
@@ -55,6 +60,10 @@ def probabilities(session: Session) -> list[float]:
 
 def problem_fields(session: Session) -> list[Field]:
     return list(_problem(session))
+
+
+def eta_first(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=lambda name: name != "eta")
 
 
 def variable_names(session: Session) -> str:
@@ -96,7 +105,7 @@ def _problem(session: Session) -> Iterator[Field]:
         if not isinstance(value, dict) and (value is not None or name in _FIT):
             yield Field(key, "setting", name, value, advice, _FIT.get(name))
     typed = session.get("parameters") or {}
-    for name in sorted(typed, key=lambda name: name != "eta"):
+    for name in eta_first(typed):
         what = "The step size: a" if name == "eta" else "A"
         advice = f"{what} number, or a formula in the other parameters."
         value = session.problem.parameters[name]

@@ -1,4 +1,4 @@
-"""The actions that open, save, export and quit. None loses anything unasked."""
+"""The actions that open, save and quit. None loses anything unasked."""
 
 import os
 import time
@@ -7,16 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sgdtui import export
 from sgdtui.errors import InputError
 from sgdtui.session import examples, load
 from sgdtui.session.files import read
 from sgdtui.ui import edits, store
-from sgdtui.ui.command import export_command
-from sgdtui.ui.dialog import Ask, Choice, Confirm, Page, matching
+from sgdtui.ui.dialog import Ask, Choice, Confirm, matching
 from sgdtui.ui.draft import Draft
-from sgdtui.ui.messages import Export, refusal
-from sgdtui.ui.text import BAD, wrap
+from sgdtui.ui.text import BAD
 
 if TYPE_CHECKING:
     from sgdtui.ui.shell import Shell
@@ -38,7 +35,7 @@ def save_as(shell: "Shell", then: Then = lambda: None) -> None:
             raise InputError("", f"{path} is a folder; add a file's name")
         _save(shell, path if path.suffix else path.with_suffix(".toml"), then)
 
-    name = _shortest(shell.draft.path) if shell.draft.path else f"{shell.draft.name}.toml"
+    name = shortest(shell.draft.path) if shell.draft.path else f"{shell.draft.name}.toml"
     shell.dialog.open(Ask("Save as", submit, name, f"A file, from {os.getcwd()}"))
 
 
@@ -48,7 +45,7 @@ def open_session(shell: "Shell", start: str = "") -> None:
     known = matching(
         [
             *(Choice(x, f"edited {_when(file)}", _notes(file)) for x, file in kept.items()),
-            *(Choice(_shortest(file), "recent", _notes(file)) for file in store.recent()),
+            *(Choice(shortest(file), "recent", _notes(file)) for file in store.recent()),
             *(Choice(x, _text(file, "title"), _notes(file)) for x, file in examples().items()),
         ]
     )
@@ -83,54 +80,6 @@ def new_session(shell: "Shell") -> None:
     shell.dialog.open(
         Ask("New session", submit, "(x^2-1)^2/4 + 0.3*x; (x^2-1)^2/4 - 0.3*x", advice)
     )
-
-
-def show_command(shell: "Shell") -> None:
-    draft = shell.draft
-    source = _shortest(draft.path, home=False) if draft.path else draft.name
-    shell.command = command = export_command(shell.session, source, f"{draft.name}-results")
-    shell.window.copy_to_clipboard(command)
-    advice = (
-        "Add --format csv,npz,png,pdf for pictures. The command has gone to the clipboard, "
-        "if the terminal allows that, and is printed when you quit."
-    )
-    shell.dialog.open(
-        Page("Redo this", lambda width: [*wrap(command, width, "bold"), [], *wrap(advice, width)])
-    )
-
-
-def export_results(shell: "Shell", pictures: bool = False) -> None:
-    if shell.exporting:
-        raise InputError("", "An export is running; Esc cancels it.")
-    session, formats = shell.session, (*export.FORMATS, *export.PICTURES * pictures)
-
-    def start(folder: Path, force: bool) -> None:
-        job = Export(session, folder.absolute(), force, formats)
-        if session.study is None:
-            shell.link.export(job)
-            return
-        try:  # now, and not after a long study
-            export.prepare(session, folder, formats, force)
-        except (InputError, OSError) as error:
-            shell.say(refusal(error).message, BAD)
-        else:
-            picked = shell.explorer.picked if shell.studies.holds(session) else ()
-            shell.studies.export(job._replace(picked=tuple(picked)))
-
-    def submit(text: str) -> None:
-        folder = typed_path(text)
-        found = export.existing(folder, session, formats)
-        if not found:
-            start(folder, force=False)
-            return
-        names = ", ".join(file.name for file in found[:6]) + " and more" * (len(found) > 6)
-        answers = {"y": ("replace them", lambda: start(folder, force=True))}
-        shell.dialog.open(Confirm("Replace?", f"{folder} already holds {names}.", answers))
-
-    what = "CSV, NPZ, PNG, PDF" if pictures else "CSV, NPZ"
-    advice = f"A folder for the {'study’s ' * bool(session.study)}{what} and summary files"
-    advice += f", from {os.getcwd()}" + "\nE in place of e adds pictures." * (not pictures)
-    shell.dialog.open(Ask("Export to", submit, f"{shell.draft.name}-results", advice))
 
 
 def quit_app(shell: "Shell") -> None:
@@ -177,7 +126,7 @@ def typed_path(text: str) -> Path:
     return Path(os.path.expanduser(text.strip()))
 
 
-def _shortest(file: Path, home: bool = True) -> str:
+def shortest(file: Path, home: bool = True) -> str:
     """From the working folder or, with `home`, from ~, if the file lies under it."""
     for base, lead in ((Path.cwd(), ""), *[(Path.home(), "~/")] * home):
         if file.is_relative_to(base):

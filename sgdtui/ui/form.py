@@ -89,7 +89,7 @@ def value_row(field: Field, width: int) -> list[Line]:
     if field.kind == "notes":
         return [[(field.name, "bold")], *wrap(field.value[:4000], width - 1, "italic")]
     nested = field.key.startswith("solvers.")
-    name = f"    {field.name:<11} " if nested else f"{field.name:<{_NAME - 1}} "
+    name = f"  {field.name:<11} " if nested else f"{field.name:<{_NAME - 1}} "
     room = width - len(name)
     if field.value is None:
         unset = as_typed(field.default) or _UNSET.get(field.name, "auto")

@@ -1,7 +1,6 @@
 """A heat map becomes half blocks in colour, or a ramp of characters, under the canvas's curves."""
 
 from functools import cache
-from itertools import groupby
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from sgdtui.figures.axes import number, shares
 from sgdtui.figures.colours import SHADES, classes_shown, levels, palette
 from sgdtui.figures.figure import Axis, Figure, Heat
 from sgdtui.figures.pixels import coarsened
-from sgdtui.ui.text import FAINT, Line
+from sgdtui.ui.text import FAINT, Line, joined
 
 CURSOR = "bold reverse"
 
@@ -45,8 +44,7 @@ def underlay(figure: Figure, canvas: list[Line], columns: int, colourful: bool) 
                 cells.append(_halves(colours[top], colours[bottom]))
             else:
                 cells.append((ramp[max(top, bottom)], FAINT if figure.series else ""))
-        runs = groupby(cells, lambda cell: cell[1])
-        lines.append([("".join(char for char, _ in run), style) for style, run in runs])
+        lines.append(joined(cells))
     return lines
 
 

@@ -5,13 +5,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from sgdtui.checks import HELP
-from sgdtui.errors import InputError
 from sgdtui.figures.views import TABS
 from sgdtui.solvers.settings import Settings
 from sgdtui.solvers.table import METHODS
 from sgdtui.ui import viewing
 from sgdtui.ui.actions import ACTIONS, PANELS, Run, active, key_names, where
-from sgdtui.ui.dialog import Ask, Choice, Page, matching
+from sgdtui.ui.dialog import Page, one_of
 from sgdtui.ui.text import KEY, Line, wrap
 from sgdtui.ui.verdicts import SIGNS
 
@@ -48,18 +47,10 @@ def show_palette(shell: "Shell") -> None:
     }
     for action in active(shell.focus_on, shell.studying):
         if len(action.keys) == 1:
-            runs[action.help] = (
-                key_names(action, shell.ascii_only),
-                next(iter(action.keys.values())),
-            )
-
-    def submit(name: str) -> None:
-        if name not in runs:
-            raise InputError("", "no action has that in its name")
-        runs[name][1](shell)
-
-    choices = matching([Choice(name, about) for name, (about, _) in runs.items()])
-    shell.dialog.open(Ask("Do", submit, choices=choices))
+            (run,) = action.keys.values()
+            runs[action.help] = key_names(action, shell.ascii_only), run
+    options = {name: about for name, (about, _) in runs.items()}
+    shell.dialog.open(one_of("Do", options, lambda name: runs[name][1](shell)))
 
 
 def _manual(shell: "Shell", width: int) -> Iterator[Line]:

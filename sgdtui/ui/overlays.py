@@ -125,7 +125,7 @@ def readings(figure: Figure, along: float, reach: float) -> list[tuple[str, str]
         found.setdefault(each.label.partition(" (")[0], []).extend(filter(None, [text]))
     step = abs(at_cursor(figure, along + reach) - x)
     return [
-        (f"{figure.x.label} =", place(x, step)),
+        (f"{figure.x.label} =", place(0.0 if abs(x) < step / 100 else x, step)),
         *((label, ", ".join(texts[:4]) or "–") for label, texts in found.items()),
     ]
 

@@ -13,6 +13,7 @@ from textual.widget import Widget
 
 from sgdtui.ui.text import FAINT, Line, cropped, plain, width_of
 
+ALL_THE_WAY = 10**6  # rows to move by, for Home and End
 _PLAIN = Style.null()
 
 

@@ -1,24 +1,18 @@
 """The plot panel: the view's chosen plot, and its others below where there is room."""
 
 from dataclasses import replace
-from itertools import chain
 
 from sgdtui.figures.figure import Figure, Mark, NothingToDraw, Spot
-from sgdtui.figures.views import FIT, PLANE, TABS, Plot
+from sgdtui.figures.views import FIT, PLANE, TABS, Plot, solver_styles
 from sgdtui.session import Session
 from sgdtui.ui.camera import Camera
 from sgdtui.ui.chart import GUTTER, chart, mark_legend
 from sgdtui.ui.live import Live
 from sgdtui.ui.overlays import at_cursor, readings
 from sgdtui.ui.panel import Sheet
-from sgdtui.ui.text import BAD, FAINT, WARY, Line, cropped, flow, notice, width_of
+from sgdtui.ui.text import BAD, FAINT, WARY, Line, beside, block, flow, notice, width_of
 
 ROOM_FOR_ALL = (100, 32)
-
-
-def solver_styles(session: Session) -> dict[str, int]:
-    """A solver keeps its colour while others are turned off."""
-    return {label: index for index, label in enumerate(session.solvers)}
 
 
 def plot_sheet(
@@ -52,8 +46,9 @@ def plot_sheet(
     first, *others = camera.plots
     if others and width >= ROOM_FOR_ALL[0] and height >= ROOM_FOR_ALL[1]:
         low, narrow = height * 3 // 8, width // len(others)
-        body = padded(lines(first, width, height - low - 1), width, height - low)
-        body += beside([lines(plot, narrow - 2, low) for plot in others], narrow, low)
+        gap = 2 if len(others) > 1 else 0  # a lone plot lines up with the one above it
+        body = block(lines(first, width, height - low - 1), width, height - low)
+        body += beside([lines(plot, narrow - gap, low) for plot in others], narrow, low)
     else:
         body = lines(first, width, height)
     return Sheet(body, tabs(camera, width - 4), _footnote(camera, live, figures.get(first), width))
@@ -69,15 +64,6 @@ def _with_cursor(
     marks, spots = (*figure.marks, Mark("now", x)), (*figure.spots, Spot("↑", x))
     lines = flow(items, width)[: max(height // 3, 1)]
     return replace(figure, marks=marks, spots=spots), lines + [[]] * (rows - len(lines))
-
-
-def padded(lines: list[Line], width: int, height: int) -> list[Line]:
-    return [cropped(line, width) for line in (lines + [[]] * height)[:height]]
-
-
-def beside(blocks: list[list[Line]], width: int, height: int) -> list[Line]:
-    columns = [padded(block, width, height) for block in blocks]
-    return [list(chain(*row)) for row in zip(*columns, strict=True)]
 
 
 def choices(names: list[str], chosen: str, width: int) -> Line:

@@ -39,9 +39,8 @@ class StudyLink:
     def headline(self) -> str:
         if not self.exporting:
             return f"study: {self.status}"
-        return (
-            f"exporting: {'writing the files' if self.study and self.study.final else self.status}"
-        )
+        finished = self.study and self.study.final
+        return f"exporting: {'writing the files' if finished else self.status}"
 
     def holds(self, session: Session) -> bool:
         return self.study is not None and _same(self.study.session, session)

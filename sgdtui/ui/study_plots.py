@@ -9,10 +9,11 @@ from sgdtui.figures.diagrams import GALLERY, Scene, offered
 from sgdtui.figures.figure import NothingToDraw, Spot, Viewport
 from sgdtui.figures.gallery import caption, exhibit, spread_out
 from sgdtui.figures.quantities import CLASSES, Quantity
-from sgdtui.ui.chart import CROSS, GUTTER, chart
+from sgdtui.ui.chart import GUTTER, chart
 from sgdtui.ui.panel import Sheet
-from sgdtui.ui.plots import ROOM_FOR_ALL, beside, choices, padded, tabs
-from sgdtui.ui.text import FAINT, WARY, Line, fit, flow, notice, width_of
+from sgdtui.ui.plots import ROOM_FOR_ALL, choices, tabs
+from sgdtui.ui.strokes import CROSS
+from sgdtui.ui.text import FAINT, WARY, Line, beside, block, fit, flow, notice, width_of
 
 if TYPE_CHECKING:
     from sgdtui.ui.shell import Shell
@@ -58,7 +59,7 @@ def _diagram(shell: "Shell", scene: Scene, name: str, width: int, height: int) -
         spots = tuple(Spot(str(text), *scene.lattice.at(point)) for text, point in marked)
         figure = replace(figure, spots=spots)
         lines = chart(figure, width, height, shell.ascii_only, colourful=shell.colourful)
-    return padded(lines, width, height)
+    return block(lines, width, height)
 
 
 def _gallery(shell: "Shell", scene: Scene, width: int, height: int) -> list[Line]:
@@ -102,14 +103,17 @@ def _readout(scene: Scene, point: int, diagram: str) -> list[Line]:
         wanted = [Quantity(measure, each, each) for each in study.solvers]
     if row.status not in ("ok", "no-law"):
         items.append([(row.status, WARY)])
+    figures: list[Line] = []
     for each in dict.fromkeys(wanted):
         value = each.of(study.row(point, each.solver))
         if each.column == "regime":
-            items += [[(CLASSES[int(value)], "")]] * (row.laws < 2)
+            figures += [[(CLASSES[int(value)], "")]] * (row.laws < 2)
         elif not math.isnan(value):
-            items.append([(f"{each.name} ", FAINT), (number(value, 4), "")])
+            figures.append([(f"{each.name} ", FAINT), (number(value, 4), "")])
     if row.laws > 1:
-        items.insert(1, [(f"likeliest of {row.laws} laws:", "")])
+        items.insert(1, [(f"{row.laws} laws", "")])
+        if figures:  # in one piece, so that a narrow panel never shows the words alone
+            figures[0].insert(0, ("the likeliest: ", FAINT))
     elif len(row.wells) > 1:
-        items.append([("wells ", FAINT), (", ".join(number(x) for x in row.wells), "")])
-    return items
+        figures.append([("wells ", FAINT), (", ".join(number(x) for x in row.wells), "")])
+    return items + figures

@@ -13,8 +13,8 @@ from sgdtui.session.keys import is_numeric, is_whole, parse_value, short
 from sgdtui.solvers.table import METHODS
 from sgdtui.study import MEASURES
 from sgdtui.ui import viewing
-from sgdtui.ui.dialog import Ask, Choice, matching
-from sgdtui.ui.fields import as_typed
+from sgdtui.ui.dialog import Ask, Choice, matching, one_of
+from sgdtui.ui.fields import as_typed, eta_first
 from sgdtui.ui.study_plots import NO_STUDY
 
 if TYPE_CHECKING:
@@ -115,8 +115,6 @@ def colour(shell: "Shell") -> None:
     known = {each.label: each for each in quantities(scene.study.session)}
 
     def chosen(label: str) -> None:
-        if label not in known:
-            raise InputError("", "choose one from the list")
         shell.explorer.quantity = quantity = known[label]
         names = offered(scene.study, scene.lattice)
         suited = ["convergence"] * (quantity.column in MEASURES) + ["phase"]
@@ -124,7 +122,7 @@ def colour(shell: "Shell") -> None:
         shell.explorer.chosen = next((name for name in suited if name in names), "")
 
     advice = "What colours the phase diagram, or is drawn against one key."
-    shell.dialog.open(Ask("Show", chosen, help=advice, choices=matching([*map(Choice, known)])))
+    shell.dialog.open(one_of("Show", dict.fromkeys(known, ""), chosen, advice))
 
 
 def run_again(shell: "Shell") -> None:
@@ -156,7 +154,7 @@ def _keys(session: Session) -> list[str]:
                 if is_numeric(key := f"solvers.{label}.{name}") and name not in _UNSTUDIED:
                     yield key
 
-    names = sorted(session.get("parameters") or {}, key=lambda name: name != "eta")
+    names = eta_first(session.get("parameters") or {})
     own = [short(f"parameters.{name}") for name in names]
     return list(
         dict.fromkeys([*own, *(session.get("study.vary") or {}), "problem.batch", *settings()])

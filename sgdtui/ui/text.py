@@ -3,6 +3,8 @@
 import textwrap
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain, groupby
+from operator import itemgetter
 
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
@@ -121,3 +123,20 @@ def cropped(line: Line, width: int) -> Line:
         result.append((text, style))
         width -= size
     return [*result, (" " * width, "")]
+
+
+def block(lines: list[Line], width: int, height: int) -> list[Line]:
+    """The lines padded or cut to a rectangle."""
+    return [cropped(line, width) for line in (lines + [[]] * height)[:height]]
+
+
+def beside(blocks: list[list[Line]], width: int, height: int) -> list[Line]:
+    """Side by side, each in a column of that width."""
+    columns = [block(each, width, height) for each in blocks]
+    return [list(chain(*row)) for row in zip(*columns, strict=True)]
+
+
+def joined(pieces: Line) -> Line:
+    """Neighbours of one style become one piece."""
+    runs = groupby(pieces, itemgetter(1))
+    return [("".join([text for text, _ in run]), style) for style, run in runs]

@@ -8,7 +8,8 @@ from sgdtui.figures.plane import solver_at
 from sgdtui.figures.views import PLANE, STUDY, TABS, VIEWS, View
 from sgdtui.result import Result
 from sgdtui.ui.chart import GUTTER
-from sgdtui.ui.dialog import Ask, Choice, matching
+from sgdtui.ui.dialog import one_of
+from sgdtui.ui.fields import eta_first
 from sgdtui.ui.overlays import Pin
 
 if TYPE_CHECKING:
@@ -83,7 +84,7 @@ def pin(shell: "Shell") -> None:
     if solver not in result.solvers:
         raise InputError("", "There is no law to pin.")
     values = shell.session.solvers[solver].problem.parameters
-    names = sorted(values, key=lambda name: name != "eta")[:3]
+    names = eta_first(values)[:3]
     label = " ".join([solver, *(f"{name}={number(values[name], 4)}" for name in names)])
     shell.camera.pin((*pins, Pin(label, solver, result))[-_PINS:])
     shell.say(f"Pinned {label}. F clears the pins.")
@@ -116,14 +117,8 @@ def next_variable(shell: "Shell", side: int) -> None:
 
 def choose_variable(shell: "Shell", side: int) -> None:
     names = _variables(shell)
-
-    def submit(name: str) -> None:
-        if name not in names:
-            raise InputError("", "choose a variable from the list")
-        shell.camera.pick(side, names.index(name))
-
-    title = "Up the plane" if side else "Variable"
-    shell.dialog.open(Ask(title, submit, choices=matching([*map(Choice, names)])))
+    title, options = "Up the plane" if side else "Variable", dict.fromkeys(names, "")
+    shell.dialog.open(one_of(title, options, lambda x: shell.camera.pick(side, names.index(x))))
 
 
 def _variables(shell: "Shell") -> tuple[str, ...]:

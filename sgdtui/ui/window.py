@@ -9,6 +9,7 @@ import signal
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from textual import events
@@ -16,7 +17,7 @@ from textual.app import App, ComposeResult
 from textual.filter import LineFilter
 
 from sgdtui.ui.dialog import Dialog
-from sgdtui.ui.frame import Frame, Wishes, unfilled
+from sgdtui.ui.layout import Layout, Wishes, unfilled
 from sgdtui.ui.panel import Sheet
 from sgdtui.ui.terminal import Pace, PacedDriver
 from sgdtui.ui.text import AsciiFilter, ToneFilter
@@ -43,7 +44,7 @@ class Window(App[None], inherit_bindings=False):
         self.theme = "ansi-dark"  # the terminal's own ground and text, be it light or dark
         self._toned = self.console.color_system in ("256", "truecolor") and not self.no_color
         self.colourful = self._toned and not ascii_only
-        self.frame, self.dialog = Frame(self._sheet, ascii_only), Dialog(ascii_only)
+        self.layout, self.dialog = Layout(self._sheet, ascii_only), Dialog(ascii_only)
         self.shell: Shell | None = None
         self.refusal: BaseException | None = None
         self.painting = False
@@ -54,7 +55,7 @@ class Window(App[None], inherit_bindings=False):
         self._put_off = False  # whether some of them were due in the last frame
 
     def compose(self) -> ComposeResult:
-        yield from self.frame.compose()
+        yield from self.layout.compose()
         yield self.dialog
 
     def get_line_filters(self) -> Sequence[LineFilter]:
@@ -62,7 +63,7 @@ class Window(App[None], inherit_bindings=False):
         return [*super().get_line_filters(), *ours]
 
     def on_mount(self) -> None:
-        self.frame.arrange(Wishes(), *self.size)
+        self.layout.arrange(Wishes(), *self.size)
         if not self.is_headless:
             for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
                 asyncio.get_running_loop().add_signal_handler(number, self._end, number)
@@ -108,7 +109,7 @@ class Window(App[None], inherit_bindings=False):
         """Paint once the keys that are waiting have been dealt with; by default, everything."""
         if not self.painting:
             self.painting = self.call_later(self._paint)
-        self._due.update(panels or self.frame.panels)
+        self._due.update(panels or self.layout.panels)
 
     def after(self, name: str, seconds: float, then: Callable[[], object]) -> None:
         """Call `then` later, in place of any earlier call of that name."""
@@ -130,13 +131,13 @@ class Window(App[None], inherit_bindings=False):
         return call is not None
 
     def _open(self) -> None:
+        then: Callable[[], object]
         try:
-            then: Callable[..., object] = self._begin
-            argument: object = self._load()
+            then = partial(self._begin, self._load())
         except BaseException as error:
-            self.refusal, then, argument = error, self.exit, None
+            self.refusal, then = error, self.exit
         with suppress(RuntimeError):  # the app has ended meanwhile
-            self.call_later(then, argument)
+            self.call_later(then)
 
     async def _begin(self, start: Start) -> None:
         self.shell = start(self)
@@ -158,8 +159,8 @@ class Window(App[None], inherit_bindings=False):
         due = {"plot"} if hurried and not self._put_off else self._due
         self._due = self._due - due
         self._put_off = bool(self._due)
-        self.frame.paint(due, self.shell.focus_on if self.shell else Wishes().focus)
-        self.frame.arrange(self.shell.board.wishes() if self.shell else Wishes(), *self.size)
+        self.layout.paint(due, self.shell.focus_on if self.shell else Wishes().focus)
+        self.layout.arrange(self.shell.board.wishes() if self.shell else Wishes(), *self.size)
         self.call_after_refresh(self._painted)
 
     def _painted(self) -> None:

@@ -67,7 +67,8 @@ def test_the_plane_is_the_right_way_round(pair, mean):
 
 def test_solvers_share_their_axes_and_a_point_comes_last():
     figures = [plane.plane(on_a_line(), replace(PORT, moment=at)) for at in (0, 0.5, 1)]
-    assert [each.title for each in figures] == ["ulam, 1/3", "gaussian, 2/3", "gd, 3/3"]
+    assert [each.title for each in figures] == ["ulam", "gaussian", "gd"]
+    assert [each.page for each in figures] == ["1/3", "2/3", "3/3"]
     assert len({(each.x, each.y) for each in figures}) == 1
     assert figures[2].note == "a point: (1, 4)"
 

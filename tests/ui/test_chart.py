@@ -3,6 +3,7 @@ import pytest
 
 from sgdtui.figures.figure import Axis, Figure, Mark, Series
 from sgdtui.ui.chart import chart
+from sgdtui.ui.overlays import readings
 from sgdtui.ui.text import FAINT, plain, width_of
 
 UNIT = Axis("x", 0.0, 1.0)
@@ -61,3 +62,14 @@ def test_no_data_can_break_the_canvas():
         lines = drawn(Series("a", x, rng.choice(wild, count), style, kind), y=axis)
         assert len(lines) == 13
         assert max(map(width_of, lines)) == 46
+
+
+def test_a_level_line_does_not_waver_with_its_rounding_errors():
+    noise = np.random.default_rng(0).normal(0, 1e-9, len(X))
+    assert drawn(Series("a", X, 0.5 + noise, 0)) == drawn(Series("a", X, 0.5 + 0 * X, 0))
+
+
+def test_the_cursor_reads_zero_in_the_middle_of_a_nearly_even_axis():
+    figure = Figure(Axis("x", -1.000001, 1.0), UNIT, ())
+    assert readings(figure, 0.5, reach=0.01) == [("x =", "0")]
+    assert readings(figure, 0.51, reach=0.01) == [("x =", "0.02")]

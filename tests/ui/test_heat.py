@@ -1,7 +1,8 @@
 import numpy as np
 
 from sgdtui.figures.figure import Axis, Figure, Heat, Spot
-from sgdtui.ui.chart import CROSS, chart
+from sgdtui.ui.chart import chart
+from sgdtui.ui.strokes import CROSS
 
 VALUES = np.array([[0.0, np.nan], [0.5, np.inf]])
 EDGES = np.array([0.0, 1.0, 2.0])

@@ -22,7 +22,7 @@ class Wishes(NamedTuple):
     footer: int = 1
 
 
-class Frame:
+class Layout:
     def __init__(self, content: Callable[[str, int, int], Sheet], ascii_only: bool) -> None:
         """`content` is given a panel's name, width and height."""
         names = "header", *PANELS, "footer"
@@ -33,7 +33,7 @@ class Frame:
         self.panels[Wishes().focus].chosen = True
         self._left = Vertical(self.panels["problem"], self.panels["solvers"])
         self._right = Vertical(self.panels["plot"], self.panels["checks"])
-        self._layout: tuple[object, ...] = ()
+        self._arranged: tuple[object, ...] = ()
 
     def compose(self) -> ComposeResult:
         yield self.panels["header"]
@@ -55,10 +55,10 @@ class Frame:
             checks = 3
         else:
             checks = max(min(wishes.checks + 2, room * 5 // 12), room // 4, min(7, room // 3))
-        layout = (width, focus, maximised, solvers, checks, wishes.footer)
-        if layout == self._layout:
+        wanted = (width, focus, maximised, solvers, checks, wishes.footer)
+        if wanted == self._arranged:
             return
-        self._layout = layout
+        self._arranged = wanted
         for name in PANELS:
             self.panels[name].display = name == focus or not maximised
         self._left.display = focus in PANELS[:2] or not maximised
