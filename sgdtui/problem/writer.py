@@ -6,8 +6,9 @@ of two losses, or `row`. With data, nothing in them depends on its values or its
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 
@@ -36,12 +37,13 @@ class Writer:
     known: dict[str, str] = field(default_factory=dict)  # an expression is worked out only once
     shared: dict[Expr, str] = field(default_factory=dict)
     _data: dict[Expr, str] = field(default_factory=dict)  # how to read each column of a record
+    _numbers: Iterator[int] = field(default_factory=count)  # not the lines', which get pruned
     scratch: int = 0
     cost: float | None = None  # of one draw, where it is not just that of the lines
 
     def let(self, expression: str) -> str:
         if expression not in self.known:
-            self.known[expression] = f"v{len(self.lines)}"
+            self.known[expression] = f"v{next(self._numbers)}"
             self.lines.append(f"{self.known[expression]} = {expression}")
         return self.known[expression]
 
