@@ -27,7 +27,6 @@ def lump(
     """Fill in the groups' `rows`, `columns` and `entries`, and return the number of entries.
 
     Group g is `members[firsts[g]:firsts[g + 1]]`, and each counts by its share of the group's mass.
-    `columns` needs room for one more than all the entries.
     """
     sums, filled = np.empty(len(rows)), 0
     for group in range(len(sums)):
@@ -36,11 +35,11 @@ def lump(
     for group in range(len(rows) - 1):
         for member in range(u(firsts[group]), u(firsts[group + 1])):
             state = members[member]
+            share = shares[state]
             for entry in range(starts[state], starts[state + u(1)]):
-                # Every target is written, and kept only if it is new: a branch costs more.
-                columns[u(filled)] = target = groups[targets[entry]]
-                flow = shares[state] * chances[entry]
-                filled += (sums[target] == 0.0) & (flow > 0.0)
+                target, flow = groups[targets[entry]], share * chances[entry]
+                if sums[target] == 0.0 and flow > 0.0:
+                    columns[u(filled)], filled = target, filled + 1
                 sums[target] += flow
         for entry in range(u(rows[group]), u(filled)):
             entries[entry], sums[u(columns[entry])] = sums[u(columns[entry])], 0.0

@@ -17,7 +17,7 @@ _PERIODS = 240  # a cycle is recognised if its period divides this
 _MOST_ENDS = 64
 _MOST_STEPS = 100_000
 _WORK = 1e9  # partial derivatives of single losses
-_CHATTER = 4000  # steps after which runs that hop across a kink are given up on
+_PATIENCE = 4000  # steps after which runs that drift, or hop across a kink, are given up on
 _SAME = 1e-9  # in scales
 _MOMENTS = 100
 
@@ -84,7 +84,11 @@ def _at_rest(task: Task[Space], x: Array, is_sample: bool) -> Working:
     closed_form = space.terrain.quadratic and space.has_law is not None
     close = _SAME * float(space.scales.max()) + 64 * float(np.spacing(np.abs(space.centres).max()))
     most = min(_MOST_STEPS, _WORK / (space.terrain.cost * count + 2000 * len(x)))
-    most = 1e13 if task.dynamics.continuous else max(most, 64)
+    # With no minimiser in sight, runs most likely drift for ever.
+    hopeful = len(space.terrain.bottoms) or not space.terrain.is_searched
+    most = max(most, 64) if hopeful else np.clip(most, 64, _PATIENCE)
+    if task.dynamics.continuous:
+        most = 1e13 if hopeful else _MOST_STEPS
     steps, more = 0, math.inf if closed_form else min(max(space.settling_steps, 64), most // 2)
     if closed_form:
         x = yield from orbits.advance(space, x, math.inf)
@@ -94,7 +98,7 @@ def _at_rest(task: Task[Space], x: Array, is_sample: bool) -> Working:
         steps = more = steps + more
         if (settled := not (np.abs(x - before) > close).any()) or 2 * steps > most:
             break
-        if steps > _CHATTER and _chatters(space, x, before):
+        if steps > _PATIENCE and _chatters(space, x, before):
             break
     alive = np.isfinite(x[0])
     answer = Solution(

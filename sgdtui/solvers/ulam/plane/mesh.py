@@ -39,7 +39,8 @@ def assemble(steps: Steps, mesh: Mesh, threads: int) -> Work[Chain]:
     size = mesh.cells.shape[1]
     states = np.full(mesh.active.shape, -1, np.int32)
     states[mesh.active] = np.arange(size)
-    each = max(_IMAGES // len(steps.weights), 2 * mesh.active.shape[1])
+    # Each strip sets up a table of the whole grid, so it must have work enough to be worth that.
+    each = max(max(_IMAGES, size // 8) // len(steps.weights), 2 * mesh.active.shape[1])
     strips = [slice(first, first + each) for first in range(0, size, each)]
     parts = yield from side_by_side(partial(_strip, steps, mesh, states), strips, threads)
     counts, targets, entries, leaks = (np.concatenate(each) for each in zip(*parts, strict=True))

@@ -109,7 +109,7 @@ def _corrected(flows: Flows, levels: list[Blocks], mass: Array, tolerance: float
 
 
 def _lumped(flows: Flows, blocks: Blocks, shares: Array) -> Flows:
-    size, room = len(blocks.firsts) - 1, int(flows.starts[-1]) + 1
+    size, room = len(blocks.firsts) - 1, int(flows.starts[-1])
     rows, columns, entries = np.empty(size + 1, np.intp), np.empty(room, np.int32), np.empty(room)
     filled = lumping.lump(
         flows.starts, flows.targets, flows.chances, shares, *blocks, rows, columns, entries
