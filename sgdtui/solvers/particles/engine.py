@@ -69,6 +69,10 @@ class Engine(ABC):
     def run(self, ensemble: Ensemble, steps: float) -> Working[None]:
         """Take `steps` more steps."""
 
+    def choose_time_step(self) -> Working[None]:
+        """Before any run. Only a diffusion has one to choose."""
+        yield from ()
+
     def start(self, first: int, count: int, boxes: Array | None = None) -> Ensemble:
         """Particles first, first + 1, … at their starting points, or spread over `boxes`."""
         keys = draws.particle_keys(self.task.settings.seed, first, count)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sgdtui.arrays import Array
+from sgdtui.arrays import Array, Indices
 from sgdtui.result import Progress, Solution
 from sgdtui.solvers.particles import fates, rules
 from sgdtui.solvers.particles.engine import Engine, Ensemble, Working
@@ -17,6 +17,7 @@ _POPULATION = 1 << 17
 _BUDGET = 2e9  # steps of a short polynomial, over all the runs
 _FEWEST = 400  # lost runs that make a rate, or survivors that make a shape
 _PLENTY = 20_000  # lost runs that give the rate to better than 1%
+_NUDGE = 1e-5  # of the problem's scale
 
 
 def escape(engine: Engine) -> Working[tuple[Solution, int]]:
@@ -46,7 +47,8 @@ def escape(engine: Engine) -> Working[tuple[Solution, int]]:
         agrees = losses >= _FEWEST and abs(decay / length - rate) <= allowed
         steady = len(runs) >= _FEWEST and alike(_some(before), _some(x), fates.nearness(survey))
         lost, rate, before, length = lost + decay, decay / length, x, int(runs.steps)
-        if losses >= (_PLENTY if steady and agrees else 200 * _PLENTY):
+        # The quicker runs are lost, the more of them are near copies, which count as one.
+        if losses >= _PLENTY * (1 + 20 * min(rate, 2) if steady and agrees else 200):
             break
     solution = Solution("no-law", survey.theory.summary, steps=int(runs.steps))
     solution = replace(solution, diverged=-math.expm1(-lost))
@@ -90,15 +92,32 @@ def _thin(
         decay += math.log(len(runs) / len(survivors)) if len(survivors) else math.inf
         stride *= 2 if len(dead) < len(runs) / 20 else 1
         if chooser and len(survivors):
-            runs.state[:, dead] = runs.state[:, chooser.choice(survivors, len(dead))]
-            # Exact copies would never part, nor would they where only one map spares them.
-            if engine.task.problem.spec.maps or not rules.is_random(engine.task):
-                runs.state[0, dead] += chooser.normal(
-                    0, 1e-4 * engine.task.survey.scales[0], len(dead)
-                )
+            _refill(engine, runs, survivors, dead, chooser)
         elif len(dead):
             left = runs.copy(survivors)
             runs.state, runs.keys = left.state, left.keys
         if not len(runs):
             break
     return decay, losses, np.concatenate(seen)
+
+
+def _refill(
+    engine: Engine, runs: Ensemble, survivors: Indices, dead: Indices, chooser: np.random.Generator
+) -> None:
+    """Put copies of survivors in the places of the dead, at even quantiles."""
+    if not len(dead):
+        return
+    task, ranked = engine.task, survivors[np.argsort(runs.state[0, survivors])]
+    dead = chooser.permutation(dead)  # so that the first runs stay a fair sample
+    ranks = (np.arange(len(runs)) + chooser.random()) * (len(ranked) / len(runs))
+    parents = ranks.astype(np.intp).clip(max=len(ranked) - 1)
+    is_copy = np.diff(parents, prepend=-1) == 0
+    runs.state[:, dead] = runs.state[:, ranked[parents[is_copy]]]
+    if task.problem.spec.maps or not rules.is_random(task):
+        # Exact copies would never part, nor would they where only one map spares them. Near ones
+        # would be lost in clumps, so the runs also spread over the gaps between the survivors.
+        x = np.interp(ranks - 0.5, np.arange(len(ranked)), runs.state[0, ranked])
+        runs.state[0, ranked] = x[~is_copy]
+        runs.state[0, dead] = x[is_copy] + chooser.normal(
+            0, _NUDGE * task.survey.scales[0], len(dead)
+        )

@@ -12,6 +12,7 @@ from sgdtui_kernels import clocks, draws, flows, generated, particles, runge_kut
 from sgdtui.arrays import Array, Indices
 from sgdtui.problem.dynamics import redraw_rate
 from sgdtui.problem.expr import walk
+from sgdtui.result import Progress
 from sgdtui.solvers.particles import fates, rules, schedules
 from sgdtui.solvers.particles.affine import Affine
 from sgdtui.solvers.particles.engine import Engine, Ensemble, Working
@@ -94,6 +95,7 @@ class Flowing(Engine):
         if not rules.is_random(task) or (self.jumps and not task.dynamics.temperature):
             self.bias = self._tolerances[0] + 30 * _SLIDING * self._strictness * self._slides
             return
+        self.report = lambda _: Progress("choosing the time step")
         aim, shortest = _BIAS * self._strictness, self._horizon / _MOST_SPANS
         self.longest = max(shortest, min(self._horizon / 8, aim**0.5 / (self._curvature + 1e-300)))
         while True:

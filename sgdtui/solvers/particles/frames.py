@@ -25,6 +25,7 @@ def evolve(task: AnyTask, steps: Sequence[float]) -> Iterator[Frame | Progress]:
     followed = task.settings.follow
     with ThreadPoolExecutor(task.threads) as pool:
         engine = yield from make_engine(task, pool)
+        yield from engine.choose_time_step()
         most = max(_MOST_RUNS // task.problem.dimension, PILOT)
         runs = engine.start(0, min(affordable_count(engine, steps[-1]), most))
         # Epochs are compared at their ends, where their stationary law is taken.

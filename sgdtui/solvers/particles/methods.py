@@ -57,8 +57,6 @@ def make_engine(task: AnyTask, pool: ThreadPoolExecutor) -> Working[Engine]:
     engine = Flowing(task, pool, program, origin, jumps=task.dynamics.draws)
     if engine.jumps:
         engine.affine = closed_form(task, coefficients)
-    engine.report = lambda _: Progress("choosing the time step")
-    yield from engine.choose_time_step()
     return engine
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from sgdtui.arrays import Array, Indices
 from sgdtui.result import Progress, Solution
 from sgdtui.solvers.particles import cycles, fates, methods
-from sgdtui.solvers.particles.engine import Engine, Working
+from sgdtui.solvers.particles.engine import Engine, Ensemble, Working
 from sgdtui.solvers.particles.escape import escape
 from sgdtui.solvers.particles.length import (
     MIXING_BUDGET,
@@ -24,12 +24,14 @@ from sgdtui.solvers.particles.length import (
 from sgdtui.solvers.particles.moments import Moments, moments, thinning
 from sgdtui.solvers.particles.paths import trace
 from sgdtui.solvers.particles.tally import Tally
+from sgdtui.solvers.settings import MAX_COUNT
 from sgdtui.solvers.task import AnyTask, Solving
 
 _FIRST_BATCH, _USUAL_BATCH, _BATCH_VALUES = 1 << 12, 1 << 17, 1 << 22
 _MOST_KEPT = 1 << 28  # values: 2 GB
 _REDRAW = 0.03, 0.25  # seconds between answers: at first, and once they sharpen only slowly
 _OVERTIME = 64  # rounds that the last runs get to reach a trap
+_PREVIEW_RUNS, _PREVIEW_SHARE = 1024, 0.2
 
 
 def solve(task: AnyTask) -> Solving:
@@ -66,19 +68,59 @@ def _solve(task: AnyTask) -> Solving:
         return
     with ThreadPoolExecutor(task.threads) as pool:
         engine = yield from methods.make_engine(task, pool)
-        if task.moment is not None or survey.has_law is not False:
-            if refusal := obstacle(engine):
-                yield Solution("not-applicable", refusal)
-                return
-            planned = yield from plan(engine)
-            chosen = {"count": affordable_count(engine, planned.steps)}
-            engine.task = replace(task, settings=settings.model_copy(update=chosen))
-            yield from _sample(engine, planned)
-            return
-        solution, count = yield from escape(engine)
-        steps = solution.steps or 0
-        paths = yield from trace(engine, steps // 10)
-        yield replace(solution, detail=_detail(count, steps), paths=paths)
+        if task.moment is None and survey.has_law is False:
+            yield from _escaping(engine)
+        elif task.moment is None and settings.max_seconds:
+            yield from _previewed(engine, _planned(engine))
+        else:
+            yield from _planned(engine)
+
+
+def _escaping(engine: Engine) -> Solving:
+    yield from engine.choose_time_step()
+    solution, count = yield from escape(engine)
+    steps = solution.steps or 0
+    paths = yield from trace(engine, steps // 10)
+    yield replace(solution, detail=_detail(count, steps), paths=paths)
+
+
+def _planned(engine: Engine) -> Solving:
+    yield from engine.choose_time_step()
+    if refusal := obstacle(engine):
+        yield Solution("not-applicable", refusal)
+        return
+    planned, task = (yield from plan(engine)), engine.task
+    chosen = {"count": affordable_count(engine, planned.steps)}
+    engine.task = replace(task, settings=task.settings.model_copy(update=chosen))
+    yield from _sample(engine, planned)
+
+
+def _previewed(engine: Engine, work: Solving) -> Solving:
+    """Until `work` has an answer, a few runs get a share of its time, so that it can be stopped."""
+    runs = engine.start(MAX_COUNT, min(engine.task.settings.count, _PREVIEW_RUNS))
+    began, spent = time.perf_counter(), 0.0
+    for item in work:
+        if isinstance(item, Solution):
+            yield item
+            break
+        while runs.steps < 4 * engine.task.survey.settling_steps and spent <= _PREVIEW_SHARE * (
+            (now := time.perf_counter()) - began
+        ):
+            yield from _preview(engine, runs)
+            spent += time.perf_counter() - now
+        yield item
+    yield from work
+
+
+def _preview(engine: Engine, runs: Ensemble) -> Solving:
+    report, engine.report = engine.report, lambda _: Progress("taking a first look")
+    yield from engine.run(runs, max(runs.steps, 1))
+    x, tally = engine.positions(runs), Tally(engine.task)
+    yield from _count(engine, tally, x[:, fates.alive(engine.task, x)])
+    engine.report = report
+    if tally.size:
+        so_far = Plan(runs.steps, shortfall="The particles may not have settled yet.")
+        yield _solution(tally, so_far, len(runs))
 
 
 def _sample(engine: Engine, plan: Plan) -> Solving:
@@ -178,7 +220,7 @@ def _count(engine: Engine, tally: Tally, x: Array) -> Working[None]:
 
 
 def _solution(
-    tally: Tally, plan: Plan, count: int, late: int, leaked: int, period: int
+    tally: Tally, plan: Plan, count: int, late: int = 0, leaked: int = 0, period: int = 1
 ) -> Solution:
     diverged = (count - tally.size) / count
     solution = Solution(

@@ -23,3 +23,10 @@ def test_there_is_no_rate_where_runs_can_come_back():
     solution = solve("particles", ["3*x + 1", "-x/2"], 1, {"count": 2000}, kind="maps")
     assert solution.status == "no-law"
     assert solution.quasi_stationary is None
+
+
+@pytest.mark.parametrize("count", [5000, 20_000])
+def test_copies_of_a_chaotic_run_do_not_hide_the_rate(count):
+    """The periodic orbits of 6x(1 − x) give a survival of exp(−0.83149) a step."""
+    solution = solve("particles", ["6*x*(1 - x)"], 1, {"count": count}, kind="maps")
+    assert solution.escape_rate == pytest.approx(0.5646, rel=0.015)

@@ -11,6 +11,7 @@ from support import quadratic, session, solve
 import sgdtui
 from sgdtui.pipeline import stream
 from sgdtui.result import Progress, Result
+from sgdtui.solvers.particles import engine
 
 
 @pytest.mark.parametrize(
@@ -118,3 +119,18 @@ def test_paths_are_the_first_particles_with_their_exact_averages(batch):
     np.testing.assert_allclose(short.paths.average, x.cumsum(1) / np.arange(1, 1002), atol=1e-14)
     assert long.steps.tolist() == list(range(0, 4001, 4))
     np.testing.assert_array_equal(long.average[:, :251], short.paths.average[:, ::4])
+
+
+@pytest.mark.parametrize("method", ["particles", "sde"])
+def test_a_solver_that_can_be_stopped_has_a_law_before_its_pilot_ends(method, monkeypatch):
+    monkeypatch.setattr(engine, "_SLICE", 0.0)  # report at every chance
+
+    def solutions(**settings):
+        stated = session(quadratic(0.5), 0.1, {method: {"count": 2000, **settings}}, start=1)
+        items = stream(stated)
+        return [i.solvers[method] for i in items if isinstance(i, Result) and i.solvers]
+
+    first, *_, last = solutions(max_seconds=1e6)
+    assert (first.status, first.laws[0].cdf_error) == ("unconverged", 1)
+    assert first.laws[0].mean[0] == pytest.approx(0.9**first.steps, abs=0.05)
+    assert (last.status, last.laws[0].mean) == ("ok", solutions()[-1].laws[0].mean)
