@@ -23,6 +23,12 @@ def tail_index(task: Task[Space]) -> float:
     return math.inf if math.isnan(index) else index
 
 
+def _width(level: Level, variable: int) -> float:
+    """Of a typical cell."""
+    law = level.planar.marginal(variable)
+    return float(law.mass @ law.widths)
+
+
 @dataclass(frozen=True, eq=False)
 class Estimate:
     task: Task[Space]
@@ -87,8 +93,10 @@ class Estimate:
             both = np.ix_(spread, spread)
             ours, theirs = moments(level.planar)[1][both], moments(coarser.planar)[1][both]
             sizes = np.maximum(np.abs(ours), 0.1 * np.sqrt(np.outer(np.diag(ours), np.diag(ours))))
-            # Smearing within cells is second order, so a third of the last change is left.
-            errors.append(float((np.abs(ours - theirs) / sizes).max()) / (1.5 * tolerance))
+            # Smearing is second order in the cells' width, which falls with the window's too.
+            ratio = min(_width(coarser, v) / _width(level, v) for v in spread)
+            left = 2 / (min(max(ratio, 2), 3) ** 2 - 1)
+            errors.append(float((np.abs(ours - theirs) / sizes).max()) * left / tolerance)
             if math.isfinite(index):  # what lies beyond the window does not change at all
                 errors.append(self._variance_beyond(index) / tolerance)
         return max([level.residual / tolerance, *errors])

@@ -7,6 +7,7 @@ their masses however rarely they exchange any. Anderson mixing combines the last
 
 import math
 from collections import deque
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -65,8 +66,9 @@ def stationary(
         size = max(np.abs(mass - before).sum(), np.abs(history[-1][1]).sum())
         sizes.append(float(size) + (_drift(before, better) if has_wells else 0.0))
         # Brisk cycles leave less than they change, but may hide a slow exchange between wells.
-        rate = sizes[-1] / sizes[-2] if len(sizes) > 1 and not has_wells else 1.0
-        if (error := 2 * sizes[-1] * min(max(rate, 0.01), 1)) <= tolerance:
+        rates = [after / (earlier + _NOTHING) for earlier, after in pairwise(sizes[-4:])]
+        rate = min(max(*rates or [1.0], 0.5 if has_wells else 0.01), 0.9)
+        if (error := 3 * sizes[-1] * rate / (1 - rate)) <= tolerance:
             return better, error
         if min(sizes[-_PATIENCE:]) > min(sizes[:-_PATIENCE], default=math.inf) / 2:
             break
