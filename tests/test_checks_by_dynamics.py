@@ -94,3 +94,9 @@ def test_agreement_is_decided_only_within_one_dynamics():
     found = {check.solver: check for check in result.checks if check.name == "agreement"}
     assert [check.status for check in found.values()] == ["deviates", "pass", "deviates"]
     assert found["process"].message.endswith("process-grid")
+
+
+def test_a_descent_that_swings_for_ever_is_not_held_to_the_moments_of_a_point():
+    result = sgdtui.run(session(["x^2"], 1, {"gd": {}}, start=1))  # the step is x ← −x
+    assert result.solvers["gd"].laws[0].covariance[0, 0] == 1
+    assert {check.name: check.status for check in result.checks}["moments"] == "n/a"

@@ -33,6 +33,9 @@ def exact_moments(task: Task) -> list[float] | None:
         variance = eta * (p @ b**2) * (1 + mu) / (a[0] * (1 - mu) * (2 + 2 * mu - eta * a[0]))
         return [1.0, 0.0, float(variance), math.nan, math.nan]
     slopes, shifts = steps.affine
-    kicks = math.sqrt(2 * eta * dynamics.temperature) * _NORMAL
-    shifts = np.add.outer(shifts + (slopes - 1) * away, kicks).ravel()
-    return affine.moments(np.outer(p, _NORMAL_CHANCES).ravel(), slopes.repeat(3), shifts, count)
+    shifts = shifts + (slopes - 1) * away
+    if dynamics.temperature:
+        kicks = math.sqrt(2 * eta * dynamics.temperature) * _NORMAL
+        p, shifts = np.outer(p, _NORMAL_CHANCES).ravel(), np.add.outer(shifts, kicks).ravel()
+        slopes = slopes.repeat(len(kicks))
+    return affine.moments(p, slopes, shifts, count)

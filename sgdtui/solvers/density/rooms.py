@@ -61,13 +61,15 @@ def is_lost(line: list[Room], index: int, side: int) -> bool:
 def start_in(line: list[Room], index: int, start: Array) -> tuple[Array, Array]:
     """The parts of the start that lie in a room, and their shares of the whole."""
     room = line[index]
-    parts, shares = start.clip(*room.stretch.ends), shares_within(start, *room.stretch.ends)
-    for side, beyond in enumerate((index - 1, index + 1)):  # a point on the border of two rooms
-        on_end = (start == room.stretch.ends[side]).all(axis=1)
+    low, high, _ = room.stretch
+    parts, shares = start.clip(low, high), shares_within(start, low, high)
+    is_point = start[:, 0] == start[:, 1]
+    for side, end in enumerate((low, high)):  # a point on the border of two rooms
+        on_end = is_point & (start[:, 0] == end)
         if on_end.any():
             claims = [
-                2 if each.stretch.kind == "rest" else int(each.open[end] or each.passable[end])
-                for each, end in ((room, side), (line[beyond], 1 - side))
+                2 if each.stretch.kind == "rest" else int(each.open[way] or each.passable[way])
+                for each, way in ((room, side), (line[index + OUTWARD[side]], 1 - side))
             ]
             shares[on_end] = claims[0] and (1 + np.sign(claims[0] - claims[1])) / 2
     return parts[shares > 0], shares[shares > 0] / len(start)
