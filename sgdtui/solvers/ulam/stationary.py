@@ -29,16 +29,12 @@ class Stationary(NamedTuple):
 
 
 def stationary(
-    flows: Flows,
-    guess: Array,
-    tolerance: float,
-    importance: Array | None = None,
-    may_be_deep: bool = True,
+    flows: Flows, guess: Array, tolerance: float, importance: Array | None = None
 ) -> Work[Stationary]:
     """The leading left eigenvector, from the logarithm of a guess. It yields between cycles.
 
     The chain has one closed class, or leaks. Errors count by `importance`, where that is given.
-    With `may_be_deep`, a barrier may hold less mass than the smallest float.
+    A barrier may hold less mass than the smallest float.
     """
     if not flows.leaving.all():  # a cell that nothing leaves is the class
         is_class = np.arange(flows.size) == flows.leaving.argmin()
@@ -52,9 +48,7 @@ def stationary(
         if shift == 0:
             start = np.exp(found.logs - found.logs.max()) + 1e-200
             return Stationary(factorise(flows).leading(start, tolerance / 10), 0.0)
-        found = yield from _cycles(
-            flows, found.logs, shift, tolerance, importance, may_be_deep, attempt > 1
-        )
+        found = yield from _cycles(flows, found.logs, shift, tolerance, importance, attempt > 1)
         if found.error <= tolerance or found.error == 1:
             break
         worthwhile = found.error < math.inf and flows.cost(shift - 1) < 16 * budget * 4**attempt
@@ -71,7 +65,6 @@ def _cycles(
     shift: int,
     tolerance: float,
     importance: Array | None,
-    may_be_deep: bool,
     damp: bool,
 ) -> Work[Stationary]:
     def spread(by_group: Array) -> Array:
@@ -79,7 +72,7 @@ def _cycles(
 
     levels = _finite(np.maximum.reduceat(guess, np.arange(0, flows.size, 1 << shift)))
     top = levels.max()
-    deep = may_be_deep and levels.min() - top < 0.8 * _DEEP
+    deep = levels.min() - top < 0.8 * _DEEP
     groups = np.exp(levels - top) + 1e-200
     mass = guess - (spread(levels) if deep else top)
     np.exp(np.maximum(mass, -600.0, out=mass), out=mass)
@@ -105,7 +98,7 @@ def _cycles(
         factors, totals = gathered(flows, mass, shift)
         logs = factors.leading(groups, tolerance / 10)
         previous, levels, groups = levels, _finite(logs), np.exp(logs)
-        if may_be_deep and not deep and levels.min() < _DEEP:
+        if not deep and levels.min() < _DEEP:
             return Stationary(np.log(mass + 1e-300) + spread(levels), math.inf)
         change = sweeps.disaggregate(mass, groups, shift, law, weights, not deep)
         if is_plain and swept < tolerance:  # the sweeps are at rest: do the groups bear them out?
