@@ -100,7 +100,7 @@ def test_exit_statuses(status, verdict, lenient, strict, monkeypatch, tmp_path):
     found = sgdtui.run(sgdtui.load("quadratic", solvers={"diffusion": {}}))
     solvers = {"diffusion": replace(found.solvers["diffusion"], status=status)}
     found = replace(found, solvers=solvers, checks=(found.checks[0]._replace(status=verdict),))
-    monkeypatch.setattr(pipeline, "stream", lambda *_, **__: [found])
+    monkeypatch.setattr(pipeline, "stream", lambda *_, **__: (each for each in [found]))
     assert (main(["--export", "a"]), main(["--export", "b", "--strict"])) == (lenient, strict)
     assert summary(tmp_path / "b")["solvers"]["diffusion"]["status"] == status
 

@@ -18,7 +18,8 @@ from distributed import Client, LocalCluster
 from manual import PAGES, ROOT, blocks, page, shrinking
 
 import sgdtui
-from sgdtui.cli import main, parser
+from sgdtui.cli import main
+from sgdtui.cli.arguments import parser
 from sgdtui.export import paper, pictures
 from sgdtui.session.keys import parse_value
 from sgdtui.study import thresholds

@@ -8,7 +8,8 @@ import pytest
 from manual import PAGES, ROOT, blocks, page, shrinking
 
 import sgdtui
-from sgdtui import cli, export, law, result
+from sgdtui import export, law, result
+from sgdtui.cli.arguments import parser
 from sgdtui.export import tables
 from sgdtui.problem import data, formula, spec
 from sgdtui.problem.reader import file
@@ -97,7 +98,7 @@ def test_the_sessions_shown_run(name, tmp_path, monkeypatch):
 
 
 def test_options_and_files():
-    assert names("export", "Options") == set(re.findall(r"--\w+", cli.parser().format_help()))
+    assert names("export", "Options") == set(re.findall(r"--\w+", parser().format_help()))
     assert {f"LABEL.{kind}.csv" for kind in tables.KINDS[1:]} < names("export", "Files")
 
 

@@ -187,10 +187,10 @@ def _possible_names(session: Session, formats: Sequence[str]) -> Iterator[str]:
     if session.study:
         yield from [study_files.CSV, *[study_files.NPZ] * ("npz" in formats)]
         return
-    for label, solver in session.solvers.items():
-        if solver.settings.enabled and "csv" in formats:
+    for label in session.enabled:
+        if "csv" in formats:
             yield from (_csv_name(label, kind) for kind in tables.KINDS)
-        if solver.settings.enabled and "npz" in formats:
+        if "npz" in formats:
             yield f"{label}.npz"
 
 

@@ -67,19 +67,20 @@ def save(figures: Sequence[Figure], files: Sequence[Path]) -> None:
             if (place - 1) % columns and figure.y.label == figures[place - 2].y.label:
                 axes.set_ylabel("")
         if legend:
-            lines = math.ceil(sum(len(label) + 9 for label in legend) / _LEGEND_WIDTH)
-            across = math.ceil(len(legend) / lines)
-            across = (
-                across
-                if lines == 1
-                else min(across, _LEGEND_WIDTH // (max(map(len, legend)) + 4) or 1)
-            )
-            labels = [printable(label) for label in legend]
+            labels, across = [printable(label) for label in legend], _legend_columns(legend)
             page.legend([*legend.values()], labels, loc="outside upper center", ncols=across)
         for file in files:
             undated = {"CreationDate": None} if file.suffix == ".pdf" else {}
             with replacing(file) as stream:
                 page.savefig(stream, format=file.suffix[1:], metadata=undated)
+
+
+def _legend_columns(legend: Legend) -> int:
+    """On several lines the entries align, so each takes the room of the longest."""
+    lines = math.ceil(sum(len(label) + 9 for label in legend) / _LEGEND_WIDTH)
+    if lines == 1:
+        return len(legend)
+    return min(math.ceil(len(legend) / lines), _LEGEND_WIDTH // (max(map(len, legend)) + 4) or 1)
 
 
 def _plot(axes: Axes, figure: Figure, columns: int) -> Legend:

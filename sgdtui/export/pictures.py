@@ -1,6 +1,5 @@
 """Every view and diagram that applies, as picture files. Needs the `plot` extra."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -18,7 +17,7 @@ from sgdtui.figures.figure import Figure, NothingToDraw, Viewport
 from sgdtui.figures.gallery import exhibit, spread_out
 from sgdtui.figures.lattice import Lattice
 from sgdtui.figures.quantities import Quantity, quantities
-from sgdtui.figures.views import FIT, VIEWS, extras
+from sgdtui.figures.views import FIT, VIEWS, extras, solver_styles
 from sgdtui.result import Result
 from sgdtui.session import Session
 from sgdtui.study import MEASURES, Study
@@ -50,8 +49,7 @@ def _views(session: Session, result: Result | None) -> Iterator[Picture]:
     """Frames and runs come from a second solve, so that the other views show what was exported."""
     wanted = {key: value for view in VIEWS for key, value in extras(session, view, None).items()}
     moving = pipeline.run(session.edit(wanted)) if wanted or result is None else result
-    styles = {label: place for place, label in enumerate(session.solvers)}
-    port = replace(_PORT, styles=styles)
+    port, small = (replace(each, styles=solver_styles(session)) for each in (_PORT, _SMALL))
     for view in VIEWS:
         shown = moving if view.needs else result or moving
         for place, plot in enumerate(view.plots):
@@ -60,11 +58,11 @@ def _views(session: Session, result: Result | None) -> Iterator[Picture]:
             if plot.fewest > session.problem.dimension or (view is FIT and place):
                 continue  # the Plane view has the weights too
             if plot.draw is motion.laws:
-                yield name, partial(_film, shown, replace(_SMALL, styles=styles))
+                yield name, partial(_film, shown, small)
             elif plot.draw is plane.plane:
                 yield from _planes(shown, port)
             elif view.refines and not place and session.problem.dimension > 1:
-                yield name, partial(_marginals, plot.draw, shown, replace(_SMALL, styles=styles))
+                yield name, partial(_marginals, plot.draw, shown, small)
             else:
                 yield name, partial(_one, plot.draw, shown, port)
 
@@ -87,12 +85,7 @@ def _planes(result: Result, port: Viewport) -> Iterator[Picture]:
     solvers = plane.solvers(result) if result.theory.problem.dimension > 1 else []
     for place, solver in enumerate(solvers):
         own = replace(port, moment=place / max(len(solvers) - 1, 1))
-        yield f"plane-{solver}", partial(_plane, result, own)
-
-
-def _plane(result: Result, port: Viewport) -> list[Figure]:
-    figure = plane.plane(result, port)
-    return [replace(figure, title=re.sub(r", \d+/\d+$", "", figure.title))]
+        yield f"plane-{solver}", partial(_one, plane.plane, result, own)
 
 
 def _film(result: Result, port: Viewport) -> list[Figure]:
@@ -105,10 +98,8 @@ def _diagrams(study: Study) -> Iterator[Picture]:
     scene = Scene(study, lattice, known[0], boundaries(study.session))
     for name in offered(study, lattice):
         if name == GALLERY:
-            yield (
-                f"study-{name}",
-                partial(_gallery, study, study.picked or spread_out(study, lattice, 6)),
-            )
+            points = study.picked or spread_out(study, lattice, 6)
+            yield f"study-{name}", partial(_gallery, study, points)
             continue
         if name in ("bifurcation", "wells"):
             yield f"study-{name}", partial(_one, DIAGRAMS[name], scene, _PORT)

@@ -2,12 +2,13 @@
 
 import math
 import textwrap
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from sgdtui.errors import printable
 from sgdtui.figures.axes import digits_for
+from sgdtui.figures.facts import chain_facts, law_name
 from sgdtui.figures.shown import theory_of
 from sgdtui.law import Law
 from sgdtui.result import Result, Solution, Theory
@@ -18,21 +19,6 @@ _MAX_LISTED = 12  # laws, wells or passages of one solver; the files hold them a
 _MAX_VARIABLES = 12  # with more, each law shows the first few
 _FIRST_VARIABLES = 6
 ABSENT = "-"
-_ASCII = str.maketrans(
-    {"η": "eta", "′": "'", "″": "''", "²": "^2", "−": "-", "–": "-", "—": "-", "×": "x", "·": "*"}
-    | {
-        "∇": "grad ",
-        "…": "...",
-        "±": "+/-",
-        "≤": "<=",
-        "≥": ">=",
-        "≠": "!=",
-        "≈": "~",
-        "→": "->",
-        "∞": "inf",
-        "√": "sqrt",
-    }
-)
 
 Row = Sequence[str]
 
@@ -55,11 +41,6 @@ def report(session: Session, result: Result) -> str:
     return "\n\n".join(filter(None, sections))
 
 
-def in_ascii(text: str) -> str:
-    plain = unicodedata.normalize("NFKD", text.translate(_ASCII))
-    return "".join(c if c.isascii() else "?" for c in plain if not unicodedata.combining(c))
-
-
 def number(value: float, digits: int = 6) -> str:
     return ABSENT if math.isnan(value) else f"{value + 0.0:.{digits}g}"
 
@@ -78,14 +59,10 @@ def table(header: Row, rows: Sequence[Row]) -> str:
     return "\n".join(map(printable, lines)) if rows else ""
 
 
-def _name(result: Result, label: str, law: int | None) -> str:
-    return label if law is None or len(result.solvers[label].laws) < 2 else f"{label}[{law}]"
-
-
 def _laws(result: Result) -> Iterator[tuple[str, Law]]:
     for label, solution in result.solvers.items():
         for index, law in enumerate(solution.laws[:_MAX_LISTED]):
-            yield _name(result, label, index), law
+            yield law_name(result, label, index), law
 
 
 def _solvers(result: Result) -> Iterator[Row]:
@@ -178,7 +155,7 @@ def _notes(result: Result) -> Iterator[str]:
             yield f"{name}: {figures}"
     explained = {(label, solution.message) for label, solution in result.solvers.items()}
     for check in result.checks:
-        opening = f"{_name(result, check.solver, check.law)}: {check.name}"
+        opening = f"{law_name(result, check.solver, check.law)}: {check.name}"
         if check.status in ("fail", "deviates"):
             apart = abs(check.value - check.expected)
             value, expected = (_place(x, apart) for x in (check.value, check.expected))
@@ -191,17 +168,7 @@ def _notes(result: Result) -> Iterator[str]:
 
 
 def _figures(solution: Solution) -> Iterator[str]:
-    for text, value in (
-        ("gap {}", solution.gap),
-        ("mixing time {} steps", solution.mixing_time),
-        ("escape rate {} per step", solution.escape_rate),
-        ("diverged share {}", solution.diverged or math.nan),
-    ):
-        if not math.isnan(value):
-            yield text.format(number(value, 4))
-    for source, target, steps in solution.passages[:_MAX_LISTED]:
-        ends = (_place(x, abs(target - source)) for x in (source, target))
-        yield f"{' → '.join(ends)} takes {number(steps, 4)} steps"
+    yield from chain_facts(solution, partial(number, digits=4), _place, _MAX_LISTED)
     if len(solution.laws) > _MAX_LISTED:
         yield f"{len(solution.laws)} laws, of which the first {_MAX_LISTED} are shown"
 

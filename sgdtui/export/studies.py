@@ -9,10 +9,9 @@ from typing import NamedTuple
 from sgdtui.arrays import Indices
 from sgdtui.errors import InputError
 from sgdtui.export import folder as folders
-from sgdtui.export.progress import Show
+from sgdtui.export.running import WRITING, Show
 from sgdtui.export.study_files import write_tables
 from sgdtui.export.summary import study_summary
-from sgdtui.result import Progress
 from sgdtui.session import Session
 from sgdtui.study import Point, Study
 from sgdtui.study.checkpoint import Checkpoint, checkpoints
@@ -90,7 +89,7 @@ def gather(session: Session, checkpoint: Checkpoint, show: Show, formats: Sequen
         while True:
             show(next(search))
     except StopIteration as end:
-        show(Progress("writing the files"))
+        show(WRITING)
         return _write(session, checkpoint, end.value, checkpoint.place.parent, formats, False)
 
 

@@ -89,8 +89,7 @@ def _threshold(threshold: Threshold) -> Row:
 
 
 def _other_dynamics(session: Session) -> Iterator[str]:
-    solvers = session.solvers.items()
-    if others := [k for k, each in solvers if each.settings.enabled and each.dynamics != SGD]:
+    if others := [label for label, each in session.enabled.items() if each.dynamics != SGD]:
         yield f"The thresholds are plain SGD's. Those of {', '.join(others)} may lie elsewhere."
 
 

@@ -55,7 +55,7 @@ def boundaries(session: Session) -> tuple[Series, ...]:
 def _maps_at_nodes(session: Session, across: Side, up: Side) -> Array | None:
     """Slopes and probabilities, as (2, map, row, column). NaN at a node that has other maps."""
     assert session.study is not None
-    label = next(label for label, each in session.solvers.items() if each.settings.enabled)
+    label = next(iter(session.enabled))
     plain, fixed = session.at({}), session.study.changes(0)
     found = {}
     for row, y in enumerate(up.spread(_NODES).tolist()):

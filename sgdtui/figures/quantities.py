@@ -63,7 +63,7 @@ class Quantity(NamedTuple):
 
 
 def quantities(session: Session) -> Iterator[Quantity]:
-    solvers = [label for label, each in session.solvers.items() if each.settings.enabled]
+    solvers = list(session.enabled)
     first, *others = session.problem.spec.variables
     for solver in solvers:
         for column, name in _COLUMNS.items():

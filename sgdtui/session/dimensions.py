@@ -10,7 +10,7 @@ from sgdtui.solvers.settings import Settings
 MAX_VARIABLES = 1000
 
 
-def require_fitting_problem(spec: ProblemSpec) -> None:
+def require_problem_dimensions(spec: ProblemSpec) -> None:
     count = len(spec.variables)
     if not 1 <= count <= MAX_VARIABLES:
         raise InputError("problem.variables", f"must name from 1 to {MAX_VARIABLES:,} unknowns")
@@ -29,11 +29,11 @@ def require_fitting_problem(spec: ProblemSpec) -> None:
             )
 
 
-def require_fitting_settings(settings: Settings, key: str, count: int, on_a_grid: bool) -> None:
+def require_settings_dimensions(settings: Settings, key: str, count: int) -> None:
     _require_entries(settings, key, count)
     if settings.follow >= count:
         raise InputError(f"{key}.follow", f"counts variables from 0, so {count - 1} is the most")
-    if on_a_grid and math.prod(settings.cells_by_variable(count) or ()) > MAX_CELLS:
+    if count == 2 and math.prod(settings.cells_by_variable(count) or ()) > MAX_CELLS:
         cause = f"counts cells along each variable, and {MAX_CELLS:,} in all is the most"
         raise InputError(f"{key}.cells", cause)
 

@@ -13,7 +13,8 @@ import tomli_w
 from sgdtui.errors import InputError, suggestion
 from sgdtui.session.data_files import as_saved, data_file
 from sgdtui.session.keys import Document, normalised, path
-from sgdtui.session.schema import FORMAT, Session, nearest_key, validate
+from sgdtui.session.model import Session, nearest_key, validate
+from sgdtui.session.schema import FORMAT
 from sgdtui.session.study_table import with_settings
 from sgdtui.session.wording import from_toml, home_of
 

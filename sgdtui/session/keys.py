@@ -220,10 +220,8 @@ def _respelt(value: Any, trail: list[str]) -> Any:
         return _data(value)
     if isinstance(value, Mapping):
         table: Document = {}
-        is_varied = trail == ["study", "vary"] or (trail[:2], len(trail)) == (
-            ["study", "points"],
-            3,
-        )
+        is_point = trail[:2] == ["study", "points"] and len(trail) == 3
+        is_varied = is_point or trail == ["study", "vary"]
         for written, entry in _dotted(value, "") if is_varied else value.items():
             key = _canonical(trail, str(written))
             if entry is not None:

@@ -1,7 +1,7 @@
 """The [study] table of a session, and the plan that it stands for."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,13 @@ from sgdtui.errors import InputError, suggestion
 from sgdtui.problem.fields import Real, Table, Whole, to_number
 from sgdtui.problem.formula import parse
 from sgdtui.session.keys import Document, edited, is_numeric, is_whole, lookup, path, short
+from sgdtui.session.parameters import parameter_values
 from sgdtui.session.plan import Plan
 from sgdtui.session.wording import at, checked
 
 MAX_POINTS = 1_000_000
 MAX_KEYS = 16
 _RANGE = "a list of values, or { from = ..., to = ..., count = ... }"
-
-Evaluate = Callable[[Document, Mapping[str, str]], dict[str, float]]
-"""The values of typed parameters, given where each was typed."""
 
 
 class StudyTable(Table):
@@ -42,7 +40,7 @@ class Range(Table):
     log: StrictBool = Field(False, description="Spread the values by ratio, not by difference.")
 
 
-def plan_of(document: Document, evaluate: Evaluate) -> Plan | None:
+def plan_of(document: Document) -> Plan | None:
     """The plan of a session's study. A table that varies nothing makes no study."""
     table = checked(StudyTable, document.get("study", {}), "study", {})
     if table.vary and table.points:
@@ -59,11 +57,10 @@ def plan_of(document: Document, evaluate: Evaluate) -> Plan | None:
             _require_variable(key, document)
     typed = document.get("parameters", {})
     if table.points:
-        rows = [_point(n, each, keys, document, evaluate) for n, each in enumerate(table.points)]
+        rows = [_point(n, each, keys, document) for n, each in enumerate(table.points)]
         axes = tuple(np.array(rows).T)
     else:
-        fixed = _unmoved(typed, keys)
-        known = evaluate(fixed, {name: f"parameters.{name}" for name in fixed})
+        known = parameter_values(_unmoved(typed, keys))
         axes = ()
         for key in keys:
             axes += (_axis(key, table.vary[key], known, {*typed, *keys}),)
@@ -152,16 +149,13 @@ def _number(key: str, entry: Any, parameters: Mapping[str, float]) -> float:
     return to_number(entry, parameters)
 
 
-def _point(
-    index: int, given: Document, keys: tuple[str, ...], document: Document, evaluate: Evaluate
-) -> list[float]:
+def _point(index: int, given: Document, keys: tuple[str, ...], document: Document) -> list[float]:
     """A listed point's values. Its formulas see the parameters as that point sets them."""
     where, known = f"study.points.{index}", {}
     typed = {key: given.get(key, lookup(document, key)) for key in keys}
     if any(isinstance(value, str) for value in typed.values()):
         own = {key: value for key, value in given.items() if "." not in key}
-        merged = document.get("parameters", {}) | own
-        known = evaluate(merged, {n: f"{where if n in own else 'parameters'}.{n}" for n in merged})
+        known = parameter_values(document.get("parameters", {}), own, where)
     values = []
     for key, value in typed.items():
         with at(f"{where}.{key}"):

@@ -21,7 +21,8 @@ def export_command(session: Session, source: str, folder: str) -> str:
         found = _differences(_plain(load(source)), wanted, "")
         texts = {short(key): as_typed(value, quoted=True) for key, value in found}
         redone = load(source, **{key: parse_value(text) for key, text in texts.items()})
-        if _plain(redone) == wanted and _on(redone) == _on(session):
+        # The solvers' order counts too, since the first is the reference.
+        if _plain(redone) == wanted and list(redone.enabled) == list(session.enabled):
             settings = [word for pair in texts.items() for word in ("--set", "=".join(pair))]
             return shlex.join(["sgdtui", _as_name(source), *settings, "--export", _as_name(folder)])
     raise InputError("", "No file holds this session yet. Save it with s, then press C again.")
@@ -43,11 +44,6 @@ def _differences(old: Document, new: Document, prefix: str) -> Iterator[tuple[st
 def _plain(session: Session) -> Document:
     document = as_saved(session.document, None, None)
     return {key: x for key, x in document.items() if x and key not in ("format", "title", "notes")}
-
-
-def _on(session: Session) -> list[str]:
-    """In order, since the first is the reference."""
-    return [label for label, solver in session.solvers.items() if solver.settings.enabled]
 
 
 def _as_name(path: str) -> str:

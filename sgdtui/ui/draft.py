@@ -17,7 +17,7 @@ from sgdtui.errors import InputError, printable
 from sgdtui.session import Session, examples, load, to_toml
 from sgdtui.session.files import VIEW, locate, read
 from sgdtui.session.keys import Document
-from sgdtui.session.schema import validate
+from sgdtui.session.model import validate
 from sgdtui.session.wording import checked
 from sgdtui.ui import store
 from sgdtui.ui.outlook import Origin, Outlook

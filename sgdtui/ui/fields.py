@@ -72,7 +72,7 @@ def variable_names(session: Session) -> str:
 
 
 def methods_on(session: Session) -> list[str]:
-    return [each.settings.method for each in session.solvers.values() if each.settings.enabled]
+    return [each.settings.method for each in session.enabled.values()]
 
 
 def solver_fields(session: Session, opened: str, first: Sequence[str] = ()) -> list[Field]:

@@ -109,11 +109,19 @@ def solver_row(field: Field, width: int, colour: str, solution: Solution | None)
     if not field.value:
         return [[("[ ] ", FAINT), (fit(field.name, width - 4), "")]]
     status = solution.status if solution else "ok"
-    text = ("" if solution is None else solution.detail) if status == "ok" else status
     name = f"{fit(field.name, width - 5).rstrip():<9} "
-    text = text if len(name + text) <= width - 4 else text.removesuffix(" cells")
+    room = width - 4 - len(name)
+    text = _work(solution.detail if solution else "", room) if status == "ok" else status
     style = {"ok": FAINT, "not-applicable": FAINT, "failed": BAD}.get(status, WARY)
-    return [[("[x] ", ""), (name, colour), (fit(text, width - 4 - len(name)), style)]]
+    return [[("[x] ", ""), (name, colour), (fit(text, room), style)]]
+
+
+def _work(detail: str, room: int) -> str:
+    """A count is shortened to fit, or else left out: if cut, it would read as another count."""
+    if not detail[:1].isdigit():
+        return detail
+    bare = detail.removesuffix(" cells")
+    return next((x for x in (detail, bare, bare.replace(" × ", "×")) if len(x) <= room), "")
 
 
 def _is_whole(value: float) -> bool:

@@ -86,8 +86,7 @@ class Live:
     def show(self, result: Result, revision: int, session: Session) -> None:
         if revision < self._oldest:
             return
-        on = [label for label, solver in session.solvers.items() if solver.settings.enabled]
-        self.result = _filled(result, self.result or result, on)
+        self.result = _filled(result, self.result or result, list(session.enabled))
         self._revision = revision
         self._revisions |= dict.fromkeys(result.solvers, revision)
 

@@ -10,9 +10,9 @@ from sgdtui.solvers.settings import Settings
 from sgdtui.solvers.table import METHODS
 from sgdtui.ui import viewing
 from sgdtui.ui.actions import ACTIONS, PANELS, Run, active, key_names, where
+from sgdtui.ui.check_table import SIGNS
 from sgdtui.ui.dialog import Page, one_of
 from sgdtui.ui.text import KEY, Line, wrap
-from sgdtui.ui.verdicts import SIGNS
 
 if TYPE_CHECKING:
     from sgdtui.ui.shell import Shell

@@ -1,6 +1,5 @@
 """The actions that set a study up and explore it."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from sgdtui.errors import InputError
@@ -148,17 +147,15 @@ def _changes(session: Session, key: str, values: Any) -> dict[str, Any]:
 
 
 def _keys(session: Session) -> list[str]:
-    def settings() -> Iterator[str]:
-        for label, solver in session.solvers.items():
-            for name in METHODS[solver.settings.method].settings if solver.settings.enabled else ():
-                if is_numeric(key := f"solvers.{label}.{name}") and name not in _UNSTUDIED:
-                    yield key
-
-    names = eta_first(session.get("parameters") or {})
-    own = [short(f"parameters.{name}") for name in names]
-    return list(
-        dict.fromkeys([*own, *(session.get("study.vary") or {}), "problem.batch", *settings()])
-    )
+    own = [short(f"parameters.{name}") for name in eta_first(session.get("parameters") or {})]
+    settings = [
+        key
+        for label, solver in session.enabled.items()
+        for name in METHODS[solver.settings.method].settings
+        if is_numeric(key := f"solvers.{label}.{name}") and name not in _UNSTUDIED
+    ]
+    varied = session.get("study.vary") or {}
+    return list(dict.fromkeys([*own, *varied, "problem.batch", *settings]))
 
 
 def _as_text(given: Any) -> str:

@@ -13,6 +13,7 @@ from textual.color import Color
 from textual.filter import LineFilter
 
 from sgdtui.errors import printable
+from sgdtui.plain_text import in_ascii
 
 Line = list[tuple[str, str]]  # pieces of text, each with a Rich style
 
@@ -30,11 +31,8 @@ _SYMBOLS = {ord(symbol): text for text, symbols in _LOOKALIKES.items() for symbo
 
 def plain(text: str) -> str:
     """The text in ASCII. It may grow a little."""
-    if (text := text.translate(_SYMBOLS)).isascii():
-        return text
-    from sgdtui.export.report import in_ascii  # the first frame does without it, and its NumPy
-
-    return in_ascii(text)
+    text = text.translate(_SYMBOLS)
+    return text if text.isascii() else in_ascii(text)
 
 
 class ToneFilter(LineFilter):

@@ -25,7 +25,7 @@ class Understudy:
         if self._compute or self._cores < 2 or busy_with not in session.solvers:
             return
         self._taken = session.solvers[busy_with].settings.method
-        if any(solver.settings.enabled for solver in self._share(session).solvers.values()):
+        if self._share(session).enabled:
             self._compute = compute = Compute(self._cores - 1)
             asyncio.get_running_loop().add_reader(compute.connection.fileno(), self._read, compute)
             self.solve(session, revision)

@@ -31,6 +31,10 @@ _PROGRESS_PERIOD = 0.1
 _KEY_REPEAT = 0.04
 
 
+class _Cancelled(Exception):
+    """The export is no longer wanted."""
+
+
 def serve(connection: Connection, threads: int | None) -> None:
     worker = Worker(inbox_of(connection), sender(connection), threads)
     # By name, as solvers are: only this process may load numba. It does so while it awaits a job.
@@ -91,7 +95,7 @@ class Worker:
 
     def _stream(self, job: Solve) -> None:
         began, shown, lingered = time.perf_counter(), False, False
-        wanted = sum(solver.settings.enabled for solver in job.session.solvers.values())
+        wanted = len(job.session.enabled)
         with closing(pipeline.stream(job.session, threads=self._threads)) as items:
             for item in items:
                 seconds = time.perf_counter() - began
@@ -117,21 +121,23 @@ class Worker:
             self._reported, self._reported_at = progress, now
 
     def _write(self, job: Export) -> Exported | None:
-        from sgdtui import export  # the first plot does not wait for it
+        from sgdtui.export import running  # the first plot does not wait for it
+
+        def show(progress: Progress) -> None:
+            self._collect()
+            if self._export is not job:
+                raise _Cancelled
+            if progress is running.WRITING:
+                self._send(progress)
+            else:
+                self._report(progress, math.inf)
 
         try:
-            export.prepare(job.session, job.folder, job.formats, job.force)
-            with closing(pipeline.stream(job.session, threads=self._threads, interim=False)) as run:
-                for item in run:
-                    self._collect()
-                    if self._export is not job:
-                        return None
-                    if isinstance(item, Progress):
-                        self._report(item, math.inf)
-                    else:
-                        result = item
-            self._send(Progress("writing the files"))
-            files = export.write(job.session, result, job.folder, job.formats, job.force)
+            result, files = running.solve_and_write(
+                job.session, job.folder, job.formats, job.force, self._threads, show
+            )
+        except _Cancelled:
+            return None
         except Exception as error:
             return refusal(error)
         failed = [label for label, each in result.solvers.items() if each.status == "failed"]
@@ -154,8 +160,8 @@ def _serves(job: Solve, result: Result) -> bool:
     """Whether every solver that was asked for the view's data has given it, or never will."""
     return result.final or all(
         (solution := result.solvers.get(label)) and (solution.final or getattr(solution, job.needs))
-        for label, solver in job.session.solvers.items()
-        if job.needs and solver.settings.enabled and getattr(solver.settings, job.needs)
+        for label, solver in job.session.enabled.items()
+        if job.needs and getattr(solver.settings, job.needs)
     )
 
 

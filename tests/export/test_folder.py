@@ -11,8 +11,9 @@ import pytest
 
 import sgdtui
 from sgdtui import InputError, export
-from sgdtui.export.report import in_ascii, report
+from sgdtui.export.report import report
 from sgdtui.law import Distances, Estimate, Law, Marginal
+from sgdtui.plain_text import in_ascii
 from sgdtui.result import Basins, Check, Frame, Passage, Paths, Result, Solution
 from sgdtui.theory.survey import survey
 

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 import sgdtui
-from sgdtui import cli
+from sgdtui.cli.arguments import changes_of, parser
 from sgdtui.ui import store
 from sgdtui.ui.command import export_command
 from sgdtui.ui.draft import Draft
@@ -79,6 +79,6 @@ def test_a_bad_view_does_not_keep_a_session_shut(file):
 )
 def test_the_command_gives_the_same_session(example, changes):
     session = sgdtui.load(example).edit(changes)
-    args = cli.parser().parse_args(shlex.split(export_command(session, example, "-out"))[1:])
-    assert sgdtui.load(args.session, **cli._changes(args.set)).document == session.document
+    args = parser().parse_args(shlex.split(export_command(session, example, "-out"))[1:])
+    assert sgdtui.load(args.session, **changes_of(args.set)).document == session.document
     assert args.export == "./-out"

@@ -1,4 +1,4 @@
-"""An interrupted export ends at once, whatever it is doing.
+"""Ctrl-C and SIGTERM. An interrupted export ends at once, whatever it is doing.
 
 Python acts on a signal only between bytecodes, so a long kernel or a compilation would hold it
 up, and the compiler's callbacks can swallow the exception. Ending abruptly is safe, since an
@@ -12,10 +12,32 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from types import FrameType
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
 _GRACE = 0.4  # seconds for the main thread to tidy up by itself
 _BAR_AWAY = b"\r\x1b[K\x1b[?25h"  # clears the line, and shows the cursor
+
+
+class Signals:
+    """Turns Ctrl-C and SIGTERM into an exception, so that unfinished files are cleared away."""
+
+    def __init__(self) -> None:
+        self.received = 0
+        self.before = {number: signal.signal(number, self._handle) for number in _STOPS}
+
+    def check(self) -> None:
+        """Raise again: the compiler's callbacks can swallow the first exception."""
+        if self.received:
+            raise KeyboardInterrupt
+
+    def restore(self) -> None:
+        for number, handler in self.before.items():
+            signal.signal(number, handler)
+
+    def _handle(self, number: int, _: FrameType | None) -> None:
+        self.received = number
+        self.check()
 
 
 @contextmanager

@@ -3,16 +3,15 @@
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
-from sgdtui.export.report import in_ascii
+from sgdtui.export.running import Show
+from sgdtui.plain_text import in_ascii
 from sgdtui.result import Progress
 
-QUIET_SECONDS = 2.0  # quick work leaves nothing in a log
+_QUIET_SECONDS = 2.0  # quick work leaves nothing in a log
 _LONGEST_SILENCE = 60.0
-
-Show = Callable[[Progress], None]
 
 
 def reporting(ascii_only: bool) -> AbstractContextManager[Show]:
@@ -25,7 +24,7 @@ class _Log:
 
     def __init__(self) -> None:
         self.began = time.monotonic()
-        self.due = QUIET_SECONDS
+        self.due = _QUIET_SECONDS
 
     def show(self, progress: Progress) -> None:
         elapsed = time.monotonic() - self.began

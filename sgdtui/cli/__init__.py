@@ -1,0 +1,75 @@
+"""The command: flags become the app or an export.
+
+Everything heavy is imported late: the app's first frame and each spawned process wait for this.
+"""
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from sgdtui.cli.arguments import changes_of, parse
+from sgdtui.cli.interrupts import Signals
+from sgdtui.cli.streams import complain, release_streams, tell
+from sgdtui.errors import InputError
+
+if TYPE_CHECKING:
+    from sgdtui.ui.draft import Draft
+
+DONE, FAILED, BAD_INPUT, SIGNALLED = 0, 1, 2, 128
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    signals = Signals()
+    try:
+        return _dispatch(parse(argv), signals)
+    except InputError as error:
+        complain(str(error))
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        complain("interrupted")
+        return SIGNALLED + (signals.received or signal.SIGINT)
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return FAILED
+    finally:
+        signals.restore()
+        release_streams()
+
+
+def _dispatch(args: argparse.Namespace, signals: Signals) -> int:
+    source = "quadratic" if args.session is None else args.session
+    has_terminal = os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb"
+    if has_terminal and not args.list and args.export is None:
+        return _app(source, args)
+    from sgdtui.session import examples, load
+
+    if args.list:
+        width = max(map(len, examples()))
+        titles = (f"{name:{width}}  {load(file).title}" for name, file in examples().items())
+        tell("\n".join(titles), args.ascii)
+        return DONE
+    session = load(source, **changes_of(args.set))
+    if args.export is None:
+        raise InputError("", "the app needs a terminal; to run without one, add --export DIR")
+    from sgdtui.cli.exporting import export
+
+    return DONE if export(session, args, signals) else FAILED
+
+
+def _app(source: str, args: argparse.Namespace) -> int:
+    from sgdtui.ui.app import launch
+
+    def opened() -> "Draft":
+        from sgdtui.ui.draft import Draft
+        from sgdtui.ui.store import to_resume
+
+        return Draft.open(to_resume() if args.resume else source, changes_of(args.set))
+
+    return launch(opened, threads=args.threads, ascii_only=args.ascii)
