@@ -19,7 +19,8 @@ STRIDE = 4  # the length of move that the error control proposes
 JUMPS, KICKS = 5, 6  # how many so far
 HAZARD, JUMPED = 7, 8  # under a schedule: the integral of the rate up to the next jump; its time
 ROW = 9  # the active loss, or the first of the active batch
-CLOCKS = 10
+CROSSED = 10  # 1 if the last move ended by crossing a kink
+CLOCKS = 11
 # The same as places in one flat array, which lets the compiler see that no two rows overlap.
 _LEFT, _WAIT, _SPAN, _OWED, _JUMPS, _ROW = (BLOCK * k for k in (LEFT, WAIT, SPAN, OWED, JUMPS, ROW))
 _WAITS, _NORMALS, _MEMBERS = 0, 1, 1 << 40  # streams

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from sgdtui_kernels import inline
-from sgdtui_kernels.clocks import KICKS, ROW, Motion, members, normals, take_spans
+from sgdtui_kernels.clocks import KICKS, ROW, SPAN, Motion, members, normals, take_spans
 from sgdtui_kernels.draws import BLOCK, Words
 from sgdtui_kernels.inline import abreast, inlined, lean, select, updated
 from sgdtui_kernels.particles import Floats
@@ -80,6 +80,19 @@ def follow_lines(
     kicks = clocks[KICKS]
     for j in range(BLOCK if motion.temperature else 0):
         kicks[j] += select(span[j] > 0.0, 1.0, 0.0)
+
+
+@lean
+def follow_mean(lines: Floats, clocks: Floats, x: Floats, spare: Floats) -> None:
+    """Through the spans that are open, where F′ = offset + rate·x in each variable."""
+    span, rates, time = clocks[SPAN], spare[0], spare[1]
+    for variable in range(len(lines)):
+        here, offset, rate = x[variable * BLOCK :], lines[variable, 0], lines[variable, 1]
+        rates[:] = rate
+        _decay(rates, span, time)
+        for j in range(BLOCK):
+            here[j] -= (offset + rate * here[j]) * time[j]
+    span[:] = 0.0
 
 
 @numba.njit(_nrt=False, fastmath={"contract", "reassoc"})  # type: ignore[untyped-decorator]

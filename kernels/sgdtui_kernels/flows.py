@@ -11,9 +11,9 @@ import numpy as np
 from numba import typeof, types
 from numpy.typing import NDArray
 
+from sgdtui_kernels import kicks
 from sgdtui_kernels.clocks import (
     CLOCKS,
-    KICKS,
     LEFT,
     OWED,
     SPAN,
@@ -21,13 +21,13 @@ from sgdtui_kernels.clocks import (
     Motion,
     jump,
     members,
-    normals,
     open_spans,
 )
-from sgdtui_kernels.closed_forms import follow_features, follow_lines
+from sgdtui_kernels.closed_forms import follow_features, follow_lines, follow_mean
 from sgdtui_kernels.draws import BLOCK, Words
-from sgdtui_kernels.inline import lean, select, updated
+from sgdtui_kernels.inline import lean, updated
 from sgdtui_kernels.jit import kernel
+from sgdtui_kernels.kinks import WALLS, confine, cross, enclose
 from sgdtui_kernels.particles import STEP, Floats, Step, claim
 from sgdtui_kernels.runge_kutta import combine, judge
 
@@ -36,15 +36,6 @@ from sgdtui_kernels.runge_kutta import combine, judge
 def _add(weight: float, values: Floats, total: Floats) -> None:
     for j in range(len(total)):
         total[j] += weight * values[j]
-
-
-@lean
-def _add_scaled(factors: Floats, values: Floats, total: Floats) -> None:
-    """Each particle's factor times its variables' values."""
-    for low in range(0, len(total), BLOCK):
-        own, out = values[low : low + BLOCK], total[low : low + BLOCK]
-        for j in range(BLOCK):
-            out[j] += select(factors[j] != 0.0, factors[j] * own[j], 0.0)
 
 
 @lean
@@ -58,46 +49,6 @@ def _transpose(values: Floats, out: Floats) -> None:
     for i in range(values.shape[0]):
         for j in range(values.shape[1]):
             out[j, i] = values[i, j]
-
-
-@lean
-def _kick(
-    gradient: Step,
-    table: Floats,
-    motion: Motion,
-    p: Floats,
-    keys: Words,
-    clocks: Floats,
-    x: Floats,
-    block: Floats,
-    rows: Words,
-    mean: Floats,
-    spare: Floats,
-) -> None:
-    """The noise of the times in `spare[0]`: √(2T) dW, or √η Σ √p_i (g_i − ∇F) dW_i."""
-    noisy, common, pair, kicks = spare[0], spare[1], spare[2:4], clocks[KICKS]
-    for j in range(BLOCK):
-        kicks[j] += select(noisy[j] > 0.0, 1.0, 0.0)
-        noisy[j] = math.sqrt(noisy[j] * (2 * motion.temperature + motion.sgd_noise))
-    if motion.temperature:
-        for variable in range(len(x) // BLOCK):
-            normals(variable, keys, clocks, pair)
-            _add_scaled(noisy, pair[variable % 2], x[variable * BLOCK : (variable + 1) * BLOCK])
-        return
-    found = block[len(x) : 2 * len(x)]
-    _copy(x, block)
-    mean[:], common[:] = 0.0, 0.0
-    for loss in range(len(p)):
-        rows[:] = loss
-        gradient(block.ctypes, rows.ctypes, table.ctypes, 0, 0, 1)
-        normals(loss, keys, clocks, pair)
-        normal, root = pair[loss % 2], math.sqrt(p[loss])
-        for j in range(BLOCK):
-            normal[j] *= root * noisy[j]
-        _add(-1.0, normal, common)
-        _add(p[loss], found, mean)
-        _add_scaled(normal, found, x)
-    _add_scaled(common, mean, x)
 
 
 @lean
@@ -128,6 +79,7 @@ _VECTOR, _MATRIX, _WORDS = types.float64[::1], types.float64[:, ::1], types.uint
         _MATRIX,
         _MATRIX,
         _MATRIX,
+        _MATRIX,
         _WORDS,
         types.int64,
         types.int64[::1],
@@ -144,6 +96,7 @@ def advance(
     lines: Floats,
     features: Floats,
     tableau: Floats,
+    kinks: Floats,
     state: Floats,
     all_keys: Words,
     moves: int,
@@ -151,9 +104,9 @@ def advance(
 ) -> int:
     """Make up to `moves` moves of each block claimed from `queue`, in place.
 
-    `lines` holds for each variable every loss's offset and rate, and `features` is that of
-    `follow_features`. If both are empty, `tableau` integrates. Gives the moves made by whole
-    blocks, which is 0 once every run is over.
+    Where runs jump, `lines` and `features` are those of `follow_lines` and `follow_features`. Under
+    SGD's noise they are those of `follow_mean` and `kicks.by_features`. Without them, `tableau`
+    integrates. Gives the moves made by whole blocks, which is 0 once every run is over.
     """
     variables, stages, made = len(state) - CLOCKS, len(tableau) - 1, 0
     width = variables * BLOCK
@@ -161,9 +114,15 @@ def advance(
     x, clocks, found = held[:variables].reshape(width), held[variables:], block[width : 2 * width]
     slopes, spare, h = np.zeros((stages, width)), np.zeros((6, BLOCK)), np.zeros(BLOCK)
     keys, rows = np.zeros(BLOCK, np.uint64), np.zeros(BLOCK, np.uint64)
-    weights = np.zeros((BLOCK, variables if len(features) else 0))
     span, stride = clocks[SPAN], clocks[STRIDE]
-    closed = len(lines) + len(features) > 0
+    closed = len(lines) + len(features) > 0 and not motion.sgd_noise
+    weights, walls = (
+        np.zeros((BLOCK, variables if closed and len(features) else 0)),
+        np.zeros(WALLS),
+    )
+    rests = np.zeros(len(p) + 1 if motion.sgd_noise else 0)
+    for loss in range(len(rests) - 2, -1, -1):
+        rests[loss] = rests[loss + 1] + p[loss]
     tolerances = motion.relative, motion.absolute, motion.instant
     while True:
         low = claim(queue)
@@ -185,19 +144,36 @@ def advance(
                 clocks[OWED] = 0.0
             if motion.rate:
                 jump(motion, p, aliases, times, keys, clocks, rows, spare)
-            if len(lines):
+            if closed and len(lines):
                 follow_lines(motion, lines, aliases, keys, clocks, x, rows, spare)
                 continue
-            if len(features):
+            if closed:
                 follow_features(features, motion.ridge, clocks, weights, spare)
                 continue
             open_spans(motion.longest, clocks, spare[0])
-            if motion.temperature or motion.sgd_noise:
-                _kick(gradient, table, motion, p, keys, clocks, x, block, rows, slopes[0], spare)
+            if motion.temperature:
+                kicks.begin(2 * motion.temperature, clocks, spare)
+                kicks.by_heat(keys, clocks, x, spare)
+            elif motion.sgd_noise:
+                kicks.begin(motion.sgd_noise, clocks, spare)
+                _copy(x, block)
+                if len(features):
+                    kicks.by_features(features, p, rests, keys, clocks, x, block, spare)
+                else:
+                    kicks.by_gradients(
+                        gradient, table, p, rests, keys, clocks, x, block, rows, spare
+                    )
+            if len(lines):
+                follow_mean(lines, clocks, x, spare)
+                continue
+            if len(kinks):
+                enclose(kinks, x, walls)
             for j in range(BLOCK):
                 h[j] = min(span[j], abs(stride[j]))
             for stage in range(stages):
                 combine(tableau[stage, :stage], slopes, h, x, block)
+                if len(kinks):
+                    confine(walls, block)
                 slopes[stage] = 0.0
                 for member in range(motion.batch if motion.rate else len(p)):
                     if not motion.rate:
@@ -207,6 +183,8 @@ def advance(
                     gradient(block.ctypes, rows.ctypes, table.ctypes, 0, 0, 1)
                     _add(1 / motion.batch if motion.rate else p[member], found, slopes[stage])
             judge(tableau, slopes, tolerances, h, block, x, span, stride, spare)
+            if len(kinks):
+                cross(walls, slopes[stages - 1], h, clocks, x)
         _transpose(weights, held[: weights.shape[1]])
         for row in range(len(state)):
             _copy(held[row, :size], state[row, low : low + size])

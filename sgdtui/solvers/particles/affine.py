@@ -15,11 +15,13 @@ _NONE = np.empty((0, 0))
 
 
 class Affine(NamedTuple):
-    """What `closed_forms` needs. At most one of the arrays is not empty."""
+    """What `flows.advance` needs. With `axes`, runs are held as x = centre + axes · state."""
 
     lines: Array = _NONE
     features: Array = _NONE
     ridge: float = 0.0
+    axes: Array = _NONE
+    centre: Array = _NONE
 
     @property
     def is_known(self) -> bool:
@@ -28,7 +30,11 @@ class Affine(NamedTuple):
 
 def closed_form(task: AnyTask, coefficients: Array | None) -> Affine:
     lines = _lines(task, coefficients)
-    return Affine(lines) if len(lines) else _least_squares(task)
+    if task.dynamics.draws:
+        return Affine(lines) if len(lines) else _least_squares(task)
+    if len(lines):
+        return Affine(task.problem.probabilities @ lines.reshape(len(lines), -1, 2))
+    return _mean_squares(task)
 
 
 def _lines(task: AnyTask, coefficients: Array | None) -> Array:
@@ -64,3 +70,15 @@ def _least_squares(task: AnyTask) -> Affine:
     offset, rate = squares * linear.link(zero, 1), squares * linear.link(zero, 2) + ridge
     features = np.ascontiguousarray(np.hstack([linear.design, inverse, offset, rate]))
     return Affine(features=features, ridge=ridge)
+
+
+def _mean_squares(task: AnyTask) -> Affine:
+    """Least squares under `sde`. Along the axes of F's Hessian, each variable flows alone."""
+    problem, linear = task.problem, task.problem.linear
+    own = task.survey.terrain.quadratic if isinstance(task.survey, Space) else None
+    if not (own and linear) or problem.starts is not None:
+        return Affine()
+    (rates, axes), centre = np.linalg.eigh(own.hessians.mean), own.centre[:, None]
+    lines = np.column_stack([axes.T @ problem.mean_partials(centre), rates])
+    features = np.hstack([linear.design @ axes, linear.link(centre, 1), linear.link(centre, 2)])
+    return Affine(lines, np.ascontiguousarray(features), axes=axes, centre=centre)

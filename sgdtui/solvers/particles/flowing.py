@@ -26,6 +26,7 @@ _TOLERANCE = 1e-4  # of the integrator, at the default count
 _MOST_SPANS = 1000  # in the time that a run takes to settle
 _SLIDING = 1e-4  # the time by which a move may err, as a share of the briefest that matters
 _JUMPING = ("sign", "positive", "step")
+_MOST_KINKS = 32  # for a move to stop at. Each run stops at those of every loss
 _FIRST_LOSS = 4  # a stream of uniform numbers
 
 
@@ -33,10 +34,13 @@ _FIRST_LOSS = 4  # a stream of uniform numbers
 class Flowing(Engine):
     """A step is the time eta. Without `jumps`, runs follow F under the noise of SGD."""
 
-    jumps: bool = True
     affine: Affine = field(default_factory=Affine)
     longest: float = math.inf  # the time step of a diffusion
     _kick: float = 0.0  # the typical noise of one such step
+
+    @property
+    def jumps(self) -> bool:
+        return self.task.dynamics.draws
 
     @property
     def step_cost(self) -> float:
@@ -53,6 +57,8 @@ class Flowing(Engine):
         if self.task.problem.size == 2:  # the first jump, at time 0, goes to the other loss
             first = draws.uniforms(keys, _FIRST_LOSS) < self.task.problem.probabilities[0]
             own[clocks.ROW] = first
+        if len(self.affine.axes):
+            x = _turned(self.affine.axes.T, x - self.affine.centre)
         return Ensemble(np.vstack([x, own]), keys)
 
     def run(self, ensemble: Ensemble, steps: float) -> Working[None]:
@@ -73,7 +79,7 @@ class Flowing(Engine):
 
     def positions(self, ensemble: Ensemble) -> Array:
         """A flow comes to rest on a kink in finite time, and the integrator just beside it."""
-        x, survey = super().positions(ensemble), self.task.survey
+        x, survey = self._offsets(ensemble) + self.origin, self.task.survey
         if isinstance(survey, Survey) and len(survey.land.kinks) and self.longest == math.inf:
             kinks = survey.land.kinks.mean(axis=1)
             nearest = kinks[np.searchsorted((kinks[1:] + kinks[:-1]) / 2, x)]
@@ -90,7 +96,7 @@ class Flowing(Engine):
     def choose_time_step(self) -> Working[None]:
         """Shorten a diffusion's time step until its bias is small wherever a pilot's runs go."""
         task, eta = self.task, self.task.problem.eta
-        if self.affine.is_known:
+        if self.affine.is_known and self.jumps:
             return
         if not rules.is_random(task) or (self.jumps and not task.dynamics.temperature):
             self.bias = self._tolerances[0] + 30 * _SLIDING * self._strictness * self._slides
@@ -109,13 +115,19 @@ class Flowing(Engine):
                 shortest, self.longest * np.clip(0.9 * (aim / self.bias) ** 0.7, 0.1, 0.8)
             )
 
+    def _offsets(self, runs: Ensemble) -> Array:
+        """The positions less the origin."""
+        x, affine = runs.state[: -clocks.CLOCKS], self.affine
+        return affine.centre + _turned(affine.axes, x) if len(affine.axes) else x
+
     def _bias_at(self, runs: Ensemble) -> float:
         """Splitting errs by (λh)²/3, where λ is how fast gradients change over a kick of noise.
 
         Unlike a curvature, that sees kinks. A kick of SGD's noise also errs by ηh Var λ.
         """
         problem, h = self.task.problem, self.longest
-        x = runs.state[: -clocks.CLOCKS, np.isfinite(runs.state[: -clocks.CLOCKS]).all(axis=0)]
+        x = self._offsets(runs)
+        x = x[:, np.isfinite(x).all(axis=0)]
         if not x.size:
             return 0.0
         random = np.random.default_rng(0)
@@ -167,6 +179,7 @@ class Flowing(Engine):
             self.affine.lines,
             self.affine.features,
             self._tableau,
+            self._kinks,
         )
 
     @property
@@ -180,6 +193,21 @@ class Flowing(Engine):
             return relative, absolute, relative * brief / 10
         # In space a flow can slide along a kink, which it then crosses at every move.
         return relative, absolute, _SLIDING * self._strictness * brief if self._slides else 0.0
+
+    @cached_property
+    def _kinks(self) -> Array:
+        """On a line, those at which a gradient jumps between finite values, if they are few."""
+        survey = self.task.survey
+        if not isinstance(survey, Survey) or not 0 < len(survey.land.kinks) <= _MOST_KINKS:
+            return np.empty((0, 2))
+        kinks = survey.land.kinks
+        with np.errstate(all="ignore"):
+            beside, further = (
+                survey.problem.gradients(x.ravel()).reshape(-1, *kinks.shape)
+                for x in (kinks, kinks + np.diff(kinks) * [-8, 8])
+            )
+            jumps = np.abs(np.diff(beside)).max(axis=(0, 2))
+            return np.asarray(kinks[np.abs(further - beside).max(axis=(0, 2)) < 1e-6 * jumps])
 
     @cached_property
     def _slides(self) -> bool:
@@ -209,7 +237,7 @@ class Flowing(Engine):
         problem, variables = self.task.problem, len(self.task.problem.spec.variables)
         losses = problem.spec.batch if self.jumps else problem.size
         if len(self.affine.features):
-            return 24 + 1.5 * variables
+            return 24 + 1.5 * variables if self.jumps else 6 * variables + losses * (12 + variables)
         if len(self.affine.lines):
             return 8 + variables * (6 * losses + 16 * bool(self.task.dynamics.temperature))
         stages = len(self._tableau) - 1
@@ -248,3 +276,8 @@ class Flowing(Engine):
             return float(
                 np.quantile(np.nan_to_num(np.abs(change).max(axis=0)), 0.9) / (1e-3 * nudge)
             )
+
+
+def _turned(axes: Array, x: Array) -> Array:
+    with np.errstate(all="ignore"):
+        return np.asarray(axes @ x)

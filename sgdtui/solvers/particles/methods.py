@@ -54,10 +54,7 @@ def make_engine(task: AnyTask, pool: ThreadPoolExecutor) -> Working[Engine]:
     program = gradient_program(problem, draws.BLOCK, coefficients)
     yield from _compile(program)
     yield Progress("starting")
-    engine = Flowing(task, pool, program, origin, jumps=task.dynamics.draws)
-    if engine.jumps:
-        engine.affine = closed_form(task, coefficients)
-    return engine
+    return Flowing(task, pool, program, origin, affine=closed_form(task, coefficients))
 
 
 def _compile(program: Program) -> Working[None]:
