@@ -24,7 +24,7 @@ class Moments(NamedTuple):
     wells: Indices  # the particles in each
 
 
-def thinning(task: AnyTask) -> int:
+def _thinning(task: AnyTask) -> int:
     """The checks that evaluate every loss look at one particle in this many.
 
     With hundreds of losses they would otherwise cost far more than the runs themselves.
@@ -32,10 +32,20 @@ def thinning(task: AnyTask) -> int:
     return max(1, min(task.problem.size // 16, task.settings.count // 4096))
 
 
+def piece_width(task: AnyTask) -> int:
+    """The particles to take at once. With more, a formula's terms would leave the cache."""
+    problem = task.problem
+    if problem.dimension > 1:
+        return 1 << 11
+    if problem.crowd and not problem.shapes[0].kinks:
+        return 1 << 15  # smooth means over many rows are interpolated, which needs many points
+    return int(np.clip((_thinning(task) << 17) // problem.size, 64, 1 << 13))
+
+
 def moments(task: AnyTask, x: Array) -> Moments:
     """For the positions (variables, particles) of at least one particle."""
     points = x[0] if len(x) == 1 else x
-    some = x[0, :: thinning(task)]
+    some = x[0, :: _thinning(task)]
     with np.errstate(all="ignore"):
         values = [f(some if key in _OF_EVERY_LOSS else points) for key, f in task.functions.items()]
         mean, squares, low, high = np.array([_summary(each) for each in (*x, *values)]).T

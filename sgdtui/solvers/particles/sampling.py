@@ -21,7 +21,7 @@ from sgdtui.solvers.particles.length import (
     plan,
     stagger,
 )
-from sgdtui.solvers.particles.moments import Moments, moments, thinning
+from sgdtui.solvers.particles.moments import Moments, moments, piece_width
 from sgdtui.solvers.particles.paths import trace
 from sgdtui.solvers.particles.tally import Tally
 from sgdtui.solvers.settings import MAX_COUNT
@@ -206,12 +206,7 @@ def _count(engine: Engine, tally: Tally, x: Array) -> Working[None]:
     def measured(piece: Array) -> tuple[Array, list[Indices], Moments]:
         return piece, tally.counted(piece), moments(engine.task, piece)
 
-    problem = engine.task.problem
-    # Smooth means over many rows are interpolated, which pays only on many points at once.
-    interpolated = len(x) == 1 and problem.crowd and not problem.shapes[0].kinks
-    losses = 1 if interpolated else problem.size
-    width = int(np.clip((thinning(engine.task) << 17) // losses, 64, 1 << 15))
-    width = width if len(x) == 1 else 1 << 11
+    width = piece_width(engine.task)
     pieces = [x[:, low : low + width] for low in range(0, x.shape[1], width)]
     for first in range(0, len(pieces), 2 * engine.task.threads):
         for found in list(engine.map(measured, pieces[first : first + 2 * engine.task.threads])):
