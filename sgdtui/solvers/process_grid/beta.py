@@ -29,7 +29,7 @@ def solve(task: Task) -> Solution | None:
     (trap,), p, rate = survey.traps, survey.steps.weights, redraw_rate(task.problem)
     first = first_grid(survey, window(survey, (trap.low, trap.high), np.empty(0)))
     for grid in grids(first, task.settings.cells):
-        if not task.settings.cells and grid.size >= cells.DEFAULT_CELLS:
+        if not task.settings.cells and (grid.size >= cells.DEFAULT_CELLS or grid.unsplit.all()):
             break
     places = np.arange(grid.size + 1)
     x = np.interp(np.arange(3 * grid.size + 1) / 3, places, grid.edges - survey.origin)

@@ -106,6 +106,9 @@ def grids(grid: Grid, wanted: int | None) -> Iterator[Grid]:
     """Ever finer grids. If a count is `wanted` they are four, and the last has that many cells."""
     if wanted:
         while 2 * grid.size <= wanted:
+            if grid.unsplit.all():  # the whole law is too narrow for that many
+                yield from [grid] * 4
+                return
             grid = grid.halved()
         places = np.arange(grid.size + 1)
         for count in (wanted // 8, wanted // 4, wanted // 2, wanted):

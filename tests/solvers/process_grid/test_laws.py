@@ -157,3 +157,16 @@ def test_the_distance_falls_at_the_curvatures_rate_and_is_exported(tmp_path):
     )
     assert np.bincount(split["loss"].astype(int), split["mass"]) == pytest.approx([0.5, 0.5])
     assert len(np.unique(frames["steps"])) == 16
+
+
+def test_a_law_too_narrow_for_the_cells_that_were_asked_for_gets_fewer():
+    losses = ["(x^2-1)^2/4", "abs(x)/2"]  # the kink takes every run to 0, where both flows rest
+    laws = solve("process-grid", losses, 0.02, {"cells": 64}, start=1).laws
+    assert [law.mean[0] for law in laws] == pytest.approx([0, 0], abs=1e-11)
+
+
+def test_a_beta_law_too_narrow_for_its_default_cells_gets_fewer():
+    losses = ["(x - 1e6)^2/2", "(x - 1e6 - 1e-4)^2/2"]
+    (law,) = solve("exact", losses, 1, {"dynamics": "process"}).laws
+    assert len(law.marginals[0].mass) < 2048
+    assert law.covariance[0, 0] == pytest.approx(1e-8 / 12, rel=1e-4)  # it is uniform
