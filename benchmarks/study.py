@@ -103,7 +103,7 @@ def peer(side, whole, file):
 
 def timed(*arguments):
     began = time.perf_counter()
-    done = subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.PIPE)
+    done = subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
     return time.perf_counter() - began, done.stdout
 
 
@@ -140,8 +140,11 @@ def speed(folder, side):
         )
     print_table([f"{side} × {side}", "seconds", "sgdtui ÷ it", "variance right", "gap right"], rows)
     assert rows[0][3:] == ["100.0%"] * 2
-    two, one = (ours(folder, side, side, options=("--threads", n))[0] for n in "21")
-    print(f"Two threads take {two:.1f} s and one {one:.1f} s: {one / two:.2f}× (at least 1.8×)")
+    one, _ = ours(folder, side, side, options=("--threads", "1"))
+    print(f"\nOne thread takes {one / seconds:.2f} times as long.")
+    dearer = folder, side // 2, side // 2, f"ulam.cells = {32 * CELLS}"
+    two, one = (ours(*dearer, options=("--threads", n))[0] for n in "21")
+    print(f"On a quarter of the points with 32 times the cells, {one / two:.2f} ({one:.0f} s).")
 
 
 def memory(folder):

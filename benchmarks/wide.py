@@ -24,7 +24,8 @@ from sgdtui.problem.by_variable import MAX_CELLS
 from sgdtui.session import examples, to_toml
 from sgdtui.solvers.table import METHODS
 
-PATIENCE = 30  # seconds for each solver
+PATIENCE = 10  # seconds for each solver
+LONG = 5  # seconds, beside which starting up is nothing: such a run is timed only once
 FAMILIES = {
     "exp": "exp({c}*(x - {a}))/3 + exp(-x)/3",
     "log": "log(1 + (x - {a})^2)/2 + x^2/20",
@@ -85,35 +86,36 @@ def in_the_app(file):
         wait_for(terminal, b"solved in")
 
 
+def exported(file):
+    subprocess.run([*APP, file, "--export", file.with_name("out")], check=True, capture_output=True)
+
+
 def measure(name, source, cold):
     session = sgdtui.load(source)
     session = session.edit({f"solvers.{label}.max_seconds": PATIENCE for label in session.solvers})
+    launches, runs = [], []
     with tempfile.TemporaryDirectory() as scratch:
-        file, times = Path(scratch, "session.toml"), []
-        file.write_text(to_toml(session), "utf-8")
-        export = [*APP, file, "--export", Path(scratch, "out")]
+        (file := Path(scratch, "session.toml")).write_text(to_toml(session), "utf-8")
         if not cold:
-            sgdtui.run(session)
-        for place, launch in enumerate(
-            (
-                lambda: subprocess.run(export, check=True, capture_output=True),
-                lambda: in_the_app(file),
-            )
-        ):
+            runs.append(timed(sgdtui.run, session))  # it also compiles this formula's step
+            if runs[0][0] > LONG:
+                return [name, f"{runs[0][0]:.0f}", "", "", "", unconverged(runs)]
+        for launch in (exported, in_the_app):
             if cold:
-                os.environ["XDG_CACHE_HOME"] = f"{scratch}/cache-{place}"
-            times.append(timed(launch)[0])
+                os.environ["XDG_CACHE_HOME"] = f"{scratch}/{launch.__name__}"
+            launches.append(f"{timed(launch, file)[0]:.1f}")
     if cold:
-        return [name, *(f"{each:.1f}" for each in times)]
-    seconds, result = timed(sgdtui.run, session)
-    results = (
-        [] if session.study else [(seconds, result), timed(sgdtui.run, larger(session, result))]
-    )
-    late = {
-        label for _, r in results for label, s in r.solvers.items() if s.status == "unconverged"
-    }
-    tenfold = f"{results[1][0]:.2f}" if results else ""
-    return [name, f"{seconds:.2f}", tenfold, *(f"{each:.1f}" for each in times), ", ".join(late)]
+        return [name, *launches]
+    runs = [timed(sgdtui.run, session)]
+    if not session.study:
+        runs.append(timed(sgdtui.run, larger(session, runs[0][1])))
+    usual, tenfold, *_ = *(f"{seconds:.2f}" for seconds, _ in runs), ""
+    return [name, usual, tenfold, *launches, unconverged(runs[:1])]
+
+
+def unconverged(runs):
+    solvers = (getattr(result, "solvers", {}) for _, result in runs)
+    return ", ".join(k for each in solvers for k, v in each.items() if v.status == "unconverged")
 
 
 if __name__ == "__main__":

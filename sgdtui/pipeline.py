@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, cast
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from sgdtui import checks
@@ -26,6 +27,10 @@ from sgdtui.theory.survey import Survey, survey
 from sgdtui.theory.variants import survey_under
 
 _PATIENCE = 0.04  # seconds of refining before an interim result is worth its checks
+
+# glibc hands back to the system any freed memory beyond twice the largest block that it has yet
+# freed, and faulting that in again can double a solve's time. So it gets a large one to free.
+np.empty(30 << 20, np.uint8)
 
 
 def run(session: Session, *, threads: int | None = None) -> Result:

@@ -75,6 +75,21 @@ def visits(band: Any, lower: int, pivots: Any, start: Any) -> tuple[Any, Any, bo
     return values, scales, closed
 
 
+@kernel("void(f8[::1], f8[::1])")
+def normalise(values: Any, scales: Any) -> None:
+    """Turn what `visits` gave into a law, in `values`, and its logarithm, in `scales`."""
+    top, total = -math.inf, 0.0
+    for k in range(len(values)):
+        scales[k] += math.log(values[k])
+        top = max(top, scales[k])
+    for k in range(len(values)):
+        values[k] = math.exp(scales[k] - top)
+        total += values[k]
+    shift = top + math.log(total)
+    for k in range(len(values)):
+        values[k], scales[k] = values[k] / total, scales[k] - shift
+
+
 @kernel("f8[::1](f8[:, ::1], i8, f8[::1], f8[::1])")
 def rewards(band: Any, lower: int, pivots: Any, reward: Any) -> Any:
     """The expected sum of `reward` over a run that ends on leaving the first len(reward) states."""

@@ -79,6 +79,18 @@ def restrict(
     return lower, upper
 
 
+@helper
+def _send(amount: float, entry: Any, stop: Any, targets: Any, chances: Any, inflow: Any) -> None:
+    """Most rows have an entry or two each way, and for those a plain loop is a fifth slower."""
+    while entry < stop and amount:
+        inflow[targets[entry]] += amount * chances[entry]
+        entry = u(entry + u(1))
+        if entry == stop:
+            break
+        inflow[targets[entry]] += amount * chances[entry]
+        entry = u(entry + u(1))
+
+
 @kernel("f8(u4[::1], u4[::1], u4[::1], f8[::1], f8[::1], f8, f8[::1], f8[:, ::1], i8, f8)")
 def sweep(
     starts: Any,
@@ -103,16 +115,13 @@ def sweep(
     size, before, change = len(mass), math.inf, math.inf
     from_earlier, from_later = inflow[0], inflow[1]
     for state in range(size):
-        for entry in range(turns[state], starts[state + 1]):
-            from_later[targets[entry]] += mass[state] * chances[entry]
+        _send(mass[state], turns[state], starts[state + 1], targets, chances, from_later)
     while True:
         for state in range(size):
             amount = (from_earlier[state] + from_later[state] + rate * mass[state]) / leaving[state]
             mass[state] = amount = amount if amount > _UNDERFLOW else 0.0
             from_later[state] = 0.0
-            if amount:  # most cells of a Cantor law are empty
-                for entry in range(starts[state], turns[state]):
-                    from_earlier[targets[entry]] += amount * chances[entry]
+            _send(amount, starts[state], turns[state], targets, chances, from_earlier)
         moved = total = 0.0
         for back in range(size):
             state = u(size - 1 - back)
@@ -120,9 +129,7 @@ def sweep(
             amount = amount if amount > _UNDERFLOW else 0.0
             moved, total = moved + abs(amount - mass[state]), total + amount
             mass[state], from_earlier[state] = amount, 0.0
-            if amount:
-                for entry in range(turns[state], starts[state + 1]):
-                    from_later[targets[entry]] += amount * chances[entry]
+            _send(amount, turns[state], starts[state + 1], targets, chances, from_later)
         earlier, before, change, count = before, change, moved / total, count - 1
         if count <= 0 and not enough < change < max(_BRISK * before, _BRISK**2 * earlier):
             return change
@@ -187,3 +194,13 @@ def disaggregate(
         if also_shares:
             shares[state] = amount
     return moved / total
+
+
+@kernel("f8(f8[::1], f8[::1])")
+def drift(before: Any, logs: Any) -> float:
+    """The mean change, up to 1, in the logarithms of the inner groups that hold any mass."""
+    total, count = 0.0, 0
+    for group in range(len(logs) // 8, len(logs) - len(logs) // 8):
+        if logs[group] > -math.inf:
+            total, count = total + min(abs(logs[group] - before[group]), 1.0), count + 1
+    return total / max(count, 1)

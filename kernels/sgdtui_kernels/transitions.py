@@ -55,6 +55,18 @@ def _preimage(rise: float, slope: float, bend: float, sign: float) -> float:
     return 2.0 * rise / (slope + root) if sign * slope > 0.0 else (root - slope) / (2.0 * bend)
 
 
+@helper
+def _add(
+    target: int, share: float, first: int, filled: int, slots: Any, targets: Any, entries: Any
+) -> int:
+    """Add a share to the row that begins at entry `first`. Returns the entries now filled."""
+    if slots[u(target)] >= first:
+        entries[u(slots[u(target)])] += share
+        return filled
+    slots[u(target)], targets[u(filled)], entries[u(filled)] = filled, target, share
+    return filled + 1
+
+
 @kernel(
     "UniTuple(i8, 2)(f8[::1], b1[::1], i8, i8[::1], f8[::1], f8[:, ::1], f8[:, ::1], f8[::1],"
     " b1, f8, i8, i8[::1], i4[::1], f8[::1], f8[::1], i4[::1], i8[::1])"
@@ -95,11 +107,26 @@ def assemble(
             cell = cursors[k]
             for s in range(u(segments[c]), u(segments[c + 1])):
                 weight, start, end = weights[k] * shares[s], ends[k, s], ends[k, s + u(1)]
+                noise = _ROUNDING * max(abs(start), abs(end))
+                if not curved and weight > 0.0 and 0 < cell < size - 1:
+                    # A short cut for the usual line: onto two cells, beside the last one.
+                    low, high = (start, end) if start < end else (end, start)
+                    cell -= start > end and low < edges[u(cell)]
+                    cut = edges[u(cell + 1)]
+                    fits = edges[u(cell)] <= low < cut - noise and high <= edges[u(cell + 2)]
+                    is_wide = high - low > snap + 2.0 * noise
+                    if fits and is_wide and not (gaps[u(cell)] or gaps[u(cell + 1)]):
+                        if cut < high - noise:
+                            share = weight * (high - cut) / (high - low)
+                            filled = _add(cell + 1, share, first, filled, slots, targets, entries)
+                            weight *= (cut - low) / (high - low)
+                        filled = _add(cell, weight, first, filled, slots, targets, entries)
+                        cell += start < end and cut < high - noise
+                        continue
                 bend = 2.0 * (start + end - 2.0 * middles[k, s]) if curved else 0.0
                 if not abs(bend + start - end) < math.inf:
                     leak += 0.0 if closed else weight
                     continue
-                noise = _ROUNDING * max(abs(start), abs(end))
                 bend = 0.0 if abs(bend) <= 4.0 * noise else bend
                 slope = end - start - bend
                 turns, vertex, peak = slope * (slope + 2.0 * bend) < 0.0, 1.0, end
@@ -132,11 +159,7 @@ def assemble(
                                 target = (
                                     max(target - 1, 0) if is_left else min(target + 1, size - 1)
                                 )
-                            if slots[u(target)] >= first:
-                                entries[u(slots[u(target)])] += share
-                            else:
-                                slots[u(target)], targets[u(filled)] = filled, target
-                                entries[u(filled)], filled = share, filled + 1
+                            filled = _add(target, share, first, filled, slots, targets, entries)
                         if done:
                             break
                         t, cell = next_t, cell + 1

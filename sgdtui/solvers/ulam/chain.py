@@ -71,8 +71,9 @@ def assembling(
     for strip in strips[1:]:  # each counted its entries from 0
         starts[strip.start + 1 : strip.stop + 1] += starts[strip.start]
     starts[end:] = starts[end]
-    joined = (each[0] if len(strips) == 1 else np.concatenate(each) for each in (targets, entries))
-    return Chain(grid, starts, next(joined), next(joined), leaks)
+    if len(strips) == 1:
+        return Chain(grid, starts, targets[0], entries[0], leaks)
+    return Chain(grid, starts, np.concatenate(targets), np.concatenate(entries), leaks)
 
 
 def _strip(

@@ -1,6 +1,5 @@
 """Linear algebra on part of a chain, by elimination that never subtracts."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -83,17 +82,11 @@ class Factors:
         """The logarithm of the stationary law or, if mass leaks, of the quasi-stationary one."""
         for _ in range(100):
             values, scales, closed = gth.visits(self.band, self.lower, self.pivots, guess)
-            with np.errstate(divide="ignore"):
-                logs = np.log(values) + scales
-            logs -= logs.max()
-            before, guess = guess, np.exp(logs)
-            total = guess.sum()
-            if closed:
+            gth.normalise(values, scales)
+            before, guess = guess, values
+            if closed or np.abs(guess - before).sum() < tolerance:
                 break
-            guess /= total
-            if np.abs(guess - before).sum() < tolerance:
-                break
-        return np.asarray(logs - math.log(total))
+        return np.asarray(scales)
 
 
 def factorise(flows: Flows) -> Factors:

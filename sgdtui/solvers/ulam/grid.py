@@ -114,7 +114,8 @@ def steps_across(survey: Survey, grid: Grid) -> Array:
     # Where all the losses level off, following the steps down would take cells without end.
     least = 1e-2 * survey.typical_step
     # But near a well steps may truly be short, as where one outlier in the data sets the scale.
-    if len(rests := np.concatenate([survey.land.fixed_points, survey.land.minimisers])):
+    rests = np.concatenate([survey.land.fixed_points, survey.land.minimisers])
+    if len(rests) and not length.min() > least:
         to_rest = np.abs(known[:, None] - rests).min(axis=1) + np.interp(known, x, grid.widths)
         least = least * np.minimum(to_rest / survey.scale, 1.0)
     length = np.maximum(np.where(np.isnan(length), 1e300, length), least + 1e-300)

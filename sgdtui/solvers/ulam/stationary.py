@@ -20,6 +20,7 @@ _WORK_PER_ENTRY = 3  # multiply-adds of elimination that cost no more than gathe
 _ATTEMPTS = 16
 _CYCLES = 12  # in one attempt
 _PATIENCE = 4
+_DRIFT = 1e-5  # a barrier or a well must settle too, though it holds no mass to speak of
 _DEEP = -500.0  # below this logarithm, each group needs a unit of its own
 
 
@@ -103,12 +104,15 @@ def _cycles(
         change = sweeps.disaggregate(mass, groups, shift, law, weights, not deep)
         if is_plain and swept < tolerance:  # the sweeps are at rest: do the groups bear them out?
             totals /= totals.sum()
-            error = swept + np.abs(totals - groups).sum() + _drift(np.log(totals + 1e-300), logs)
+            error = swept + np.abs(totals - groups).sum()
+            error += _DRIFT * sweeps.drift(np.log(totals + 1e-300), logs)
             if error <= tolerance:
                 break
         # Transient states dwindle for ever, so their drift is waited for only a few cycles.
         calm = calm + 1 if change < tolerance else 0
-        changes.append(change + (_drift(previous, logs) if calm < _PATIENCE else 0.0))
+        changes.append(
+            change + (_DRIFT * sweeps.drift(previous, logs) if calm < _PATIENCE else 0.0)
+        )
         ratio = min(changes[-1] / changes[-2], 0.99) if len(changes) > 2 else 0.5
         error = changes[-1] * max(ratio, 1e-3) / (1 - ratio)
         if error <= tolerance or changes[-1] < 1e-14:
@@ -119,13 +123,6 @@ def _cycles(
         yield
     with np.errstate(divide="ignore"):
         return Stationary(np.log(mass) + spread(logs) if deep else np.log(law), float(error))
-
-
-def _drift(before: Array, logs: Array) -> float:
-    """A barrier, or a well, must settle too, though it holds no mass to speak of."""
-    inner = slice(len(logs) // 8, len(logs) - len(logs) // 8)
-    moved = np.minimum(np.abs(logs[inner] - before[inner]), 1)[logs[inner] > -np.inf]
-    return 1e-5 * float(moved.sum()) / max(len(moved), 1)
 
 
 def _finite(logs: Array) -> Array:
