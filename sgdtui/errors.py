@@ -1,4 +1,4 @@
-"""The one error that stands for a fault in what the user typed."""
+"""The one error that stands for a fault in what the user typed, and the wording of messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -14,6 +14,11 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         return printable(f"{shortened(self.key, 300)}: {self.cause}" if self.key else self.cause)
+
+
+def cause_of(error: OSError) -> str:
+    """What the system refused, without its error number."""
+    return f"{error.filename}: {error.strerror}" if error.filename else str(error)
 
 
 def shortened(text: str, length: int = 60) -> str:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from sgdtui.cli.arguments import changes_of, parse
 from sgdtui.cli.interrupts import Signals
 from sgdtui.cli.streams import complain, release_streams, tell
-from sgdtui.errors import InputError
+from sgdtui.errors import InputError, cause_of
 
 if TYPE_CHECKING:
     from sgdtui.ui.draft import Draft
@@ -36,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         complain("interrupted")
         return SIGNALLED + (signals.received or signal.SIGINT)
     except OSError as error:
-        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        complain(cause_of(error))
         return FAILED
     finally:
         signals.restore()

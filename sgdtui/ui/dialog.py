@@ -11,7 +11,7 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.widgets import Input
 
-from sgdtui.errors import InputError, printable
+from sgdtui.errors import InputError, cause_of, printable
 from sgdtui.ui.panel import ALL_THE_WAY, Panel, Scroll, Sheet
 from sgdtui.ui.text import BAD, FAINT, KEY, Line, cropped, fit, flow, wrap
 
@@ -177,6 +177,8 @@ class Dialog(Vertical):
                 prompt.submit(chosen)
             except InputError as error:
                 self._error = error.cause if error.key == prompt.key else str(error)
+            except OSError as error:
+                self._error = cause_of(error)
             else:
                 if self.prompt is prompt:  # or else it has led to another
                     self.close()

@@ -12,8 +12,8 @@ from sgdtui.figures.figure import Figure, NothingToDraw
 from sgdtui.figures.views import solver_styles
 from sgdtui.ui.command import export_command
 from sgdtui.ui.dialog import Ask, Confirm, Page
-from sgdtui.ui.files import shortest, typed_path
 from sgdtui.ui.messages import Export, Picture, refusal
+from sgdtui.ui.places import shortest, typed_path, working_folder
 from sgdtui.ui.text import BAD, wrap
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def export_results(shell: "Shell", pictures: bool = False) -> None:
 
     what = "CSV, NPZ, PNG, PDF" if pictures else "CSV, NPZ"
     advice = f"A folder for the {'study’s ' * bool(session.study)}{what} and summary files"
-    advice += f", from {os.getcwd()}" + "\nE in place of e adds pictures." * (not pictures)
+    advice += f", from {working_folder()}" + "\nE in place of e adds pictures." * (not pictures)
     shell.dialog.open(Ask("Export to", submit, f"{shell.draft.name}-results", advice))
 
 
@@ -88,7 +88,7 @@ def save_picture(shell: "Shell") -> None:
             shell.link.export(job)
 
     name = f"{shell.draft.name}-{shell.camera.view.name.lower()}.pdf"
-    advice = f"A PDF or PNG file, from {os.getcwd()}"
+    advice = f"A PDF or PNG file, from {working_folder()}"
     shell.dialog.open(Ask("Save this plot as", submit, name, advice))
 
 

@@ -13,6 +13,7 @@ from sgdtui.session.files import read
 from sgdtui.ui import edits, store
 from sgdtui.ui.dialog import Ask, Choice, Confirm, matching
 from sgdtui.ui.draft import Draft
+from sgdtui.ui.places import shortest, typed_path, working_folder
 from sgdtui.ui.text import BAD
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def save_as(shell: "Shell", then: Then = lambda: None) -> None:
         _save(shell, path if path.suffix else path.with_suffix(".toml"), then)
 
     name = shortest(shell.draft.path) if shell.draft.path else f"{shell.draft.name}.toml"
-    shell.dialog.open(Ask("Save as", submit, name, f"A file, from {os.getcwd()}"))
+    shell.dialog.open(Ask("Save as", submit, name, f"A file, from {working_folder()}"))
 
 
 def open_session(shell: "Shell", start: str = "") -> None:
@@ -118,20 +119,6 @@ def _save(shell: "Shell", path: Path, then: Then) -> None:
         shell.dialog.open(Confirm("Overwrite?", loss, answers))
     else:
         write()
-
-
-def typed_path(text: str) -> Path:
-    if not text.strip():
-        raise InputError("", "type a name")
-    return Path(os.path.expanduser(text.strip()))
-
-
-def shortest(file: Path, home: bool = True) -> str:
-    """From the working folder or, with `home`, from ~, if the file lies under it."""
-    for base, lead in ((Path.cwd(), ""), *[(Path.home(), "~/")] * home):
-        if file.is_relative_to(base):
-            return lead + str(file.relative_to(base))
-    return str(file)
 
 
 def _when(file: Path) -> str:

@@ -6,7 +6,7 @@ The first job waits for this module to load, so it imports none of the code that
 from pathlib import Path
 from typing import NamedTuple
 
-from sgdtui.errors import InputError
+from sgdtui.errors import InputError, cause_of
 from sgdtui.figures.figure import Figure
 from sgdtui.result import Progress, Result
 from sgdtui.session import Session
@@ -67,7 +67,7 @@ def exported(files: list[Path], folder: Path, failed: str) -> Exported:
 
 def refusal(error: Exception) -> Exported:
     if isinstance(error, OSError):
-        cause = f"{error.filename}: {error.strerror}"
+        cause = cause_of(error)
     else:
         cause = str(error) if isinstance(error, InputError) else fault(error)
     return Exported(f"Not exported: {cause}", False)

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from textual import events
 
-from sgdtui.errors import InputError
+from sgdtui.errors import InputError, cause_of
 from sgdtui.figures.diagrams import Scene
 from sgdtui.figures.views import STUDY, extras, opening
 from sgdtui.session import Session
@@ -193,6 +193,8 @@ class Shell:
                 run(self)
             except InputError as error:
                 self._refuse(error)
+            except OSError as error:
+                self.say(cause_of(error), BAD)
         self._request()
         nudged = self.camera.held and self.live.revision > before  # its answer repaints the rest
         self.repaint(*(("header", "footer", self.focus_on) if nudged else ()))
@@ -228,7 +230,7 @@ class Shell:
             self.draft.keep(self.outlook)
         except OSError as error:
             if self._autosaves:  # once, or it would hide every other message
-                self.say(f"Autosave failed: {error.filename}: {error.strerror}. s saves.", BAD)
+                self.say(f"Autosave failed: {cause_of(error)}. s saves.", BAD)
             self._autosaves = False
         else:
             self._autosaves = True

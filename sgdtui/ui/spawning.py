@@ -11,6 +11,8 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Literal
 
+from sgdtui.ui.places import working_folder
+
 Child = tuple[BaseProcess, Connection]
 
 COMPUTE, STUDY = "sgdtui.ui.worker", "sgdtui.ui.study_worker"
@@ -18,6 +20,8 @@ COMPUTE, STUDY = "sgdtui.ui.worker", "sgdtui.ui.study_worker"
 
 def spawn(module: str, threads: int | None, how: Literal["spawn", "fork"] = "spawn") -> Child:
     """A process that runs the module's `serve`. A fork is quicker, but unsafe among threads."""
+    if how == "spawn":
+        working_folder()  # the new process is told it, so there must be one
     ours, theirs = multiprocessing.Pipe()
     kind = multiprocessing.get_context(how).Process  # type: ignore[attr-defined]
     inherited = [ours] * (how == "fork")

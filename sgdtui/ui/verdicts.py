@@ -43,7 +43,9 @@ def details(
             yield from _facts(heading + which, _law(law, variable), width)
     for name, meaning in HELP.items():
         found = [check for check in result.checks if check.name == name and check.solver in current]
-        yield from [[], *_facts(name, [meaning], width)] if found else []
+        if found:
+            yield []
+            yield from _facts(name, [meaning], width)
         for check in (each for each in found if (each.law or 0) < MOST_LAWS):
             text = f"{law_name(result, check.solver, check.law)}: {_finding(check)}"
             first, *rest = wrap(text, width - 2)
@@ -113,8 +115,6 @@ def _observables(result: Result, stale: Collection[str], width: int) -> list[Lin
 def _finding(check: Check) -> str:
     if check.status == "n/a":
         return f"n/a. {check.message}"
-    value, expected = (
-        place(check.value, check.tolerance),
-        with_error(check.expected, check.tolerance),
-    )
+    value = place(check.value, check.tolerance)
+    expected = with_error(check.expected, check.tolerance)
     return f"{check.status}: {value} against {expected} ({check.message})"

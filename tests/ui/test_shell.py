@@ -196,3 +196,35 @@ def test_a_dead_compute_process_is_restarted(drive, compute):
         assert app.live.result.theory.problem.eta == 0.105
 
     drive(script)
+
+
+def test_a_name_that_the_system_refuses_is_said_in_the_box(drive):
+    async def script(user, app):
+        for key, ending in (("e", ""), ("S", ".toml"), ("o", ".toml")):
+            await user.solved(key, ("a" * 300 + ending,), "enter")
+            said = user.panel("footer") + [
+                x for line in app.dialog.body.sheet.lines for x, _ in line
+            ]
+            assert "too long" in " ".join(" ".join(said).split())
+            await user.press("escape")
+
+    drive(script, size=(160, 24))
+
+
+def test_the_app_outlives_its_working_folder(drive, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+    def lose_it():
+        (tmp_path / "scratch").mkdir()
+        monkeypatch.chdir(tmp_path / "scratch")
+        (tmp_path / "scratch").rmdir()
+
+    async def script(user, app):
+        lose_it()
+        await user.press("S", "enter")
+        assert (tmp_path / "mine.toml").exists()
+        lose_it()
+        await user.press("t", "enter", "enter")
+        assert app.studies.busy
+
+    drive(script)
