@@ -10,9 +10,10 @@ from sgdtui.arrays import Array
 from sgdtui.law import Marginal, mix
 from sgdtui.result import Progress, Solution
 from sgdtui.solvers import orbits
-from sgdtui.solvers.density import answers, cells, refinement
+from sgdtui.solvers.density import answers
 from sgdtui.solvers.integrator import TOLERANCE
 from sgdtui.solvers.measure import grid_law
+from sgdtui.solvers.slack import cdf_apart, faded
 from sgdtui.solvers.starts import start_marginal
 from sgdtui.solvers.task import Solving, Task
 
@@ -96,8 +97,8 @@ def _at_moment(task: Task, moment: float) -> Generator[Progress, None, Solution]
     fine, coarse = (Marginal(each.edges, each.mass / each.mass.sum()) for each in (fine, coarse))
     slack = np.zeros(len(fine.mass))
     if len(boxes):
-        slack += 2 * refinement.gap(fine, coarse)
-        slack += cells.faded(slack.max() / 2, fine)
+        slack += 2 * cdf_apart(fine, coarse)
+        slack += faded(slack.max() / 2, fine)
     law = grid_law(task, fine, slack.clip(0, 1), (fine.edges[0], fine.edges[-1]), missed=missed)
     weight = round(total / len(start), 12)
     laws = (replace(law, weight=weight),)
@@ -136,7 +137,7 @@ def _cycles(task: Task) -> Generator[Progress, None, Solution]:
     borders = lowest[1:][np.diff(lowest) > 1e3 * close]
     if (settled := repeats.any(axis=0).all()) and len(borders) >= _MOST_CYCLES:
         fine, coarse = _spread(orbit[1:].ravel()), _spread(orbit[1:, ::2].ravel())
-        slack = np.full(len(fine.mass), 2 * refinement.gap(fine, coarse).max() + 1 / count)
+        slack = np.full(len(fine.mass), 2 * cdf_apart(fine, coarse).max() + 1 / count)
         law = grid_law(task, fine, slack, (orbit.min(), orbit.max()))
         message = "Nearly every run has an end of its own, so they are given as one law."
         return replace(answer, message=message, laws=(replace(law, weight=1 - answer.diverged),))

@@ -14,6 +14,7 @@ from sgdtui.result import Progress, Solution
 from sgdtui.solvers.density import answers, cells
 from sgdtui.solvers.density.quadrature import WEIGHTS, nodes
 from sgdtui.solvers.measure import grid_law
+from sgdtui.solvers.slack import by_thirds, in_thirds
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.theory.survey import Survey
 
@@ -64,11 +65,11 @@ def normal_law(task: Task, mean: float, variance: float) -> Law:
 def standard_normal(count: int) -> tuple[Marginal, Array]:
     """The law on `count` cells, and each cell's slack."""
     z = _SIGMAS * np.sinh(np.linspace(-2, 2, count + 1)) / math.sinh(2)
-    thirds = np.interp(np.arange(3 * count + 1) / 3, np.arange(count + 1), z)
+    thirds = in_thirds(z)
     beyond = _erfc(np.abs(thirds) / math.sqrt(2)) / 2  # each tail from its own end
     parts = np.diff(np.where(thirds < 0, beyond, 0.5)) - np.diff(np.where(thirds > 0, beyond, 0.5))
-    parts = parts.reshape(-1, 3)
-    return Marginal(z, parts.sum(axis=1)), cells.bowing(parts) + beyond[0]
+    mass, slack = by_thirds(parts.reshape(-1, 3))
+    return Marginal(z, mass), slack + beyond[0]
 
 
 def _weights(survey: Survey, wells: Array) -> Generator[Progress, None, Array]:

@@ -8,6 +8,7 @@ from sgdtui.problem.fields import Formula, Interval, Real, Whole
 
 MAX_COUNT = 10**12
 MAX_STEPS = 10**12
+DEFAULT_TOLERANCE = 1e-3  # of the CDF, on a line. Past it an answer is unconverged
 
 COMMON = ("method", "enabled", "parameters", "max_seconds")
 

@@ -14,7 +14,8 @@ import numpy as np
 from sgdtui.arrays import Array
 from sgdtui.law import Marginal
 from sgdtui.solvers.density import cells
-from sgdtui.solvers.density.answers import ACCEPTED_ERROR
+from sgdtui.solvers.settings import DEFAULT_TOLERANCE
+from sgdtui.solvers.slack import by_thirds, in_thirds
 
 _CLOSE = 1e-10  # structure that holds to this is taken as exact; the error allows for it
 _MOST_UNIFORMS = 8
@@ -55,11 +56,11 @@ def symmetric_form(
     `below(u)` is the mass within u radii of the low end. Each tail is taken from its own end, and
     so keeps its digits.
     """
-    thirds = np.interp(np.arange(3 * len(shares) - 2) / 3, np.arange(len(shares)), shares)
+    thirds = in_thirds(shares)
     lower, upper = below(1 + np.minimum(thirds, 0)), below(1 - np.maximum(thirds, 0))
     parts = np.maximum(np.diff(lower) - np.diff(upper), 0).reshape(-1, 3)
-    marginal = Marginal(middle + radius * shares, parts.sum(axis=1))
-    return Form(name, marginal, cells.bowing(parts) + misfit)
+    mass, slack = by_thirds(parts)
+    return Form(name, Marginal(middle + radius * shares, mass), slack + misfit)
 
 
 def sum_of_uniforms(maps: Maps, batch: int, count: int | None) -> Form | None:
@@ -179,7 +180,7 @@ def respawning(maps: Maps) -> Form | None:
     others = Maps(p[~flat], slopes[~flat], shifts[~flat])
     follow = _orbit if len(others.p) == 1 else _tree
     places, mass, rest = follow(others, shifts[flat], p[flat])
-    if rest > ACCEPTED_ERROR:
+    if rest > DEFAULT_TOLERANCE:
         return None
     marginal = Marginal.of_atoms(places, mass / mass.sum())
     # What is left out lies further off than any atom, if the other maps stretch.

@@ -12,11 +12,10 @@ from sgdtui.result import Progress, Solution
 from sgdtui.solvers.density.cells import DEFAULT_CELLS, on_cells
 from sgdtui.solvers.density.quadrature import Profile
 from sgdtui.solvers.measure import grid_law
+from sgdtui.solvers.settings import DEFAULT_TOLERANCE
 from sgdtui.solvers.starts import shares_within
 from sgdtui.solvers.task import Task, loading
 from sgdtui.theory.survey import Survey
-
-ACCEPTED_ERROR = 1e-3
 
 
 def profile_law(task: Task, profile: Profile, atoms: Sequence[tuple[float, float]] = ()) -> Law:
@@ -97,7 +96,7 @@ def solution(laws: Sequence[Law], profiles: Sequence[Profile], message: str = ""
         f"{max(len(law.marginals[0].mass) for law in laws)} cells" if profiles else "no density"
     )
     for profile in profiles:
-        if not profile.error < ACCEPTED_ERROR:
+        if not profile.error < DEFAULT_TOLERANCE:
             message = (
                 f"The density could not be resolved {_trouble(profile)}, so its CDF may be off by "
                 f"{min(profile.error, 1):.1g}. Look there for a singularity or a fast oscillation."

@@ -11,20 +11,15 @@ from sgdtui_kernels.quadrature import thirds
 from sgdtui.arrays import Array
 from sgdtui.law import Marginal
 from sgdtui.solvers.density.quadrature import DEPTH, NODES, TO_LEGENDRE, Profile, nodes
+from sgdtui.solvers.slack import by_thirds, faded
 
 DEFAULT_CELLS = 2048
 
 _TO_POWERS = np.array([np.pad(legendre.leg2poly(np.eye(16)[k]), (0, 15 - k)) for k in range(16)])
-_THREE = np.ones(3)  # a product sums short rows many times quicker than `sum`
 _GAPS = np.diff(NODES, prepend=NODES[-1] - 2)
 _HEAVY_END = 1e-8
 _MOST_HALVINGS = 150  # further out, the squares of distances could overflow
 _FAINT = 1e-30  # the grid stops where the tail is this small a share of the outermost well
-
-
-def atoms_marginal(places: Array, mass: Array) -> Marginal:
-    """Atoms in any order, with empty cells between them. Equal places are merged."""
-    return Marginal.of_atoms(places, mass)
 
 
 def on_cells(profile: Profile, count: int, marks: Array) -> tuple[Marginal, Array]:
@@ -32,9 +27,7 @@ def on_cells(profile: Profile, count: int, marks: Array) -> tuple[Marginal, Arra
     profile = _continued(_continued(profile, 0), 1)
     first, last = _extent(profile)
     edges = _edges(profile, first, last, count, marks)
-    parts = _thirds(profile, first, last, edges)
-    mass = parts @ _THREE
-    slack = bowing(parts)
+    mass, slack = by_thirds(_thirds(profile, first, last, edges))
     drift = abs(mass.sum() / profile.mass[first:last].sum() - 1)
     outside = (profile.mass[:first].sum(), profile.mass[last:].sum())
     for side, end, cut in zip((0, -1), profile.ends, outside, strict=True):
@@ -42,19 +35,6 @@ def on_cells(profile: Profile, count: int, marks: Array) -> tuple[Marginal, Arra
         slack[side] += min(1.0, (cut + end.mass) * _leverage(profile, side, edges))
     marginal = Marginal(edges, mass / mass.sum())
     return marginal, slack + faded(profile.error + drift + 1e-12, marginal)
-
-
-def bowing(parts: Array) -> Array:
-    """How far the CDF strays from a straight line in each cell, from the masses of its thirds."""
-    mass = parts @ _THREE
-    bow = np.maximum(np.abs(parts[:, 0] - mass / 3), np.abs(parts[:, 2] - mass / 3))
-    # Between the thirds it can stray further, and the more so the more lopsided the cell.
-    return np.asarray(np.minimum(mass, bow * (1.25 + 3 * bow / np.maximum(mass, 1e-300))))
-
-
-def faded(error: float, marginal: Marginal) -> Array:
-    """The slack from an error in a law's proportions, which fades with its tails."""
-    return np.asarray(error * np.minimum(1.0, 100 * marginal.tails))
 
 
 def blend(needs: Sequence[Array], weights: Sequence[float]) -> Array:

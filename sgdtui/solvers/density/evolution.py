@@ -8,12 +8,14 @@ import numpy as np
 
 from sgdtui.law import Marginal
 from sgdtui.result import Frame, Progress, Solution
-from sgdtui.solvers.density import answers, cells, flow, refinement
+from sgdtui.solvers.density import flow
 from sgdtui.solvers.density.equation import Equation
 from sgdtui.solvers.density.layout import Layout, fit
 from sgdtui.solvers.density.rooms import Room, rooms
 from sgdtui.solvers.density.scharfetter_gummel import Chain
 from sgdtui.solvers.measure import grid_law
+from sgdtui.solvers.settings import DEFAULT_TOLERANCE
+from sgdtui.solvers.slack import by_refinement, cdf_apart, faded
 from sgdtui.solvers.starts import start_marginal
 from sgdtui.solvers.task import Solving, Task
 
@@ -52,12 +54,12 @@ def solve(task: Task, equation: Equation, steps: int) -> Solving:
             yield Solution("no-law", message, steps=steps, diverged=1.0)
             return
         laws = [*laws[-3:], done.law]
-        marginal, slack = refinement.best(laws)
-        slack += cells.faded(done.error / (1 - done.diverged), marginal)
+        marginal, slack = by_refinement(laws)
+        slack += faded(done.error / (1 - done.diverged), marginal)
         # The grid cuts an endless tail, which may be heavy enough to hold much of the mean.
         cut = marginal.mass[[0, -1]] * np.isinf(support)
         slack[[0, -1]] += np.minimum(_CUT_TAIL * cut, np.maximum(cut, _WANTED_ERROR / 10))
-        enough = slack.max() <= (_WANTED_ERROR if count < _MANY_CELLS else answers.ACCEPTED_ERROR)
+        enough = slack.max() <= (_WANTED_ERROR if count < _MANY_CELLS else DEFAULT_TOLERANCE)
         if not (enough or task.interim or count == counts[-1]):
             yield Progress("refining")
             continue
@@ -117,10 +119,8 @@ def _enough_cells(layout: Layout, times: Sequence[float]) -> Generator[Progress,
         for time in times:
             yield from moving.run_to(time, _ROUGH_STEP_ERROR)
             laws.append(moving.law)
-        gaps = [
-            refinement.gap(fine, coarse).max() for fine, coarse in zip(laws, before, strict=False)
-        ]
-        if gaps and max(gaps) <= answers.ACCEPTED_ERROR:
+        gaps = [cdf_apart(fine, coarse).max() for fine, coarse in zip(laws, before, strict=False)]
+        if gaps and max(gaps) <= DEFAULT_TOLERANCE:
             break
         count, before = 2 * count, laws
     return count

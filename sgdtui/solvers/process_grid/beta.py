@@ -18,6 +18,7 @@ from sgdtui.solvers.density import answers, cells
 from sgdtui.solvers.measure import grid_law
 from sgdtui.solvers.process_grid.grid import first_grid, grids, window
 from sgdtui.solvers.process_grid.reporting import cover_cut_tails, cover_spikes, with_split
+from sgdtui.solvers.slack import by_thirds, in_thirds
 from sgdtui.solvers.task import Task
 from sgdtui.theory import switching
 
@@ -31,14 +32,12 @@ def solve(task: Task) -> Solution | None:
     for grid in grids(first, task.settings.cells):
         if not task.settings.cells and (grid.size >= cells.DEFAULT_CELLS or grid.unsplit.all()):
             break
-    places = np.arange(grid.size + 1)
-    x = np.interp(np.arange(3 * grid.size + 1) / 3, places, grid.edges - survey.origin)
-    below, above = _tails(p * rate, *lines, x)
+    below, above = _tails(p * rate, *lines, in_thirds(grid.edges - survey.origin))
     below[:, 0], above[:, 0], below[:, -1], above[:, -1] = 0, 1, 1, 0
     parts = p[:, None] * np.where(below[:, 1:] < 0.5, np.diff(below), -np.diff(above)).clip(0)
     parts = parts.reshape(2, -1, 3)
     marginal = Marginal(grid.edges, parts.sum(axis=(0, 2)))
-    slack = cells.bowing(parts.sum(axis=0)) * ~grid.unsplit
+    slack = by_thirds(parts.sum(axis=0))[1] * ~grid.unsplit
     # Beside a spike, the last digit of the zero itself moves mass from cell to cell.
     slack += 1e-4 * marginal.mass[grid.unsplit].sum() * (marginal.widths < 1e3 * grid.least)
     cover_cut_tails(survey, trap, marginal, slack)

@@ -10,12 +10,13 @@ from sgdtui.arrays import Array
 from sgdtui.law import Marginal
 from sgdtui.problem.dynamics import redraw_rate
 from sgdtui.result import Frame, Progress, Solution
-from sgdtui.solvers.density import answers, refinement
 from sgdtui.solvers.integrator import TOLERANCE, follow
 from sgdtui.solvers.measure import grid_law
 from sgdtui.solvers.process_grid.grid import Grid, first_grid, grids, window
 from sgdtui.solvers.process_grid.reporting import judged
 from sgdtui.solvers.process_grid.run import FEWEST_STEPS, Run
+from sgdtui.solvers.settings import DEFAULT_TOLERANCE
+from sgdtui.solvers.slack import by_refinement
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.theory.survey import Survey
 
@@ -43,12 +44,12 @@ def solve(task: Task, moment: float) -> Solving:
         slack = np.zeros(len(law.mass))
         if run.spread.mass.any():
             holder = np.searchsorted(grid.edges[1:-1], law.centres, "right")
-            slack = refinement.best(found)[1][holder].clip(0, 1)
+            slack = by_refinement(found)[1][holder].clip(0, 1)
         missed = 1e3 * TOLERANCE * survey.scale * bool(time)
         best = grid_law(task, law, slack, reach, missed=missed)
         done = level == 3
         if not task.settings.cells:
-            aim = task.settings.tolerance or answers.ACCEPTED_ERROR
+            aim = task.settings.tolerance or DEFAULT_TOLERANCE
             levels = math.floor(math.log(_MOST_WORK / run.work(time), 4))
             hopeless = (
                 0 < levels <= 2 and best.cdf_error * (best.cdf_error / before) ** levels > 4 * aim

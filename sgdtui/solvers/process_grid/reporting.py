@@ -10,8 +10,8 @@ import numpy as np
 from sgdtui.arrays import Array
 from sgdtui.law import Law, Marginal
 from sgdtui.result import Solution
-from sgdtui.solvers.density import answers
 from sgdtui.solvers.process_grid.grid import least_width
+from sgdtui.solvers.settings import DEFAULT_TOLERANCE
 from sgdtui.solvers.task import Task
 from sgdtui.theory.survey import Survey
 from sgdtui.theory.traps import Trap
@@ -20,7 +20,7 @@ from sgdtui.theory.traps import Trap
 def judged(task: Task, laws: tuple[Law, ...], done: bool) -> Solution:
     settings = task.settings
     answer = Solution(laws=laws, detail=f"{max(len(law.marginals[0].mass) for law in laws)} cells")
-    tolerance = settings.tolerance or (math.inf if settings.cells else answers.ACCEPTED_ERROR)
+    tolerance = settings.tolerance or (math.inf if settings.cells else DEFAULT_TOLERANCE)
     if done and answer.cdf_error > tolerance:
         advice = "Raise cells or tolerance" if settings.cells else "Raise tolerance, or use process"
         message = (

@@ -10,12 +10,14 @@ from sgdtui.arrays import Array
 from sgdtui.law import Law, Marginal
 from sgdtui.problem.dynamics import redraw_rate
 from sgdtui.result import Progress
-from sgdtui.solvers.density import answers, refinement
+from sgdtui.solvers.density import answers
 from sgdtui.solvers.measure import grid_law
 from sgdtui.solvers.process_grid.chain import Chain, chain_on
 from sgdtui.solvers.process_grid.grid import Grid, first_grid, grids, window
 from sgdtui.solvers.process_grid.reporting import cover_cut_tails, judged, with_split
 from sgdtui.solvers.process_grid.weights import entry_chances
+from sgdtui.solvers.settings import DEFAULT_TOLERANCE
+from sgdtui.solvers.slack import by_refinement
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.theory.survey import Survey
 from sgdtui.theory.traps import Trap
@@ -35,7 +37,7 @@ _STUCK = 1e-9  # more mass than this on a kink is an atom
 
 
 def solve(task: Task) -> Solving:
-    survey, tolerance = task.survey, task.settings.tolerance or answers.ACCEPTED_ERROR
+    survey, tolerance = task.survey, task.settings.tolerance or DEFAULT_TOLERANCE
     chances = entry_chances(survey)
     works = {}
     laws: dict[int, Law] = {}
@@ -70,7 +72,7 @@ def _laws(task: Task, trap: Trap, tolerance: float) -> Iterator[Law | Progress]:
         if len(found) < 4 and (len(found) < 3 or work < _MOST_WORK / 8 or task.settings.cells):
             yield Progress("refining")
             continue
-        marginal, slack = refinement.best(found)
+        marginal, slack = by_refinement(found)
         cover_cut_tails(survey, trap, marginal, slack)
         yield _law(task, trap, chain, grid, marginal, slack)
         # A quick answer is taken further than was asked, for the sake of its moments.

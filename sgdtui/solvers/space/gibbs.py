@@ -9,9 +9,10 @@ import numpy as np
 from sgdtui.arrays import Array, blocks
 from sgdtui.law import Marginal, Planar
 from sgdtui.result import Progress, Solution
-from sgdtui.solvers.density import cells, refinement
-from sgdtui.solvers.density.answers import ACCEPTED_ERROR
+from sgdtui.solvers.density import cells
 from sgdtui.solvers.planar import planar_law
+from sgdtui.solvers.settings import DEFAULT_TOLERANCE
+from sgdtui.solvers.slack import cdf_apart, faded
 from sgdtui.solvers.space.normal import normal_law
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.theory.space.growth import HIGHEST
@@ -74,14 +75,14 @@ def _on_cells(task: Task[Space]) -> Solving:
         coarse, _ = yield from _weighed(task, (_halved(x), _halved(y)), True)
         fine, rough = yield from _weighed(task, (x, y), True)
         # The slack is second order in the cells' width, so a third of the change is left.
-        slack = [refinement.gap(fine.marginal(v), coarse.marginal(v)) for v in (0, 1)]
+        slack = [cdf_apart(fine.marginal(v), coarse.marginal(v)) for v in (0, 1)]
         # Two grids may well agree on a ridge that is too thin for both, or that both cut short.
         unseen = 10 * beyond + (rough + _cut(fine, first) > _UNSEEN)
         slack = [
-            gap / 2 + cells.faded(gap.max() / 4, fine.marginal(v)) + _TAIL + unseen
+            gap / 2 + faded(gap.max() / 4, fine.marginal(v)) + _TAIL + unseen
             for v, gap in enumerate(slack)
         ]
-        if (met := max(gap.max() for gap in slack) < ACCEPTED_ERROR) or beyond > _TAIL:
+        if (met := max(gap.max() for gap in slack) < DEFAULT_TOLERANCE) or beyond > _TAIL:
             break
     support = np.tile([-math.inf, math.inf], (2, 1)) if domain is None else domain
     law = planar_law(task, fine, slack, support, index, coarse)

@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from sgdtui.arrays import Array
-from sgdtui.law import Estimate, Law, Planar, Statistic
-from sgdtui.solvers.density.cells import atoms_marginal
+from sgdtui.law import Estimate, Law, Marginal, Planar, Statistic
 from sgdtui.solvers.task import Task
 from sgdtui.theory.space.survey import Space
 
@@ -43,7 +42,7 @@ def points_law(task: Task[Space], x: Array, is_sample: bool, missed: float) -> L
     fourth = np.maximum(about**2 @ about.T**2 / count - covariance**2, 0.0)
     noise = is_sample / math.sqrt(count)
     return Law(
-        marginals=tuple(atoms_marginal(row, np.full(count, 1 / count)) for row in x),
+        marginals=tuple(Marginal.of_atoms(row) for row in x),
         mean=mean,
         covariance=covariance,
         support=np.stack([x.min(axis=1), x.max(axis=1)], axis=1),

@@ -11,7 +11,6 @@ from sgdtui.arrays import Array
 from sgdtui.law import Marginal
 from sgdtui.result import Solution
 
-DEFAULT_TOLERANCE = 1e-3
 _SAFETY = 2.0
 _ORDERS = (0.25, 1.3)  # smooth laws converge at order 2, but that is not relied on
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sgdtui.arrays import Array
+from sgdtui.solvers.settings import DEFAULT_TOLERANCE
 from sgdtui.solvers.ulam import accuracy
 from sgdtui.solvers.ulam.grid import Grid, is_divisible
 from sgdtui.solvers.ulam.level import Level, Region
@@ -84,7 +85,7 @@ class Estimate:
         elif index > 2 and level.variance > 0:
             changes.append(abs(1 - coarser.variance / level.variance) / tolerance)
         seen = np.minimum(level.wells, coarser.wells) > math.log(1e-300)
-        allowed = _WELL_TOLERANCE * max(1.0, tolerance / accuracy.DEFAULT_TOLERANCE)
+        allowed = _WELL_TOLERANCE * max(1.0, tolerance / DEFAULT_TOLERANCE)
         changes += (np.abs(level.wells[seen] - coarser.wells[seen]) / allowed).tolist()
         return max(worst, self.change.factor * max(changes))
 

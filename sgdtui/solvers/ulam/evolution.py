@@ -10,6 +10,7 @@ from sgdtui.arrays import Array
 from sgdtui.law import Marginal
 from sgdtui.result import Frame, Progress, Solution
 from sgdtui.solvers.measure import grid_law
+from sgdtui.solvers.settings import DEFAULT_TOLERANCE
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.solvers.ulam import accuracy
 from sgdtui.solvers.ulam.atoms import respawn_atoms
@@ -51,7 +52,7 @@ def evolve(task: Task, steps: list[int]) -> Iterator[Frame | Progress]:
 def solve_at(task: Task, moment: int) -> Solving:
     """The law after `moment` steps, on ever finer grids."""
     survey, settings = task.survey, task.settings
-    tolerance = settings.tolerance or accuracy.DEFAULT_TOLERANCE
+    tolerance = settings.tolerance or DEFAULT_TOLERANCE
     base, closed = _reachable(task, moment)
     coarser: Marginal | None = None
     change: accuracy.Change | None = None

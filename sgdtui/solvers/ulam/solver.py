@@ -17,6 +17,7 @@ from sgdtui.law import Law
 from sgdtui.problem.steps import MAX_BATCHES
 from sgdtui.result import Solution
 from sgdtui.solvers.measure import grid_law
+from sgdtui.solvers.settings import DEFAULT_TOLERANCE
 from sgdtui.solvers.task import Solving, Task
 from sgdtui.solvers.ulam import accuracy
 from sgdtui.solvers.ulam.chain import assemble
@@ -40,7 +41,7 @@ _USELESS = 0.1  # a relative error
 
 def solve(task: Task) -> Solving:
     survey, settings = task.survey, task.settings
-    goal = Goal(settings.tolerance or accuracy.DEFAULT_TOLERANCE, settings.focus)
+    goal = Goal(settings.tolerance or DEFAULT_TOLERANCE, settings.focus)
     low, high = settings.domain or (-math.inf, math.inf)
     traps = [trap for trap in survey.traps if trap.kind != "plateau"]
     if not survey.steps.complete:
