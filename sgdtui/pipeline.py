@@ -20,7 +20,7 @@ from sgdtui.result import Progress, Result, Solution
 from sgdtui.session import Session
 from sgdtui.solvers.history import with_frames
 from sgdtui.solvers.table import METHODS
-from sgdtui.solvers.task import Solving, Task, loading
+from sgdtui.solvers.task import NotApplicable, Solving, Task, loading
 from sgdtui.theory.common import AnySurvey
 from sgdtui.theory.space.survey import Space
 from sgdtui.theory.survey import Survey, survey
@@ -142,6 +142,8 @@ class _Job:
         began = time.perf_counter()
         try:
             item = next(self.work, None)
+        except NotApplicable as reason:
+            item, self.solution = None, Solution("not-applicable", str(reason))
         except Exception as error:  # one solver's fault must not cost the user the others
             message = f"{type(error).__name__}: {error}. Please report this session."
             item, self.solution = None, Solution("failed", message)
@@ -169,10 +171,9 @@ class _Job:
         method, dimension = METHODS[self.task.settings.method], self.task.problem.dimension
         name = method.module_for(dimension)
         if name is None:
-            yield Solution("not-applicable", method.refusal(dimension))
-            return
-        yield from loading(name)
-        yield from with_frames(sys.modules[name], self.task)
+            raise NotApplicable(method.refusal(dimension))
+        module = yield from loading(name)
+        yield from with_frames(module, self.task)
 
 
 def _survey(problem: Problem) -> Survey | Space:
@@ -203,11 +204,12 @@ def _jobs(
 
 
 def _result(base: AnySurvey, jobs: Mapping[str, _Job], final: bool) -> Result:
-    answered = {label: (job.task, job.solution) for label, job in jobs.items() if job.solution}
-    reference, distances = checks.compare({label: pair[1] for label, pair in answered.items()})
+    solutions = {label: job.solution for label, job in jobs.items() if job.solution}
+    answered = {label: checks.Answer(jobs[label].task, each) for label, each in solutions.items()}
+    reference, distances = checks.compare(solutions)
     return Result(
         theory=base.theory,
-        solvers={label: solution for label, (_, solution) in answered.items()},
+        solvers=solutions,
         checks=checks.check_all(answered, reference, distances),
         reference=reference,
         distances=distances,

@@ -21,7 +21,7 @@ def answer(marginal, method="ulam", losses=None, eta=0.5, settings=None):
     surveyed = survey(made.problem)
     task = Task(surveyed, made.solvers[method].settings, checks.statistics(surveyed))
     law = grid_law(task, marginal, np.full(len(marginal.mass), 1e-6), marginal.edges[[0, -1]])
-    return task, Solution(laws=(law,))
+    return checks.Answer(task, Solution(laws=(law,)))
 
 
 def verdicts(marginal, **options):

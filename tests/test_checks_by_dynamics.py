@@ -83,7 +83,7 @@ def test_agreement_stays_sharp_where_half_the_mass_is_in_a_spike(shift, status):
         assert law.cdf_error > 0.4
         moved = Marginal(law.marginals[0].edges + away, law.marginals[0].mass)
         laws = (replace(law, marginals=(moved,)),)
-        answers[label] = task_of(made, label), replace(solution, laws=laws)
+        answers[label] = checks.Answer(task_of(made, label), replace(solution, laws=laws))
     compared = checks.compare({label: pair[1] for label, pair in answers.items()})
     assert checks.check_all(answers, *compared)[-1][:4] == ("agreement", "exact", None, status)
 

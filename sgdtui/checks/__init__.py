@@ -12,7 +12,7 @@ from sgdtui.law import Distances
 from sgdtui.result import Check, Solution
 from sgdtui.solvers.task import Task
 
-__all__ = ["HELP", "check_all", "check_laws", "compare", "statistics"]
+__all__ = ["HELP", "Answer", "check_all", "check_laws", "compare", "statistics"]
 
 HELP = {
     "expected-value": "E F′(X) = 0. Where F is quadratic, that puts the mean on the minimiser.",
@@ -44,6 +44,6 @@ def check_laws(label: str, task: Task[Any], solution: Solution) -> Iterator[Chec
     for index, law in enumerate(solution.laws):
         for name, test in tests.items():
             try:
-                yield judge(name, label, index, [(task, solution)], test(task, solution, law))
+                yield judge(name, label, index, [Answer(task, solution)], test(task, solution, law))
             except Inapplicable as reason:
                 yield Check(name, label, index, "n/a", message=str(reason))

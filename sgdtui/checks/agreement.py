@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from sgdtui.checks.verdict import Answer, Finding, approximates, judge
+from sgdtui.checks.verdict import Answer, Finding, Inapplicable, approximates, judge
 from sgdtui.law import Distances, Marginal, furthest, mixture
 from sgdtui.result import Check, Solution
 
@@ -27,44 +27,55 @@ def agreement(label: str, answers: Mapping[str, Answer], reference: str, apart: 
     """Against the best judge there is. `apart` are the distances from the `reference`."""
     other = _peer(label, answers) or reference
     ours, theirs = answers[label], answers[other]
-    if not _same_question(ours, theirs):
-        reason = "The reference solver has other parameters, or stops at another moment."
-        return Check("agreement", label, None, "n/a", message=reason)
-    errors = [solution.cdf_error for _, solution in (ours, theirs)]
-    for error, (_, solution) in zip(errors, (ours, theirs), strict=True):
-        if error >= 1:
-            reason = solution.message or "One of the two laws has no useful bound on its CDF."
-            return Check("agreement", label, None, "n/a", message=reason)
-    for _, solution in (ours, theirs):
-        known = sum(law.weight for law in solution.laws) + np.nan_to_num(solution.diverged)
-        if not known >= 0.998 and solution.message:
-            return Check("agreement", label, None, "n/a", message=solution.message)
-    if other != reference:
-        apart = furthest(theirs[1].laws, ours[1].laws)
-    ks = apart.ks
-    integrated = ours[0].dynamics.continuous and theirs[0].dynamics.continuous
-    # With several variables, runs are stopped while those that come to rest are still arriving.
-    if ks > sum(errors) and (integrated or ours[0].problem.dimension > 1):
-        unexplained = (
-            _ks_within(_DRIFT * scale, mixture(ours[1].laws, v), mixture(theirs[1].laws, v))
-            for v, scale in enumerate(ours[0].survey.scales)
-        )
-        ks = min(ks, max(unexplained))
-    found = Finding(ks, 0.0, sum(errors), f"largest CDF difference from {other}")
-    # A spike puts much mass within rounding of a point, which blunts the CDF's test but not this.
-    allowed = sum(max(law.error for law in solution.laws) for _, solution in (ours, theirs))
-    spiky = ours[0].dynamics.kind == theirs[0].dynamics.kind == "process" and sum(errors) > _BLUNT
-    if found.holds and spiky and np.isfinite(allowed):
-        allowed += _DRIFT * float(ours[0].survey.scales.max())
-        found = Finding(apart.w1, 0.0, allowed, f"Wasserstein distance from {other}")
-    elif sum(errors) >= 1:
-        reason = "The two laws have no useful bound on their CDFs."
-        return Check("agreement", label, None, "n/a", message=reason)
+    try:
+        _require_comparable(ours, theirs)
+        if other != reference:
+            apart = furthest(theirs.solution.laws, ours.solution.laws)
+        found = _difference(ours, theirs, apart, other)
+    except Inapplicable as reason:
+        return Check("agreement", label, None, "n/a", message=str(reason))
     check = judge("agreement", label, None, [ours, theirs], found)
-    if ours[0].dynamics == theirs[0].dynamics:
+    if ours.task.dynamics == theirs.task.dynamics:
         return check
     message = f"{found.message}, which stands for other dynamics"
     return check._replace(status="n/a" if found.holds else "deviates", message=message)
+
+
+def _require_comparable(ours: Answer, theirs: Answer) -> None:
+    if not _same_question(ours, theirs):
+        raise Inapplicable("The reference solver has other parameters, or stops at another moment.")
+    for _, solution in (ours, theirs):
+        if solution.cdf_error >= 1:
+            reason = solution.message or "One of the two laws has no useful bound on its CDF."
+            raise Inapplicable(reason)
+    for _, solution in (ours, theirs):
+        known = sum(law.weight for law in solution.laws) + np.nan_to_num(solution.diverged)
+        if not known >= 0.998 and solution.message:
+            raise Inapplicable(solution.message)
+
+
+def _difference(ours: Answer, theirs: Answer, apart: Distances, other: str) -> Finding:
+    """That of the CDFs, or the Wasserstein distance where it is the sharper test."""
+    task, a, b = ours.task, ours.solution.laws, theirs.solution.laws
+    ks, errors = apart.ks, ours.solution.cdf_error + theirs.solution.cdf_error
+    integrated = task.dynamics.continuous and theirs.task.dynamics.continuous
+    # With several variables, runs are stopped while those that come to rest are still arriving.
+    if ks > errors and (integrated or task.problem.dimension > 1):
+        unexplained = (
+            _ks_within(_DRIFT * scale, mixture(a, v), mixture(b, v))
+            for v, scale in enumerate(task.survey.scales)
+        )
+        ks = min(ks, max(unexplained))
+    found = Finding(ks, 0.0, errors, f"largest CDF difference from {other}")
+    # A spike puts much mass within rounding of a point, which blunts the CDF's test but not this.
+    allowed = max(law.error for law in a) + max(law.error for law in b)
+    spiky = task.dynamics.kind == theirs.task.dynamics.kind == "process" and errors > _BLUNT
+    if found.holds and spiky and np.isfinite(allowed):
+        allowed += _DRIFT * float(task.survey.scales.max())
+        return Finding(apart.w1, 0.0, allowed, f"Wasserstein distance from {other}")
+    if errors >= 1:
+        raise Inapplicable("The two laws have no useful bound on their CDFs.")
+    return found
 
 
 def _ks_within(shift: float, a: Marginal, b: Marginal) -> float:
@@ -79,11 +90,11 @@ def _peer(label: str, answers: Mapping[str, Answer]) -> str | None:
     peers = [
         other
         for other, theirs in answers.items()
-        if theirs[1].laws
-        and theirs[0].dynamics == ours[0].dynamics
+        if theirs.solution.laws
+        and theirs.task.dynamics == ours.task.dynamics
         and _same_question(ours, theirs)
     ]
-    best = min(peers, key=lambda other: approximates(answers[other][0]))
+    best = min(peers, key=lambda other: approximates(answers[other].task))
     return None if best == label else best
 
 

@@ -12,6 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from sgdtui.arrays import Array, Curve
+from sgdtui.checks.verdict import (
+    IN_EPOCHS,
+    NOISE_AT_AN_END,
+    SCHEDULED,
+)
 from sgdtui.law import Statistic
 from sgdtui.problem.dynamics import SGD, Dynamics, redraw_rate
 from sgdtui.problem.polynomial import gradient_coefficients
@@ -80,7 +85,7 @@ def identities(survey: Survey) -> tuple[Identity, Identity]:
     slope_at = (lambda x: line[0] * (x - line[1])) if line else survey.problem.mean_gradient
     first = Identity(slope_at, "E F′(X) = 0", line)
     if dynamics.schedule:
-        return first, Identity(None, "There is no stationary law under a schedule.")
+        return first, Identity(None, SCHEDULED)
     if reason := _obstacle(survey, dynamics):
         return Identity(None, reason), Identity(None, reason)
     if dynamics.momentum:
@@ -104,9 +109,9 @@ def identities(survey: Survey) -> tuple[Identity, Identity]:
 
 def _obstacle(survey: Survey, dynamics: Dynamics) -> str:
     if dynamics.sampling != "independent":
-        return "This needs independent draws; within an epoch each depends on the last."
+        return IN_EPOCHS
     if dynamics.temperature and not all(survey.land.open_ends):
-        return "The noise reaches the end of the domain, which adds a term of its own."
+        return NOISE_AT_AN_END
     if dynamics.continuous and not dynamics.temperature:
         before, after = _beside_kinks(survey)
         if ((before <= 0) & (after >= 0) & (after - before > 1e-6 * _size(survey))).any():

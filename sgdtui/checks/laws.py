@@ -7,7 +7,16 @@ import numpy as np
 from sgdtui.checks.identities import MOMENTS, Identity, identities, mean_line, rounding
 from sgdtui.checks.moments import exact_moments
 from sgdtui.checks.schedule import at_the_minimiser
-from sgdtui.checks.verdict import Finding, Inapplicable, Test, approximates
+from sgdtui.checks.verdict import (
+    AT_A_MOMENT,
+    NO_BOUND,
+    NO_TRAP,
+    NOISE_EVERYWHERE,
+    Finding,
+    Inapplicable,
+    Test,
+    approximates,
+)
 from sgdtui.law import Estimate, Law, Statistic
 from sgdtui.problem.dynamics import SGD
 from sgdtui.result import Solution
@@ -28,7 +37,7 @@ def tests(survey: Survey) -> dict[str, Test]:
 
 def _stationary(task: Task, law: Law, statistic: Statistic, what: str) -> Estimate:
     if task.moment is not None:
-        raise Inapplicable("This holds for a stationary law, not after a set number of steps.")
+        raise Inapplicable(AT_A_MOMENT)
     estimate = law.expectations[statistic]
     if math.isnan(estimate.value):
         raise Inapplicable(f"{what} does not exist: the tail index is {law.tail_index:.3g}.")
@@ -76,13 +85,13 @@ def _expected_value(task: Task, solution: Solution, law: Law) -> Finding:
 def _support_bound(task: Task, solution: Solution, law: Law) -> Finding:
     survey = task.survey
     if task.dynamics.temperature:
-        raise Inapplicable("Normal noise reaches everywhere: a Langevin law has no support bound.")
+        raise Inapplicable(NOISE_EVERYWHERE)
     if not task.dynamics.draws:
         raise Inapplicable("Without noise there is no trap: runs end at points or on cycles.")
     if task.dynamics != SGD and any(_is_the_line(trap) for trap in survey.traps):
-        raise Inapplicable("No bound on the support is known for these dynamics.")
+        raise Inapplicable(NO_BOUND)
     if not survey.traps:
-        raise Inapplicable("There is no trap that holds a law.")
+        raise Inapplicable(NO_TRAP)
     trapped = (trap.holds(survey.start).all(axis=1) for trap in survey.traps)
     if task.moment is not None and not np.any(list(trapped), axis=0).all():
         raise Inapplicable("The start is outside the traps, so some runs are still on their way.")

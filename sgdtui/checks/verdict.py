@@ -2,14 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sgdtui.law import Law
 from sgdtui.result import Check, Solution, Verdict
 from sgdtui.solvers.table import METHODS
 from sgdtui.solvers.task import Task
 
-Answer = tuple[Task[Any], Solution]
+# Reasons why a check does not apply, in any dimension.
+AT_A_MOMENT = "This holds for a stationary law, not after a set number of steps."
+SCHEDULED = "There is no stationary law under a schedule."
+IN_EPOCHS = "This needs independent draws; within an epoch each depends on the last."
+NOISE_AT_AN_END = "The noise reaches the end of the domain, which adds a term of its own."
+NOISE_EVERYWHERE = "Normal noise reaches everywhere: a Langevin law has no support bound."
+NO_BOUND = "No bound on the support is known for these dynamics."
+NO_TRAP = "There is no trap that holds a law."
+
+
+class Answer(NamedTuple):
+    task: Task[Any]
+    solution: Solution
 
 
 class Inapplicable(Exception):

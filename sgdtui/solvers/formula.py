@@ -11,10 +11,9 @@ from sgdtui.problem.calculus import kinks
 from sgdtui.problem.evaluate import evaluate
 from sgdtui.problem.expr import Expr, walk
 from sgdtui.problem.formula import parse
-from sgdtui.result import Solution
 from sgdtui.solvers.density import answers
 from sgdtui.solvers.density.quadrature import Interval, Profile, integrate
-from sgdtui.solvers.task import Solving, Task
+from sgdtui.solvers.task import NotApplicable, Solving, Task
 from sgdtui.theory.roots import crossings
 
 _DISTANCES = 2.0 ** np.arange(-80, 81)
@@ -23,39 +22,23 @@ _MOST_LANDMARKS = 16
 _MOST_KINKS = 1000
 
 
-class _NoDensity(Exception):
-    """The formula is no density, for the reason given."""
-
-
 def solve(task: Task) -> Solving:
     text = task.settings.density
     if text is None:
-        message = (
-            'Give the conjecture as this solver\'s density, such as density = "exp(-x^2/eta)".'
-        )
-        yield Solution("not-applicable", message)
-        return
+        example = 'density = "exp(-x^2/eta)"'
+        raise NotApplicable(f"Give the conjecture as this solver's density, such as {example}.")
     traps = {
         index: (trap.low, trap.high)
         for index, trap in enumerate(task.survey.traps)
         if trap.high > trap.low and not task.settings.domain
     }
     whole = task.settings.domain or task.survey.land.domain
-    try:
-        with np.errstate(all="ignore"):
-            found = {
-                key: _profile(task, text, *ends) for key, ends in (traps or {0: whole}).items()
-            }
-    except _NoDensity as reason:
-        yield Solution(
-            "not-applicable", f"The density {reason}. Change it, or set this solver's domain."
-        )
-        return
+    with np.errstate(all="ignore"):
+        found = {key: _profile(task, text, *ends) for key, ends in (traps or {0: whole}).items()}
     profiles = {key: profile for key, profile in found.items() if profile}
     if not profiles:
         message = "The density is 0, or too small for floating point, all over the domain."
-        yield Solution("not-applicable", f"{message} Rescale it, or set this solver's domain.")
-        return
+        raise NotApplicable(f"{message} Rescale it, or set this solver's domain.")
     laws = {key: answers.profile_law(task, profile) for key, profile in profiles.items()}
     ordered = (yield from answers.weighted(task.survey, laws)) if traps else tuple(laws.values())
     yield answers.solution(ordered, list(profiles.values()))
@@ -90,8 +73,12 @@ def _profile(task: Task, text: str, low: float, high: float) -> Profile | None:
     profile = integrate(terms, replace(interval, marks=np.union1d(inner, interval.marks)))
     for end, limit in zip(profile.ends, (low, high), strict=True):
         if end.power == 0:
-            raise _NoDensity(f"is not integrable {answers.place_name(limit)}")
+            raise _no_density(f"is not integrable {answers.place_name(limit)}")
     return profile
+
+
+def _no_density(fault: str) -> NotApplicable:
+    return NotApplicable(f"The density {fault}. Change it, or set this solver's domain.")
 
 
 def _even(low: float, high: float) -> Array:
@@ -149,7 +136,7 @@ def _require_density(x: Array, values: Array, rounding: float) -> None:
     }
     for fault, where in faults.items():
         if where.any():
-            raise _NoDensity(f"is {fault} at {x[where][np.count_nonzero(where) // 2]:.6g}")
+            raise _no_density(f"is {fault} at {x[where][np.count_nonzero(where) // 2]:.6g}")
 
 
 def _interval(
@@ -174,7 +161,7 @@ def _interval(
                 continue
             masses = values * away
             if low < point < high and masses[0] >= 0.999 * masses[8] > 0 and away[8] < scale:
-                raise _NoDensity(f"is not integrable at {point:.6g}")
+                raise _no_density(f"is not integrable at {point:.6g}")
             varied = (np.abs(values - values[0]) > 0.01 * values[0]) & (
                 masses > 1e-13 * masses.max()
             )

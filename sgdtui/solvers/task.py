@@ -2,8 +2,9 @@
 
 import importlib
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Generic
 
 from typing_extensions import TypeVar
@@ -17,16 +18,23 @@ from sgdtui.solvers.settings import Settings
 from sgdtui.theory.common import AnySurvey
 from sgdtui.theory.survey import Survey
 
+LOADING = "loading kernels (the first launch compiles them)"
+
 Solving = Iterator[Solution | Progress]
 """A solver at work. It yields every 50 ms or so, since only there can it be stopped."""
 
 
-def loading(module: str) -> Iterator[Progress]:
+class NotApplicable(Exception):
+    """A solver may raise this to decline. The message says why, and what to do instead."""
+
+
+def loading(module: str) -> Generator[Progress, None, ModuleType]:
     """Import a module that has kernels, and say so first. The wait counts as no solver's time."""
     if module not in sys.modules:
-        yield Progress("loading kernels (the first launch compiles them)", compiling=True)
+        yield Progress(LOADING, compiling=True)
         importlib.import_module(module)
         yield Progress("solving")
+    return sys.modules[module]
 
 
 S_co = TypeVar("S_co", bound=AnySurvey, default=Survey, covariant=True)

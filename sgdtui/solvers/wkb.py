@@ -14,46 +14,37 @@ from sgdtui_kernels.tilting import tilt
 from sgdtui.arrays import Array, blocks
 from sgdtui.law import Law
 from sgdtui.problem.model import Problem
-from sgdtui.result import Progress, Solution
+from sgdtui.result import Progress
 from sgdtui.solvers.density import answers
 from sgdtui.solvers.density.equation import interval_of
 from sgdtui.solvers.density.quadrature import Profile, integrate
-from sgdtui.solvers.task import Solving, Task
+from sgdtui.solvers.task import NotApplicable, Solving, Task
 from sgdtui.theory.survey import Survey
 from sgdtui.theory.traps import Trap
 
 _MOST_LOSSES = 20_000
 
 
-class _Inapplicable(Exception):
-    """The expansion does not hold, for the reason given."""
-
-
 def solve(task: Task) -> Solving:
     survey = task.survey
+    if survey.obstacle:
+        raise NotApplicable(survey.obstacle)
+    if len(task.problem.distinct[0]) > _MOST_LOSSES:
+        cause = f"Each point needs a root over the distinct rows; {_MOST_LOSSES:,} is the most"
+        raise NotApplicable(f"{cause}. Use diffusion or ulam.")
+    if not survey.traps:
+        message = "SGD has no trap that holds a law, so there is none to expand. Try a smaller eta."
+        raise NotApplicable(message)
     laws: dict[int, Law] = {}
     profiles: list[Profile] = []
-    try:
-        if survey.obstacle:
-            raise _Inapplicable(survey.obstacle)
-        if len(task.problem.distinct[0]) > _MOST_LOSSES:
-            cause = f"Each point needs a root over the distinct rows; {_MOST_LOSSES:,} is the most"
-            raise _Inapplicable(f"{cause}. Use diffusion or ulam.")
-        for index, trap in enumerate(survey.traps):
-            if index:
-                yield Progress("expanding", index / len(survey.traps))
-            if trap.kind == "point":
-                laws[index] = answers.point_law(task, trap.low)
-            else:
-                profiles.append(_profile(survey, trap))
-                laws[index] = answers.profile_law(task, profiles[-1])
-    except _Inapplicable as reason:
-        yield Solution("not-applicable", str(reason))
-        return
-    if not laws:
-        message = "SGD has no trap that holds a law, so there is none to expand. Try a smaller eta."
-        yield Solution("not-applicable", message)
-        return
+    for index, trap in enumerate(survey.traps):
+        if index:
+            yield Progress("expanding", index / len(survey.traps))
+        if trap.kind == "point":
+            laws[index] = answers.point_law(task, trap.low)
+        else:
+            profiles.append(_profile(survey, trap))
+            laws[index] = answers.profile_law(task, profiles[-1])
     yield answers.solution((yield from answers.weighted(survey, laws)), profiles)
 
 
@@ -61,7 +52,7 @@ def _profile(survey: Survey, trap: Trap) -> Profile:
     low, high = _support(survey, trap)
     profile = integrate(partial(_terms, survey.problem), interval_of(survey, low, high))
     if not (profile.integrable and math.isfinite(profile.error)):
-        raise _Inapplicable("The expansion's density is not integrable. Try a smaller eta.")
+        raise NotApplicable("The expansion's density is not integrable. Try a smaller eta.")
     return profile
 
 
@@ -69,7 +60,7 @@ def _support(survey: Survey, trap: Trap) -> tuple[float, float]:
     """The one run in the trap on which the gradients differ in sign, if its ends are tame."""
     land, problem = survey.land, survey.problem
     if trap.kind == "plateau":
-        raise _Inapplicable(
+        raise NotApplicable(
             "Every gradient vanishes on a whole stretch, where runs stop. Use ulam."
         )
     margin = max(1e-9 * land.scale, 1024 * math.ulp(land.centre))
@@ -88,7 +79,7 @@ def _support(survey: Survey, trap: Trap) -> tuple[float, float]:
         or ((others > low + margin) & (others < high - margin)).any()
         or ((land.lowest[inside] > 0) | (land.highest[inside] < 0)).any()
     ):
-        raise _Inapplicable(
+        raise NotApplicable(
             "The expansion needs gradients that differ in sign all through a trap. Here the steps "
             "jump over places where they agree. Try a smaller eta, or use ulam."
         )
@@ -98,7 +89,7 @@ def _support(survey: Survey, trap: Trap) -> tuple[float, float]:
             near, far = np.abs(problem.gradients(x)).T
             slopes = 1 - problem.eta * problem.curvatures(x)[near < far / 2, 0]
             if slopes.min(initial=1.0) <= 1e-12:
-                raise _Inapplicable(
+                raise NotApplicable(
                     f"The step that fixes the trap's end {end:.6g} has slope {slopes.min():.3g} "
                     "there, and the expansion needs a positive one. Try a smaller eta."
                 )

@@ -10,6 +10,7 @@ from sgdtui.arrays import Indices
 from sgdtui.errors import InputError
 from sgdtui.result import Progress, Result
 from sgdtui.session import Session
+from sgdtui.solvers.task import LOADING
 from sgdtui.study import cluster, local
 from sgdtui.study.feed import Feed, order
 from sgdtui.study.findings import findings
@@ -75,7 +76,7 @@ def solving(
     recipe, feed = Recipe.of(session), Feed(session.study, points)
     if scheduler is None:
         work = local.points(recipe, feed, threads or pipeline.default_threads())
-        opening = "loading kernels (the first launch compiles them)"
+        opening = LOADING
     else:
         cluster.require(scheduler)
         work, opening = cluster.points(recipe, feed, scheduler), "waiting for workers"

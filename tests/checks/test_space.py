@@ -21,7 +21,7 @@ def sampled(problem, eta, count, **more):
 
 
 def answer(task, x):
-    return task, Solution(laws=(points_law(task, x, True, 0.0),))
+    return checks.Answer(task, Solution(laws=(points_law(task, x, True, 0.0),)))
 
 
 def verdicts(task, x):

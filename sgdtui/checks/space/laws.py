@@ -8,7 +8,19 @@ import numpy as np
 from sgdtui.arrays import Array
 from sgdtui.checks.space import bars
 from sgdtui.checks.space.gradients import Gradients
-from sgdtui.checks.verdict import Finding, Inapplicable, Test, approximates
+from sgdtui.checks.verdict import (
+    AT_A_MOMENT,
+    IN_EPOCHS,
+    NO_BOUND,
+    NO_TRAP,
+    NOISE_AT_AN_END,
+    NOISE_EVERYWHERE,
+    SCHEDULED,
+    Finding,
+    Inapplicable,
+    Test,
+    approximates,
+)
 from sgdtui.law import Law
 from sgdtui.result import Solution
 from sgdtui.solvers.task import Task
@@ -29,13 +41,11 @@ def tests(space: Space) -> dict[str, Test]:
 def _require_stationary(task: Task[Space], law: Law, order: int, what: str) -> None:
     """Raise unless the law is stationary, and a moment of this order has an error bar."""
     if task.dynamics.schedule:
-        raise Inapplicable("There is no stationary law under a schedule.")
+        raise Inapplicable(SCHEDULED)
     if task.exact_moment is not None:
-        raise Inapplicable("This holds for a stationary law, not after a set number of steps.")
+        raise Inapplicable(AT_A_MOMENT)
     if task.dynamics.sampling != "independent":
-        raise Inapplicable(
-            "This needs independent draws; within an epoch each depends on the last."
-        )
+        raise Inapplicable(IN_EPOCHS)
     if task.survey.has_law is False:
         raise Inapplicable("These dynamics have no stationary law to hold this one to.")
     index = float(np.fmin(law.tail_index, task.survey.theory.tail_index))
@@ -89,7 +99,7 @@ def _identities(task: Task[Space], law: Law) -> tuple[Array, Array]:
     """The means, with error bars, of the function that keeps E|X|² steady and then of ∇F."""
     dynamics, x = task.dynamics, bars.points(law)
     if dynamics.temperature and _has_edge(task.survey):
-        raise Inapplicable("The noise reaches the end of the domain, which adds a term of its own.")
+        raise Inapplicable(NOISE_AT_AN_END)
     about = np.median(x, axis=1)
     gradients = Gradients(task.survey, about, x.shape[1])
     step = 0.0 if dynamics.continuous else task.problem.eta
@@ -124,7 +134,7 @@ def _moments(task: Task[Space], solution: Solution, law: Law) -> Finding:
 def _support_bound(task: Task[Space], solution: Solution, law: Law) -> Finding:
     space, theory = task.survey, task.survey.theory
     if not len(theory.traps):
-        raise Inapplicable("There is no trap that holds a law.")
+        raise Inapplicable(NO_TRAP)
     if not np.isfinite(theory.traps).any():
         raise Inapplicable(_why_unbounded(task))
     slack = bars.rounding(space)
@@ -161,9 +171,9 @@ def _distances(space: Space, x: Array) -> Array:
 def _why_unbounded(task: Task[Space]) -> str:
     own = task.survey.terrain.quadratic
     if task.dynamics.temperature:
-        return "Normal noise reaches everywhere: a Langevin law has no support bound."
+        return NOISE_EVERYWHERE
     if task.dynamics.momentum or task.dynamics.schedule:
-        return "No bound on the support is known for these dynamics."
+        return NO_BOUND
     if own and own.hessians.spectra.min() <= 0:
         return "No ball is a trap: some loss is flat or bends down in some direction."
     return "No trapping box or ball was found."
