@@ -179,6 +179,11 @@ class Distances(NamedTuple):
     w1: float
 
 
+def highest_moment(tail_index: float) -> int:
+    """The highest order, up to the checks' 4, that a heavy tail leaves; 0 if it is not heavy."""
+    return 0 if math.isinf(tail_index) else min(math.ceil(tail_index) - 1, 4)
+
+
 def mixture(laws: Sequence[Law], variable: int = 0) -> Marginal:
     """The laws mixed by weight: where a run from the start ends, if it does not diverge."""
     return mix([law.marginals[variable] for law in laws], mixing_weights(laws))

@@ -4,15 +4,16 @@ For each way (left, right), loss and cell, `out` is the chance of leaving that w
 start, and `through` that of crossing the whole cell.
 """
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
 from sgdtui_kernels.jit import kernel
 
+Array = NDArray[np.float64]
+
 
 @kernel("f8[:, ::1](f8[::1], f8[:, :, ::1], f8[:, :, ::1], i8)")
-def flight_band(p: Any, out: Any, through: Any, reach: int) -> Any:
+def flight_band(p: Array, out: Array, through: Array, reach: int) -> Array:
     """The chances from cell to cell, as a band. A flight of `reach` cells ends there."""
     size = out.shape[2]
     band = np.zeros((size, 2 * reach + 1))
@@ -31,15 +32,14 @@ def flight_band(p: Any, out: Any, through: Any, reach: int) -> Any:
 
 
 @kernel("f8[:, ::1](f8[::1], f8[:, :, ::1], f8[:, :, ::1])")
-def landings(mass: Any, out: Any, through: Any) -> Any:
+def landings(mass: Array, out: Array, through: Array) -> Array:
     """For each loss, the law after one flight from `mass`."""
     _, count, size = out.shape
     landed = np.empty((count, size))
     for loss in range(count):
         for cell in range(size):
-            landed[loss, cell] = mass[cell] * max(
-                1.0 - out[0, loss, cell] - out[1, loss, cell], 0.0
-            )
+            staying = max(1.0 - out[0, loss, cell] - out[1, loss, cell], 0.0)
+            landed[loss, cell] = mass[cell] * staying
         for side in range(2):
             flying = 0.0
             for step in range(size):

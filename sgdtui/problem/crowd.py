@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 FEWEST = 128  # records. With fewer, it is quicker to go through them
 
-Statistic = Literal["loss", "gradient", "curvature", "variance"]
+Quantity = Literal["loss", "gradient", "curvature", "variance"]
 
 _REMEMBERED = 1 << 17  # points
 _DEAR = 1024  # distinct records, from which interpolating pays
@@ -39,7 +39,7 @@ class Crowd:
     problem: "Problem"
     _passes: dict[Expr | str, dict[float, Any]] = field(default_factory=dict)
 
-    def statistic(self, which: Statistic, x: Array) -> Array:
+    def statistic(self, which: Quantity, x: Array) -> Array:
         """The mean loss, gradient or curvature, or the variance of the gradients."""
         with np.errstate(all="ignore"):
             return self._curves[which](x)
@@ -108,9 +108,9 @@ class Crowd:
         return tuple(envelope(*(sign * self._terms[1][:, :2].T)) for sign in (-1, 1))
 
     @cached_property
-    def _curves(self) -> dict[Statistic, Curve]:
+    def _curves(self) -> dict[Quantity, Curve]:
         shape = self.problem.shapes[0]
-        curves: dict[Statistic, Curve] = {
+        curves: dict[Quantity, Curve] = {
             "loss": partial(self._mean, shape.loss or ZERO),
             "gradient": lambda x: self._summary(x)[_MEAN],
             "curvature": partial(self._mean, shape.curvature),
@@ -170,7 +170,7 @@ class Crowd:
         return np.array([known[point] for point in points]).reshape(-1, rows).T.copy()
 
 
-def _polynomials(centre: float, terms: Array, p: Array, level: float) -> dict[Statistic, Curve]:
+def _polynomials(centre: float, terms: Array, p: Array, level: float) -> dict[Quantity, Curve]:
     def curve(coefficients: Array) -> Curve:
         return lambda x: np.asarray(polynomial.polyval(x - centre, coefficients))
 

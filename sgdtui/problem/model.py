@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sgdtui.arrays import BLOCK, Array, Curve, Indices, blocks
-from sgdtui.problem.crowd import FEWEST, Crowd, Statistic
+from sgdtui.problem.crowd import FEWEST, Crowd, Quantity
 from sgdtui.problem.evaluate import evaluate
 from sgdtui.problem.expr import Expr
 from sgdtui.problem.formula import parse
@@ -250,7 +250,7 @@ class Problem:
         relative = values - values[0]  # exactly zero where all the losses agree
         return self._mean((relative - self._mean(relative)) ** 2)
 
-    def _statistic(self, which: Statistic, x: Array) -> Array:
+    def _statistic(self, which: Quantity, x: Array) -> Array:
         flat = np.ravel(x)
         if self.crowd:
             return self.crowd.statistic(which, flat.astype(float)).reshape(np.shape(x))

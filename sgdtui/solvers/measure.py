@@ -72,10 +72,7 @@ def _merged(task: Task, marginal: Marginal, slack: Array) -> tuple[Marginal, Arr
     if size < 4:
         return marginal, slack
     firsts = np.arange(0, len(slack), size)
-    merged = Marginal(
-        np.append(marginal.edges[firsts], marginal.edges[-1]),
-        np.add.reduceat(marginal.mass, firsts),
-    )
+    merged = marginal.joined(np.append(firsts, len(slack)))
     change = cdf_change(marginal.edges, marginal.mass, merged.edges, merged.mass)
     return merged, np.maximum.reduceat(slack + change, firsts)
 

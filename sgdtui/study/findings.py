@@ -47,12 +47,7 @@ def findings(session: Session, points: Iterable[Point]) -> Generator[Progress, N
     telling = np.unique([0, len(values) - 1, *changes, *changes + 1])
     by_code = list(kinds)
     known: list[Look] = [(float(values[n]), by_code[codes[n]]) for n in telling]
-    search = thresholds(session, key, known)
-    try:
-        while True:
-            yield Progress("finding thresholds", next(search))
-    except StopIteration as end:
-        return end.value, slopes
+    return (yield from thresholds(session, key, known)), slopes
 
 
 def fitted_solvers(session: Session) -> list[str]:

@@ -39,7 +39,7 @@ class Recipe:
 
     @property
     def solvers(self) -> list[str]:
-        return [label for label, each in self.session.solvers.items() if each.settings.enabled]
+        return list(self.session.enabled)
 
 
 def solve(recipe: Recipe, job: Job, threads: int) -> Point:
@@ -100,7 +100,7 @@ def _rows(
         escape_rate=float(solution.escape_rate),
         diverged=float(solution.diverged),
         reference=f"{against.method} ({against.detail})" if reference == ADDED else reference,
-        reference_error=float(max(law.cdf_error for law in against.laws)) if apart else math.nan,
+        reference_error=float(against.cdf_error) if apart else math.nan,
         detail=solution.detail,
         seconds=solution.seconds,
         message=printable(solution.message),

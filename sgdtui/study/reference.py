@@ -31,8 +31,7 @@ class Reference:
 def reference_of(session: Session) -> Reference:
     plan = session.study
     assert plan is not None
-    first = next(label for label, solver in session.solvers.items() if solver.settings.enabled)
-    label = plan.reference or first
+    label = plan.reference or next(iter(session.enabled))
     if len(plan.moving) != 1:
         return Reference(label)
     match plan.moving[0].split("."):
@@ -83,7 +82,7 @@ def _stand_in(session: Session, varied: Solver, cells: int) -> tuple[str, Solver
 
 def _resolved(session: Session, label: str, varied: str | None, threads: int) -> Result:
     """The result once the reference's error is small beside the distances, or too dear to cut."""
-    enabled = {k: v for k, v in session.solvers.items() if v.settings.enabled}
+    enabled = session.enabled
     measured = [
         other
         for other, solver in enabled.items()
@@ -109,7 +108,7 @@ def _tighter(result: Result, label: str) -> float:
     solution = result.solvers[label]
     if solution.status != "ok" or result.reference != label or not result.distances:
         return math.inf
-    error = max(law.cdf_error for law in solution.laws)
+    error = solution.cdf_error
     wanted = max(_SHARE * min(apart.ks for apart in result.distances.values()), _LEAST_TOLERANCE)
     cells = sum(len(law.marginals[0].mass) for law in solution.laws)
     return error / 2 if error > wanted and cells < _ENOUGH_CELLS else math.inf

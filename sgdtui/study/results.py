@@ -34,7 +34,7 @@ class Study:
 
     @property
     def solvers(self) -> list[str]:
-        return [label for label, each in self.session.solvers.items() if each.settings.enabled]
+        return list(self.session.enabled)
 
     def updated(self, update: Update) -> "Study":
         points = {**self.points, **{point.number: point for point in update.points}}

@@ -30,5 +30,4 @@ def sketch(marginal: Marginal, cells: int) -> Marginal:
     steps, starts = np.floor(shares.cumsum()), np.ones(len(edges), bool)
     large = shares >= 1
     starts[1:-1] = (steps[1:] > steps[:-1]) | large[1:] | large[:-1]
-    (kept,) = starts.nonzero()
-    return Marginal(edges[kept], np.add.reduceat(mass, kept[:-1]))
+    return marginal.joined(np.flatnonzero(starts))

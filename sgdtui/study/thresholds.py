@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from sgdtui.pipeline import one_blas_thread
+from sgdtui.result import Progress
 from sgdtui.session import Session
 from sgdtui.session.keys import is_whole, path
 from sgdtui.study.kinds import Kind, kind_at
@@ -17,6 +18,7 @@ _ROUGH = 2e-3  # of the key, for the edge of a stretch that is too near to call
 _LOOKS = 256  # over the range, however few points the study has
 _DEAR_LOOKS = 16  # with several variables
 _MOST_CHANGES = 200  # a cascade, as of period doublings, has no end
+_SEARCHING = "finding thresholds"
 
 Look = tuple[float, Kind | None]  # None where the session is invalid, or theory cannot tell
 
@@ -33,8 +35,8 @@ def owner(key: str) -> str | None:
 
 def thresholds(
     session: Session, key: str, known: list[Look]
-) -> Generator[float, None, tuple[Threshold, ...]]:
-    """Yields the share of the range that has been searched. `known` rises, and spans the range.
+) -> Generator[Progress, None, tuple[Threshold, ...]]:
+    """`known` rises, and spans the range.
 
     Two changes that undo each other are found if one of `_LOOKS` values falls between them.
     """
@@ -49,7 +51,7 @@ def thresholds(
     looks = list(known) if on_a_line and not owner(key) else [look(low), look(high)]
     for value in spread(low, high, (_LOOKS if on_a_line else _DEAR_LOOKS) + 1)[1:-1].tolist():
         looks.append(look(value))
-        yield (value - low) / (high - low) / 2
+        yield Progress(_SEARCHING, (value - low) / (high - low) / 2)
     changes: list[tuple[Look, Look]] = []
     finest = 1e-6 * (min(abs(low), abs(high)) if low * high > 0 else high - low)
     for pair in pairwise(sorted(looks, key=lambda each: each[0])):
@@ -68,7 +70,7 @@ def thresholds(
             # Both halves, since a third kind may lie between the two.
             between = look(middle)
             pending += [(between, above), (below, between)]
-            yield 0.5 + (middle - low) / (high - low) / 2
+            yield Progress(_SEARCHING, 0.5 + (middle - low) / (high - low) / 2)
     found = _named(key, changes, partial(_resolution, finest=finest))
     return tuple(sorted(found, key=lambda each: each.value))
 

@@ -36,7 +36,7 @@ def traps(steps: Steps, land: Landscape) -> tuple[Trap, ...]:
             _draws_in(steps, land, low, way) for way in (-1, 1)
         ):
             found.append(Trap(low, low, "point"))  # the gradients jump across zero together
-    first, last = steps.problem.spec.domain or (-math.inf, math.inf)
+    first, last = land.domain
     wanted = (trap for trap in found if trap.high >= first and trap.low <= last)
     return tuple(sorted(wanted, key=lambda trap: trap.low))
 

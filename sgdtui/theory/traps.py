@@ -172,9 +172,8 @@ class Images:
         lefts, rights = self._turning_runs
         low = min(low, max((last for first, last in lefts if first <= low), default=-math.inf))
         high = max(high, min((first for first, last in rights if last >= high), default=math.inf))
-        return -math.inf if low < self.land.x[0] else low, math.inf if high > self.land.x[
-            -1
-        ] else high
+        first, last = self.land.x[0], self.land.x[-1]
+        return -math.inf if low < first else low, math.inf if high > last else high
 
     @cached_property
     def _turning_runs(self) -> tuple[list[list[float]], list[list[float]]]:

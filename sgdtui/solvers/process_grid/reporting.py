@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from sgdtui.arrays import Array
-from sgdtui.law import Law, Marginal
+from sgdtui.law import Law, Marginal, highest_moment
 from sgdtui.result import Solution
 from sgdtui.solvers.process_grid.grid import least_width
 from sgdtui.solvers.settings import DEFAULT_TOLERANCE
@@ -51,9 +51,8 @@ def cover_spikes(survey: Survey, answer: Solution) -> Solution:
 
 def cover_cut_tails(survey: Survey, trap: Trap, marginal: Marginal, slack: Array) -> None:
     """The mass beyond the grid is in its last cell, and so is out of place."""
-    index = trap.tail_index
     # The highest moment that exists has the most to lose.
-    spare = index - min(math.ceil(index) - 1, 4) if math.isfinite(index) else index
+    spare = trap.tail_index - highest_moment(trap.tail_index)
     for side, end in ((0, trap.low), (-1, trap.high)):
         if math.isinf(end):
             reach = abs(marginal.edges[side] - survey.centre) / marginal.widths[side]

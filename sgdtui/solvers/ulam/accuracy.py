@@ -8,7 +8,7 @@ import numpy as np
 from sgdtui_kernels import refinement as kernels
 
 from sgdtui.arrays import Array
-from sgdtui.law import Marginal
+from sgdtui.law import Marginal, highest_moment
 from sgdtui.result import Solution
 
 _SAFETY = 2.0
@@ -47,7 +47,7 @@ def beyond_reach(marginal: Marginal, residual: float, tail_index: float, centre:
     slack = np.minimum(residual + 1e-13, (1e-6 + 1e6 * residual) * tails)
     if math.isfinite(tail_index):
         # Each further two decades add a constant share of what the last two did to a moment.
-        order = min(math.ceil(tail_index) - 1, 4)
+        order = highest_moment(tail_index)
         distance = np.abs(marginal.centres - centre)
         outer = (distance > max(abs(end - centre) for end in marginal.hull) / 100) & (tails < 1e-2)
         outer &= (tails < 1e-7) | (tail_index < 4)
@@ -69,7 +69,7 @@ def shortfall(
 
 
 def unconverged(solution: Solution, tolerance: float) -> Solution:
-    reached = max(law.cdf_error for law in solution.laws) if solution.laws else math.nan
+    reached = solution.cdf_error
     what = f"the CDF is only within {reached:.1g}"
     if not reached > tolerance:
         what = "the CDF meets it, but a moment or a well's mass does not"

@@ -41,10 +41,10 @@ def no_law(task: Task, goal: Goal) -> Solving:
     if level.escape_rate == 1:
         note = "No run lingers, so there is no quasi-stationary shape."
         rate = 1.0 if is_true_rate else math.nan
-        yield replace(solution, message=f"{solution.message} {note}", escape_rate=rate)
+        yield replace(solution.noting(note), escape_rate=rate)
         return
     if is_true_rate and estimate.shortfall(goal.tolerance) > 1:
-        solution = replace(solution, message=f"{solution.message} The rate may be off by over 1%.")
+        solution = solution.noting("The rate may be off by over 1%.")
     yield replace(
         solution,
         detail=f"{len(level.logs)} cells",

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sgdtui.arrays import Array
+from sgdtui.solvers.starts import spread_on
 from sgdtui.solvers.ulam.atoms import merged
 from sgdtui.solvers.ulam.chain import Chain, assemble, closed_classes
 from sgdtui.solvers.ulam.elimination import factorise, restrict
@@ -58,10 +59,8 @@ def on_lattice(region: Region) -> Lattice | None:
     if spacing is None:
         return None
     window = (trap.low, trap.high) if trap.bounded else finished(locate(region))[0].window()
-    start, ends = (
-        survey.start,
-        (min(window[0], survey.start.min()), max(window[1], survey.start.max())),
-    )
+    start = survey.start
+    ends = min(window[0], start.min()), max(window[1], start.max())
     if len(survey.traps) > 1 or _spacing(region, Trap(*ends)) != spacing:
         # The way here does not keep the phase: take every phase of the trap as equally likely.
         inside = start[trap.holds(start).all(axis=1)]
@@ -100,9 +99,7 @@ def _start_on(grid: Grid, start: Array, points: bool) -> Array:
         atoms = grid.edges[::2]
         nearest = np.searchsorted((atoms[1:] + atoms[:-1]) / 2, start[:, 0])
         return np.bincount(2 * nearest, minlength=len(grid.active)).astype(float)
-    mass = sum(
-        np.diff(grid.edges.clip(low, high)) / (high - low) for low, high in start if high > low
-    )
+    mass = spread_on(grid.edges, start)
     return np.where(mass > 1e-9 * np.max(mass), mass, 0.0)
 
 

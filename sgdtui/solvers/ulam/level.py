@@ -8,7 +8,7 @@ import numpy as np
 from sgdtui_kernels.refinement import prolong
 
 from sgdtui.arrays import Array, Indices, Mask
-from sgdtui.law import Marginal
+from sgdtui.law import Marginal, highest_moment
 from sgdtui.solvers.ulam.chain import assembling, closed_classes, has_cycle, period
 from sgdtui.solvers.ulam.elimination import restrict
 from sgdtui.solvers.ulam.grid import Grid
@@ -47,8 +47,7 @@ class Region:
     @property
     def order(self) -> int:
         """The highest moment that a heavy tail must be followed for; 0 where there is no need."""
-        index = self.trap.tail_index
-        return 0 if math.isinf(index) else min(math.ceil(index) - 1, 4)
+        return highest_moment(self.trap.tail_index)
 
     def importance(self, x: Array) -> Array:
         return np.asarray(1 + np.abs((x - self.survey.centre) / self.survey.scale) ** self.order)

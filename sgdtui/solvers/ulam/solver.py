@@ -151,7 +151,7 @@ def _judged(
             return replace(solution, message=message)
         message += " The lattice meets a kink, where rounding decides what runs do; move the start."
         return replace(solution, status="unconverged", message=message)
-    if (worst := max(law.cdf_error for law in solution.laws)) >= 1:
+    if (worst := solution.cdf_error) >= 1:
         return accuracy.unconverged(solution, goal.tolerance)
     if worst > goal.tolerance:
         message = (
@@ -178,7 +178,7 @@ def _with_chances(survey: Survey, solution: Solution, estimates: list[Estimate])
     laws, unmoved = solution.laws, np.count_nonzero(stuck(survey)) / len(survey.start)
     if unmoved:
         note = f"{unmoved:.3g} of the runs start where every gradient vanishes, and never move."
-        solution = replace(solution, message=f"{solution.message} {note}".strip())
+        solution = solution.noting(note)
     if len(laws) == 1 and not math.isnan(laws[0].weight) and survey.enclosure:
         return solution
     solved = [estimate.level.region.trap for estimate in estimates]
@@ -189,7 +189,7 @@ def _with_chances(survey: Survey, solution: Solution, estimates: list[Estimate])
     basins = replace(basins, chances=basins.chances[: len(laws)])
     if (elsewhere := float(weights[len(laws) :].sum())) > 1e-9:
         note = f"{elsewhere:.3g} of the runs end elsewhere: on a plateau, or outside the domain."
-        solution = replace(solution, message=f"{solution.message} {note}".strip())
+        solution = solution.noting(note)
     return replace(solution, laws=laws, basins=basins, diverged=lost if lost > 1e-9 else 0.0)
 
 
