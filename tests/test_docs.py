@@ -1,6 +1,7 @@
 """The reference pages say what the code does."""
 
 import json
+import os
 import re
 import tomllib
 
@@ -15,7 +16,7 @@ from sgdtui.problem import data, formula, spec
 from sgdtui.problem.reader import file
 from sgdtui.session import dimensions, examples, files, schema, study_table
 from sgdtui.session.study_table import StudyTable
-from sgdtui.solvers.settings import COMMON, Settings
+from sgdtui.solvers.settings import Settings
 from sgdtui.solvers.table import METHODS
 from sgdtui.study.columns import header
 
@@ -47,9 +48,21 @@ def test_every_key_is_listed_with_its_default(heading, model):
             assert text == json.dumps(actual), key
 
 
-def test_methods_functions_and_examples():
-    listed = {row[0].strip("`"): set(quoted(row[2])) for row in rows("sessions", "Methods")}
-    assert listed == {name: {*method.settings} - {*COMMON} for name, method in METHODS.items()}
+def test_the_table_of_methods_is_the_codes_own():
+    """`SNAPSHOTS=write pytest` renews it, with the app's screens."""
+    table = "| Method | Computes | Also takes |\n|---|---|---|\n"
+    for name, method in METHODS.items():
+        settings = ", ".join(f"`{setting}`" for setting in method.settings)
+        table += f"| `{name}` | {method.help.removesuffix('.')} | {settings} |\n"
+    text = page("docs/sessions.md")
+    (shown,) = re.findall(r"^\| Method \|.*\n(?:\|.*\n)+", text, re.MULTILINE)
+    if os.environ.get("SNAPSHOTS") == "write":
+        (ROOT / "docs/sessions.md").write_text(text.replace(shown, table), "utf-8")
+    else:
+        assert shown == table
+
+
+def test_functions_and_examples():
     assert names("sessions", "Formulas") == formula.TYPED_FUNCTIONS
     assert names("sessions", "Examples") == examples().keys()
 

@@ -55,3 +55,15 @@ def test_a_mixture_has_the_mixed_cdf():
     x = np.linspace(-0.5, 2.5, 13)
     expected = 0.3 * parts[0].cdf(x) + 0.7 * parts[1].cdf(x)
     assert mix(parts, np.array([0.3, 0.7])).cdf(x) == pytest.approx(expected)
+
+
+def test_atoms_come_in_any_order_and_equal_ones_merge():
+    atoms = Marginal.of_atoms(np.array([2.0, -1.0, 2.0, 0.5]))
+    assert atoms.left[atoms.is_atom].tolist() == [-1, 0.5, 2]
+    assert atoms.mass[atoms.is_atom].tolist() == [0.25, 0.25, 0.5]
+
+
+def test_joining_cells_keeps_the_cdf_at_the_edges_that_remain():
+    law = Marginal(np.arange(5.0), np.array([0.125, 0.25, 0.5, 0.125]))
+    joined = law.joined(np.array([0, 1, 4]))
+    assert (joined.edges.tolist(), joined.cumulative.tolist()) == ([0, 1, 4], [0, 0.125, 1])

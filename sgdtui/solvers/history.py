@@ -72,7 +72,7 @@ def _frames(module: ModuleType, task: Task, solution: Solution, stationary: Solu
 
 
 def _thinned(marginal: Marginal) -> Marginal:
-    """The law on fewer cells, keeping atoms and narrow peaks: frames are many."""
+    """The law on fewer cells, keeping heavy atoms and narrow peaks: frames are many."""
     count = len(marginal.mass)
     if count <= _FRAME_CELLS:
         return marginal

@@ -31,7 +31,7 @@ class Settings(ByVariable):
         gt=0,
         lt=1,
         description="The largest CDF error to accept; also the largest Wasserstein error, as a "
-        "share of the law's spread. By default 1e-3, unless cells is set.",
+        "share of the law's spread. By default 1e-3 (1e-2 in the plane), unless cells is set.",
     )
     focus: Interval | None = Field(
         None, description="[low, high]: resolve this stretch as finely as the whole law."
