@@ -100,3 +100,9 @@ def test_a_descent_that_swings_for_ever_is_not_held_to_the_moments_of_a_point():
     result = sgdtui.run(session(["x^2"], 1, {"gd": {}}, start=1))  # the step is x ← −x
     assert result.solvers["gd"].laws[0].covariance[0, 0] == 1
     assert {check.name: check.status for check in result.checks}["moments"] == "n/a"
+
+
+def test_a_point_on_the_minimiser_to_rounding_meets_the_second_identity():
+    losses = ["(x - 0.3)^2", "2*(x - 1)^2", "2*relu(x - 1)^2"]
+    result = sgdtui.run(session(losses, 0.5, {"gd": {}}))
+    assert {check.name: check.status for check in result.checks}["second-identity"] == "pass"

@@ -52,7 +52,8 @@ def _allowance(task: Task, law: Law, statistic: Statistic) -> float:
         return 0.0  # far less than its error bar already allows for
     x = law.marginals[0].quantile(np.array([[0.1], [0.5], [0.9]]))
     with np.errstate(all="ignore"):
-        values = task.functions[statistic](x + np.array([-1, 1]) * rounding(task.survey))
+        # The middle counts too: about an extremum, the two sides agree.
+        values = task.functions[statistic](x + np.array([-1, 0, 1]) * rounding(task.survey))
         return float(np.nan_to_num(np.ptp(values, axis=1)).min())
 
 

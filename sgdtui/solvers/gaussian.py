@@ -43,7 +43,8 @@ def solve(task: Task) -> Solving:
         yield Solution("not-applicable", survey.obstacle or f"{cause}. Use ulam or diffusion.")
         return
     weights = yield from _weights(survey, wells)
-    variances = problem.eta * problem.noise(wells) / (2 * problem.mean_curvature(wells))
+    noise, curvature = _noise_and_curvature(survey, wells)
+    variances = problem.eta * noise / (2 * curvature)
     laws = (
         replace(normal_law(task, float(mean), float(variance)), weight=float(weight))
         for mean, variance, weight in zip(wells, variances, weights, strict=True)
@@ -72,6 +73,13 @@ def standard_normal(count: int) -> tuple[Marginal, Array]:
     return Marginal(z, mass), slack + beyond[0]
 
 
+def _noise_and_curvature(survey: Survey, wells: Array) -> tuple[Array, Array]:
+    """D and F″. On a kink a formula may give a value that neither side has, so there beside it."""
+    sides, on_kink, x = survey.land.kinks.ravel(), survey.land.on_a_kink(wells), wells.copy()
+    x[on_kink] = sides[np.searchsorted(sides, wells[on_kink])]
+    return survey.problem.noise(x), survey.problem.mean_curvature(x)
+
+
 def _weights(survey: Survey, wells: Array) -> Generator[Progress, None, Array]:
     """SGD's chance of each trap, shared among its wells as the diffusion does for a small step."""
     if len(wells) == 1:
@@ -94,7 +102,8 @@ def _shares(survey: Survey, wells: Array) -> Array:
         x = nodes(np.linspace(low, high, 65))
         slope = problem.mean_gradient(x) / np.maximum(problem.noise(x), 1e-100)
         heights.append(heights[-1] + float(np.mean(slope @ WEIGHTS)) * (high - low) / problem.eta)
-    sharpness = np.maximum(problem.noise(wells), 1e-100) * problem.mean_curvature(wells)
+    noise, curvature = _noise_and_curvature(survey, wells)
+    sharpness = np.maximum(noise, 1e-100) * curvature
     logs = -np.array(heights) - np.log(sharpness) / 2
     shares = np.exp(logs - logs.max())
     return np.asarray(shares / shares.sum())

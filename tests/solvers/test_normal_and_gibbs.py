@@ -46,3 +46,10 @@ def test_exact_follows_the_first_solver_that_could_judge_it():
     assert session(quadratic(0), 0.1, {"exact": {}}).solvers["exact"].dynamics.kind == "sgd"
     (law,) = solve("exact", quadratic(0), 0.1, {"dynamics": "ula", "temperature": 2}).laws
     assert law.covariance[0, 0] == pytest.approx(4 / 1.9)
+
+
+@pytest.mark.parametrize("rest", ["", " + x^2"])
+def test_a_parabola_that_is_typed_in_two_halves_has_its_own_curvature(rest):
+    losses = [f"relu(x)^2 + relu(-x)^2{rest} {sign} x" for sign in "+-"]
+    (law,) = solve("gaussian", losses, 0.1).laws
+    assert law.covariance[0, 0] == pytest.approx(0.1 / (2 * (4 if rest else 2)))
