@@ -1,6 +1,7 @@
 """The one adapter to plotext: strokes become lines of braille or of characters.
 
 plotext aborts the whole process on a NaN or on a point far out of view, so none may reach it.
+For speed, two functions here go beneath its public interface, which is why its version is pinned.
 """
 
 import atexit
@@ -40,14 +41,10 @@ def draw(strokes: Sequence[Stroke], width: int, height: int) -> list[Line]:
     figure.clear.data()
     for stroke in strokes:
         across, up = (2, 4) if stroke.marker == BRAILLE else (1, 1)
-        x, y, breaks = _vertices(stroke, across * width, up * height)
+        x, y, joins = _vertices(stroke, across * width, up * height)
         if len(x):
-            signal = figure.signal(x, y, marker=_marker(stroke.marker, styles.index(stroke.style)))
-            if stroke.joined:
-                signal.lines()
-                for index in breaks:
-                    signal.line(index, False)
-            figure.draw(signal)
+            marker = _marker(stroke.marker, styles.index(stroke.style))
+            _add(figure, x, y, marker, joins)
     return [
         [
             (text, styles[int(ink[1])] if (ink := _INK.search(codes)) else "")
@@ -55,6 +52,15 @@ def draw(strokes: Sequence[Stroke], width: int, height: int) -> list[Line]:
         ]
         for row in figure.build().string().split("\n")[:height]
     ]
+
+
+def _add(figure: Any, x: list[float], y: list[float], marker: Any, joins: list[int]) -> None:
+    """`figure.draw(figure.signal(...))`, less its copying and comparing of each point's marker."""
+    signal = import_module("plotext._signal.signal").signal_class(len(x))  # it cannot grow
+    signal._append_points(x, y, [marker] * len(x))._set_xside(0)._set_yside(0)
+    for index in joins:
+        signal._set_connected(index)
+    figure._signals._add(signal)
 
 
 @cache
@@ -90,7 +96,10 @@ atexit.register(_marker.cache_clear)  # a marker that outlives its library compl
 def _vertices(
     stroke: Stroke, columns: int, rows: int
 ) -> tuple[list[float], list[float], list[int]]:
-    """The points on the grid of dots, less those within straight runs, and where lines break."""
+    """The points on the grid of dots, less those within straight runs.
+
+    With them, the places of the points that a line joins to the one before.
+    """
     if not len(stroke.x):
         return [], [], []
     kept = ((stroke.x >= 0) & (stroke.x <= 1) & (stroke.y >= 0) & (stroke.y <= 1)).nonzero()[0]
@@ -104,5 +113,5 @@ def _vertices(
     return (
         ((x[needed] + 0.5) / columns).tolist(),
         ((y[needed] + 0.5) / rows).tolist(),
-        starts[needed].nonzero()[0].tolist(),
+        (~starts[needed]).nonzero()[0].tolist() if stroke.joined else [],
     )

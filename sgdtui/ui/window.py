@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 Start = Callable[["Window"], "Shell"]
 
 _LOOK_AGAIN = 0.01
+_WRITING = 0.001  # seconds for which the thread that writes a frame has the interpreter to itself
 _LAST_WORDS = 5  # seconds that a stalled terminal may hold up the end
 _ASCII, _TONES = AsciiFilter(), ToneFilter()
 
@@ -152,7 +153,7 @@ class Window(App[None], inherit_bindings=False):
 
     def _paint(self) -> None:
         if not self.pace.ready:  # keys and answers go on, and the next frame shows the newest
-            self.after("pace", _LOOK_AGAIN, lambda: self.call_later(self._paint))
+            self._paint_in(_LOOK_AGAIN)
             return
         # While a key is held the plot does not wait for the tables, which are in the next frame.
         hurried = self.shell and self.shell.camera.held and "plot" in self._due
@@ -167,7 +168,12 @@ class Window(App[None], inherit_bindings=False):
         """One frame reaches the terminal before the next is begun, however fast answers come."""
         if self._driver and self.return_code is None and (question := self.pace.question()):
             self._driver.write(question)
-        self.painting = bool(self._due) and self.call_later(self._paint)
+        self.painting = bool(self._due)
+        if self.painting:
+            self._paint_in(_WRITING)
+
+    def _paint_in(self, seconds: float) -> None:
+        self.after("pace", seconds, lambda: self.call_later(self._paint))
 
     def _watch_terminal(self) -> None:
         """A terminal can vanish without a signal, and Textual then spins."""

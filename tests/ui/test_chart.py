@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from sgdtui.figures.figure import Axis, Figure, Mark, Series
+from sgdtui.ui import canvas
 from sgdtui.ui.chart import chart
 from sgdtui.ui.overlays import readings
 from sgdtui.ui.text import FAINT, plain, width_of
@@ -73,3 +74,21 @@ def test_the_cursor_reads_zero_in_the_middle_of_a_nearly_even_axis():
     figure = Figure(Axis("x", -1.000001, 1.0), UNIT, ())
     assert readings(figure, 0.5, reach=0.01) == [("x =", "0")]
     assert readings(figure, 0.51, reach=0.01) == [("x =", "0.02")]
+
+
+@pytest.mark.parametrize("symbol", [canvas.BRAILLE, "*"])
+def test_the_quick_way_into_plotext_draws_what_the_public_one_does(symbol, monkeypatch):
+    def publicly(figure, x, y, marker, joins):
+        signal = figure.signal(x, y, marker=marker)
+        for index in joins:
+            signal.line(index)
+        figure.draw(signal)
+
+    rng = np.random.default_rng(1)
+    strokes = [
+        canvas.Stroke(*rng.uniform(-0.1, 1.1, (2, count)), style, symbol, joined)
+        for count, style, joined in ((30, "red", True), (1, "blue", True), (200, "green", False))
+    ]
+    quick = canvas.draw(strokes, 40, 12)
+    monkeypatch.setattr(canvas, "_add", publicly)
+    assert quick == canvas.draw(strokes, 40, 12)
