@@ -25,6 +25,10 @@ class Marginal:
     edges: Array
     mass: Array
 
+    def __reduce__(self) -> tuple[type["Marginal"], tuple[Array, Array]]:
+        """What is cached does not cross between processes: it would treble the bytes."""
+        return Marginal, (self.edges, self.mass)
+
     @classmethod
     def of_atoms(cls, points: Array, mass: Array | None = None) -> "Marginal":
         """Atoms, equally likely by default, with empty cells between them. Equal ones merge."""
@@ -215,16 +219,17 @@ def mix(marginals: Sequence[Marginal], weights: Array) -> Marginal:
 def cdf_gap(a: Marginal, b: Marginal) -> tuple[Array, Array, Array]:
     """The two grids merged, and a's CDF less b's at the left and right end of each merged cell."""
     points = np.union1d(a.edges, b.edges)
-    gaps = []
-    for side in ("right", "left"):
-        gap = a.cdf(points, side) - b.cdf(points, side)
-        # In the upper tail both CDFs round to 1, and far out that rounding would add up.
-        upper = points > a.quantile(np.array(0.5))
-        flipped: Side = "left" if side == "right" else "right"
-        mirrored = [each.mirrored.cdf(-points[upper], flipped) for each in (a, b)]
-        gap[upper] = mirrored[1] - mirrored[0]
-        gaps.append(gap)
-    return points, gaps[0][:-1], gaps[1][1:]
+    # In the upper tail both CDFs round to 1, and far out that rounding would add up.
+    middle = points.searchsorted(a.quantile(np.array(0.5)), "right")
+    lower, upper = points[:middle], -points[middle:][::-1]
+
+    def gap(side: Side, flipped: Side) -> Array:
+        above = b.mirrored.cdf(upper, flipped) - a.mirrored.cdf(upper, flipped)
+        return np.concatenate([a.cdf(lower, side) - b.cdf(lower, side), above[::-1]])
+
+    after = gap("right", "left")
+    before = after if a.widths.all() and b.widths.all() else gap("left", "right")
+    return points, after[:-1], before[1:]
 
 
 def furthest(a: Sequence[Law], b: Sequence[Law]) -> Distances:
@@ -248,15 +253,30 @@ def distances(a: Marginal, b: Marginal) -> Distances:
     # The gap is linear on each cell, so its area is a trapezium or two triangles.
     crossing = np.divide(start**2 + end**2, size, out=size.copy(), where=start * end < 0)
     w1 = float(np.sum(widths * crossing) / 2)
-    has_atoms = a.is_atom.any() or b.is_atom.any()
-    bulk = np.abs(a.quantile(np.array([0.01, 0.99]))).max()
-    seen = widths > (_SAME_POINT * max(bulk, 1e-3 * np.ptp(b.centres)) if has_atoms else 0)
-    ks = float(np.maximum(np.abs(start), np.abs(end))[seen].max(initial=0.0))
-    if has_atoms:
-        return Distances(math.nan, math.nan, ks, w1)
+    gap = np.maximum(np.abs(start), np.abs(end))
+    if a.is_atom.any() or b.is_atom.any():
+        bulk = np.abs(a.quantile(np.array([0.01, 0.99]))).max()
+        seen = widths > _SAME_POINT * max(bulk, 1e-3 * np.ptp(b.centres))
+        return Distances(math.nan, math.nan, float(gap[seen].max(initial=0.0)), w1)
+    return Distances(*_of_densities(a, b, points), float(gap.max(initial=0.0)), w1)
+
+
+def _of_densities(a: Marginal, b: Marginal, points: Array) -> tuple[float, float]:
+    """L¹ and L∞ on the coarser grid, and beyond it on the other. `points` are all their edges."""
     coarser = max(a, b, key=lambda each: each.mass @ np.log(np.maximum(each.widths, 1e-300)))
-    beyond = (points < coarser.edges[0]) | (points > coarser.edges[-1])
-    grid = np.union1d(coarser.edges, points[beyond])
-    difference = np.abs(a.mass_between(grid) - b.mass_between(grid))
+    is_edge = (points < coarser.edges[0]) | (points > coarser.edges[-1])
+    is_edge[points.searchsorted(coarser.edges)] = True
+    (kept,) = is_edge.nonzero()
+    difference = np.abs(np.add.reduceat(_cut_at(a, points) - _cut_at(b, points), kept[:-1]))
     with np.errstate(over="ignore"):
-        return Distances(float(difference.sum()), float((difference / np.diff(grid)).max()), ks, w1)
+        return float(difference.sum()), float((difference / np.diff(points[kept])).max())
+
+
+def _cut_at(marginal: Marginal, points: Array) -> Array:
+    """The mass between rising points that include all the edges of a law without atoms."""
+    places = points.searchsorted(marginal.edges)
+    parts, first, last = places[1:] - places[:-1], places[0], places[-1]
+    mass = np.zeros(len(points) - 1)
+    shares = (points[first + 1 : last + 1] - points[first:last]) / marginal.widths.repeat(parts)
+    mass[first:last] = marginal.mass.repeat(parts) * shares
+    return mass

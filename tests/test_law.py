@@ -1,4 +1,5 @@
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -67,3 +68,11 @@ def test_joining_cells_keeps_the_cdf_at_the_edges_that_remain():
     law = Marginal(np.arange(5.0), np.array([0.125, 0.25, 0.5, 0.125]))
     joined = law.joined(np.array([0, 1, 4]))
     assert (joined.edges.tolist(), joined.cumulative.tolist()) == ([0, 1, 4], [0, 0.125, 1])
+
+
+def test_a_pickled_law_leaves_what_it_has_cached_behind():
+    law = uniform(0, 1, 100)
+    before = pickle.dumps(law)
+    assert law.tails.max() > 0
+    assert pickle.dumps(law) == before
+    assert pickle.loads(before).cdf(np.array(0.25)) == pytest.approx(0.25)
