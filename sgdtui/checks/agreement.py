@@ -49,8 +49,8 @@ def _require_comparable(ours: Answer, theirs: Answer) -> None:
             reason = solution.message or "One of the two laws has no useful bound on its CDF."
             raise Inapplicable(reason)
     for _, solution in (ours, theirs):
-        known = sum(law.weight for law in solution.laws) + np.nan_to_num(solution.diverged)
-        if not known >= 0.998 and solution.message:
+        lost = solution.diverged if solution.diverged > 0 else 0.0
+        if solution.message and not sum(law.weight for law in solution.laws) + lost >= 0.998:
             raise Inapplicable(solution.message)
 
 
