@@ -9,7 +9,7 @@ import numpy as np
 from sgdtui.arrays import Array, Mask
 from sgdtui.problem.evaluate import program
 from sgdtui.problem.interpreter_source import interpreted, joint_program
-from sgdtui.problem.linear_source import is_looped, linear_gradient
+from sgdtui.problem.linear_source import linear_gradient
 from sgdtui.problem.model import Problem
 from sgdtui.problem.polynomial import gradient_coefficients
 from sgdtui.problem.writer import Writer, lines_cost, needed
@@ -21,7 +21,7 @@ _SHORT = 80  # operations. Up to here, working out every shape is quicker than g
 
 def gradients(writer: Writer) -> list[str]:
     """Write the gradient in the quickest way that compiles soon. Gives a name for each variable."""
-    if is_looped(writer.problem):
+    if writer.looped:
         return [linear_gradient(writer)]
     if writer.problem.starts is None:
         return _of_a_record(writer)

@@ -23,6 +23,7 @@ _LOOK_UP = re.compile(r"(v\d+) = table\[.*\]$")
 _PADDING = 8  # that of `noise.normal_pairs`
 _WORTH_STAGING = 0.6  # work for each number looked up
 _MOST_CHAINS = 4  # inline functions. More overlap one another as they are
+_MOST_SPELT_OUT = 32  # weights of a linear model, where that lets the particles' loop vectorise
 _TILE = 16  # particles, whose many weights then stay in the nearest cache for several draws
 _HEAD = """import math
 
@@ -83,9 +84,9 @@ def step_program(
     draws, dimension = draws or Draws(problem.spec.batch), len(problem.spec.variables)
     rows = dimension * (1 + bool(rule.velocity) + (draws.batch > 1))
     normals = 2 * dimension * ("{normal}" in rule.text)
-    writer = Writer(
-        problem, block, rows * block + normals * (block + _PADDING // 2), rows * is_looped(problem)
-    )
+    writer = Writer(problem, block, rows * block + normals * (block + _PADDING // 2))
+    writer.looped = is_looped(problem)
+    writer.packed = rows * writer.looped
     writer.tiled = bool(writer.packed and not normals)
     for name, value in {"eta": problem.eta, **rule.constants}.items():
         writer.hoisted.append(f"{name} = table[{writer.store(value)}]")
@@ -100,14 +101,38 @@ def step_program(
     return _finished(writer, body, rows, writer.work(rule.text) + 4 * normals / draws.batch)
 
 
-def gradient_program(problem: Problem, block: int, coefficients: Array | None) -> Program:
-    """A step that moves nothing: it puts the numbered loss's gradient after the variables."""
+def gradient_program(
+    problem: Problem, block: int, coefficients: Array | None, together: bool = False
+) -> Program:
+    """A step that moves nothing: it puts the numbered loss's gradient after the variables.
+
+    If the whole block draws its loss `together`, that loss's numbers are looked up only once.
+    """
     dimension = len(problem.spec.variables)
     writer = Writer(problem, block, 2 * dimension * block)
+    together &= writer.looks_up and problem.starts is None and dimension <= _MOST_SPELT_OUT
+    writer.looped = is_looped(problem) and not together
     gradient = _gradient(writer, coefficients)
     stores = _for_each(writer, gradient, lambda k, g: [f"{writer.place(dimension, k)} = {g}"])
-    body = _loop(writer, [*_loads(writer), _draw(writer, True), *writer.lines, *stores])
+    lines, once = [*_loads(writer), _draw(writer, True), *writer.lines, *stores], ""
+    if together and not _SERIAL.search("\n".join(lines)):
+        once, lines = _unmoved(lines)
+        writer.cost = lines_cost(lines)
+    body = once + _loop(writer, lines)
     return _finished(writer, _each_draw(writer, body), 2 * dimension, writer.work(""))
+
+
+def _unmoved(lines: list[str]) -> tuple[str, list[str]]:
+    """The lines that need no position, as they are for the first particle; and the others."""
+    moving, once, each = {"block"}, "j = 0\n", []
+    for line in lines:
+        names = re.findall(r"\w+", line)
+        if moving.isdisjoint(names):
+            once += f"{line}\n"
+        else:
+            moving.add(names[0])
+            each.append(line)
+    return once, each
 
 
 def _gradient(writer: Writer, coefficients: Array | None) -> list[str]:

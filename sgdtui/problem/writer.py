@@ -26,6 +26,7 @@ class Writer:
     problem: Problem
     block: int
     registers: int  # the place in the block from which working space is free
+    looped: bool = False  # whether a linear model is worked out by loops over its weights
     packed: int = 0  # rows of the state, if each particle's lie side by side in the block
     tiled: bool = False  # whether a few particles make all their draws before the next few
     inner: list[str] | None = None  # the lines for variable k, if the variables are looped over

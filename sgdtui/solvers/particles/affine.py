@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sgdtui.arrays import Array
-from sgdtui.problem.fit import MODEL
-from sgdtui.problem.polynomial import degree
+from sgdtui.problem.linear import Linear
 from sgdtui.solvers.task import AnyTask
 from sgdtui.theory.space.survey import Space
 
@@ -15,13 +14,12 @@ _NONE = np.empty((0, 0))
 
 
 class Affine(NamedTuple):
-    """What `flows.advance` needs. With `axes`, runs are held as x = centre + axes · state."""
+    """What `flows.advance` needs. With `axes`, runs are held as axesᵀx."""
 
     lines: Array = _NONE
     features: Array = _NONE
     ridge: float = 0.0
     axes: Array = _NONE
-    centre: Array = _NONE
 
     @property
     def is_known(self) -> bool:
@@ -29,12 +27,16 @@ class Affine(NamedTuple):
 
 
 def closed_form(task: AnyTask, coefficients: Array | None) -> Affine:
-    lines = _lines(task, coefficients)
-    if task.dynamics.draws:
-        return Affine(lines) if len(lines) else _least_squares(task)
-    if len(lines):
-        return Affine(task.problem.probabilities @ lines.reshape(len(lines), -1, 2))
-    return _mean_squares(task)
+    """For the loss that a run follows: the one that it drew, or under `sde` F."""
+    problem, survey, jumps = task.problem, task.survey, task.dynamics.draws
+    if len(lines := _lines(task, coefficients)):
+        return Affine(lines if jumps else problem.probabilities @ lines.reshape(len(lines), -1, 2))
+    own = survey.terrain.quadratic if isinstance(survey, Space) else None
+    if not (own and problem.linear) or problem.starts is not None:
+        return Affine()
+    if jumps:
+        return _single_rows(task, problem.linear, own.hessians.shared)
+    return _all_rows(task, problem.linear, own.hessians.mean)
 
 
 def _lines(task: AnyTask, coefficients: Array | None) -> Array:
@@ -53,17 +55,12 @@ def _lines(task: AnyTask, coefficients: Array | None) -> Array:
     return np.ascontiguousarray(found).reshape(problem.dimension, -1)
 
 
-def _least_squares(task: AnyTask) -> Affine:
-    """A linear model that follows one row at a time, under a penalty alike in every direction."""
-    problem, linear, d = task.problem, task.problem.linear, task.problem.dimension
-    if not linear or problem.starts is not None or problem.spec.batch > 1:
+def _single_rows(task: AnyTask, linear: Linear, penalty: Array) -> Affine:
+    """Least squares, one row at a time, if the `penalty`'s Hessian is that of a ridge about 0."""
+    zero, ridge = np.zeros((len(penalty), 1)), float(penalty[0, 0])
+    if task.problem.spec.batch > 1 or task.dynamics.temperature:
         return Affine()
-    fit, zero = linear.fit, np.zeros((d, 1))
-    if max(degree(fit.link, (MODEL,)), degree(fit.penalty, fit.variables)) > 2:
-        return Affine()
-    pulls = linear.penalty_gradient(np.eye(d, d + 1))
-    ridge = float(pulls[0, 0])
-    if task.dynamics.temperature or (pulls != ridge * np.eye(d, d + 1)).any():
+    if linear.penalty_gradient(zero).any() or (penalty != ridge * np.eye(len(penalty))).any():
         return Affine()
     squares = np.einsum("ij,ij->i", linear.design, linear.design)[:, None]
     inverse = np.divide(1.0, squares, out=np.zeros_like(squares), where=squares > 1e-300)
@@ -72,13 +69,9 @@ def _least_squares(task: AnyTask) -> Affine:
     return Affine(features=features, ridge=ridge)
 
 
-def _mean_squares(task: AnyTask) -> Affine:
+def _all_rows(task: AnyTask, linear: Linear, hessian: Array) -> Affine:
     """Least squares under `sde`. Along the axes of F's Hessian, each variable flows alone."""
-    problem, linear = task.problem, task.problem.linear
-    own = task.survey.terrain.quadratic if isinstance(task.survey, Space) else None
-    if not (own and linear) or problem.starts is not None:
-        return Affine()
-    (rates, axes), centre = np.linalg.eigh(own.hessians.mean), own.centre[:, None]
-    lines = np.column_stack([axes.T @ problem.mean_partials(centre), rates])
-    features = np.hstack([linear.design @ axes, linear.link(centre, 1), linear.link(centre, 2)])
-    return Affine(lines, np.ascontiguousarray(features), axes=axes, centre=centre)
+    (rates, axes), zero = np.linalg.eigh(hessian), np.zeros((len(hessian), 1))
+    lines = np.column_stack([axes.T @ task.problem.mean_partials(zero), rates])
+    features = np.hstack([linear.design @ axes, linear.link(zero, 1), linear.link(zero, 2)])
+    return Affine(lines, np.ascontiguousarray(features), axes=axes)

@@ -53,6 +53,7 @@ class Engine(ABC):
     report: Callable[[float], Progress] = lambda _: Progress("running")  # of a run's share done
     period: int = 1  # a stationary law is taken after a multiple of this many steps
     bias: float = 0.0  # of a time step, as a share of the law's spread
+    chore: Callable[[], bool] = lambda: False  # does a little other work, if there is any
     _reported: float = field(default_factory=time.perf_counter)
     _pace: float = 0.0  # seconds that a thread takes to move one particle, as last measured
 
@@ -80,7 +81,7 @@ class Engine(ABC):
         box = (draws.uniforms(keys, 0) * len(boxes)).astype(np.intp) if len(boxes) > 1 else 0
         x = np.empty((boxes.shape[1], count))
         for variable, (low, high) in enumerate(boxes.transpose(1, 2, 0)):
-            shares = draws.uniforms(keys, 8 + variable)
+            shares = draws.uniforms(keys, 8 + variable) if (low != high).any() else 0.0
             x[variable] = (low - self.origin)[box] + (high - low)[box] * shares
         return self.launch(x, keys)
 
@@ -123,6 +124,9 @@ class Engine(ABC):
         worth = math.ceil(self._pace * len(particles) * moves / (2 * _WORTH_A_THREAD))
         threads = max(1, min(self.task.threads, len(particles[:: draws.BLOCK]), worth))
         others = [self.pool.submit(timed) for _ in range(threads - 1)]
+        # Python's own work would only hold up more of its kind, but no kernel.
+        while others and queue[0] < particles.stop - len(particles) // 4 and self.chore():
+            pass
         made, seconds = map(sum, zip(timed(), *(each.result() for each in others), strict=True))
         pace = seconds / (max(made, 1) * draws.BLOCK)
         # Short slices are mostly overhead, and may only bring the estimate down.

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sgdtui_kernels import clocks, draws, flows, generated, particles, runge_kutta
+from sgdtui_kernels import clocks, draws, flows, generated, runge_kutta
 
 from sgdtui.arrays import Array, Indices
 from sgdtui.problem.dynamics import redraw_rate
-from sgdtui.problem.expr import walk
 from sgdtui.result import Progress
 from sgdtui.solvers.particles import fates, rules, schedules
 from sgdtui.solvers.particles.affine import Affine
 from sgdtui.solvers.particles.engine import Engine, Ensemble, Working
+from sgdtui.solvers.particles.roughness import Roughness
 from sgdtui.solvers.settings import MAX_COUNT
 from sgdtui.theory.survey import Survey
 
@@ -25,8 +25,6 @@ _BIAS = 3e-3  # to aim for at the default count, where it is a standard error of
 _TOLERANCE = 1e-4  # of the integrator, at the default count
 _MOST_SPANS = 1000  # in the time that a run takes to settle
 _SLIDING = 1e-4  # the time by which a move may err, as a share of the briefest that matters
-_JUMPING = ("sign", "positive", "step")
-_MOST_KINKS = 32  # for a move to stop at. Each run stops at those of every loss
 _FIRST_LOSS = 4  # a stream of uniform numbers
 
 
@@ -34,7 +32,8 @@ _FIRST_LOSS = 4  # a stream of uniform numbers
 class Flowing(Engine):
     """A step is the time eta. Without `jumps`, runs follow F under the noise of SGD."""
 
-    affine: Affine = field(default_factory=Affine)
+    affine: Affine = field(kw_only=True)
+    roughness: Roughness = field(kw_only=True)
     longest: float = math.inf  # the time step of a diffusion
     _kick: float = 0.0  # the typical noise of one such step
 
@@ -48,8 +47,10 @@ class Flowing(Engine):
         moves = problem.eta * (self._rate + 1 / self.longest)
         if self.affine.is_known:
             return self._move_cost * max(moves, 1)
-        moves += 0.1 / _SLIDING * self._slides
-        return self._move_cost * (moves + min(3 * problem.eta * self._curvature, 100) + 1e-6)
+        moves += 0.1 / _SLIDING * self.roughness.slides
+        return self._move_cost * (
+            moves + min(3 * problem.eta * self.roughness.curvature, 100) + 1e-6
+        )
 
     def launch(self, x: Array, keys: NDArray[np.uint64]) -> Ensemble:
         own = np.zeros((clocks.CLOCKS, len(keys)))
@@ -57,9 +58,7 @@ class Flowing(Engine):
         if self.task.problem.size == 2:  # the first jump, at time 0, goes to the other loss
             first = draws.uniforms(keys, _FIRST_LOSS) < self.task.problem.probabilities[0]
             own[clocks.ROW] = first
-        if len(self.affine.axes):
-            x = _turned(self.affine.axes.T, x - self.affine.centre)
-        return Ensemble(np.vstack([x, own]), keys)
+        return Ensemble(np.vstack([_turned(self.affine.axes.T, x), own]), keys)
 
     def run(self, ensemble: Ensemble, steps: float) -> Working[None]:
         own, time = ensemble.state[-clocks.CLOCKS :], steps * self.task.problem.eta
@@ -99,16 +98,22 @@ class Flowing(Engine):
         if self.affine.is_known and self.jumps:
             return
         if not rules.is_random(task) or (self.jumps and not task.dynamics.temperature):
-            self.bias = self._tolerances[0] + 30 * _SLIDING * self._strictness * self._slides
+            self.bias = (
+                self._tolerances[0] + 30 * _SLIDING * self._strictness * self.roughness.slides
+            )
             return
         self.report = lambda _: Progress("choosing the time step")
         aim, shortest = _BIAS * self._strictness, self._horizon / _MOST_SPANS
-        self.longest = max(shortest, min(self._horizon / 8, aim**0.5 / (self._curvature + 1e-300)))
+        self.longest = max(
+            shortest, min(self._horizon / 8, aim**0.5 / (self.roughness.curvature + 1e-300))
+        )
         while True:
             pilot, self.bias = self.start(MAX_COUNT, _PILOT), 0.0
             for _ in range(4):
                 yield from self.run(pilot, self._horizon / eta / 4)
-                self.bias = max(self.bias, self._bias_at(pilot))
+                x = self._offsets(pilot)
+                bias, self._kick = self.roughness.splitting(x, self.longest, self._sgd_noise)
+                self.bias = max(self.bias, bias)
             if self.bias <= aim or self.longest <= shortest:
                 return
             self.longest = max(
@@ -117,47 +122,7 @@ class Flowing(Engine):
 
     def _offsets(self, runs: Ensemble) -> Array:
         """The positions less the origin."""
-        x, affine = runs.state[: -clocks.CLOCKS], self.affine
-        return affine.centre + _turned(affine.axes, x) if len(affine.axes) else x
-
-    def _bias_at(self, runs: Ensemble) -> float:
-        """Splitting errs by (λh)²/3, where λ is how fast gradients change over a kick of noise.
-
-        Unlike a curvature, that sees kinks. A kick of SGD's noise also errs by ηh Var λ.
-        """
-        problem, h = self.task.problem, self.longest
-        x = self._offsets(runs)
-        x = x[:, np.isfinite(x).all(axis=0)]
-        if not x.size:
-            return 0.0
-        random = np.random.default_rng(0)
-        first, second = random.choice(problem.size, (2, x.shape[1]), p=problem.probabilities)
-        with np.errstate(all="ignore"):
-            here = self._gradients(x, first), self._gradients(x, second)
-            noise = self._sgd_noise * np.mean((here[0] - here[1]) ** 2) / 2
-            size = math.sqrt(h * (2 * self.task.dynamics.temperature + noise))
-            self._kick = min(size, self.task.survey.scales.max()) if math.isfinite(size) else 0.0
-            kick = max(size, fates.nearness(self.task.survey)) * random.normal(size=x.shape)
-            changes = [
-                self._gradients(x + kick, rows) - g
-                for rows, g in zip((first, second), here, strict=True)
-            ]
-            rate, spread = (
-                np.nansum(each**2) / np.sum(kick**2)
-                for each in (changes[0], changes[0] - changes[1])
-            )
-            bias = rate * h**2 / 3 + self._sgd_noise * h * spread / 2
-        return float(bias) if bias < 1 else 1.0
-
-    def _gradients(self, x: Array, rows: Indices) -> Array:
-        """For positions (variables, particles) less the origin, each under its own loss."""
-        return particles.gradients(
-            generated.load_step(self.program.source),
-            self.program.table,
-            self.program.scratch,
-            np.ascontiguousarray(x),
-            rows.astype(np.uint64),
-        )
+        return _turned(self.affine.axes, runs.state[: -clocks.CLOCKS])
 
     def _fixed(self) -> tuple[Any, ...]:
         task, program, p = self.task, self.program, self.task.problem.probabilities
@@ -179,7 +144,7 @@ class Flowing(Engine):
             self.affine.lines,
             self.affine.features,
             self._tableau,
-            self._kinks,
+            self.roughness.kinks,
         )
 
     @property
@@ -188,32 +153,16 @@ class Flowing(Engine):
         task = self.task
         relative = _TOLERANCE * self._strictness if rules.is_random(task) else 1e-11
         absolute = max(fates.resolution(task.survey) / 1024, relative * self._kick)
-        brief = min(task.problem.eta, self.longest, 1 / (self._curvature + 1e-300), self._horizon)
+        brief = min(
+            task.problem.eta, self.longest, 1 / (self.roughness.curvature + 1e-300), self._horizon
+        )
         if task.problem.dimension == 1:
             return relative, absolute, relative * brief / 10
-        # In space a flow can slide along a kink, which it then crosses at every move.
-        return relative, absolute, _SLIDING * self._strictness * brief if self._slides else 0.0
-
-    @cached_property
-    def _kinks(self) -> Array:
-        """On a line, those at which a gradient jumps between finite values, if they are few."""
-        survey = self.task.survey
-        if not isinstance(survey, Survey) or not 0 < len(survey.land.kinks) <= _MOST_KINKS:
-            return np.empty((0, 2))
-        kinks = survey.land.kinks
-        with np.errstate(all="ignore"):
-            beside, further = (
-                survey.problem.gradients(x.ravel()).reshape(-1, *kinks.shape)
-                for x in (kinks, kinks + np.diff(kinks) * [-8, 8])
-            )
-            jumps = np.abs(np.diff(beside)).max(axis=(0, 2))
-            return np.asarray(kinks[np.abs(further - beside).max(axis=(0, 2)) < 1e-6 * jumps])
-
-    @cached_property
-    def _slides(self) -> bool:
-        problem = self.task.problem
-        trees = (tree for shape in problem.shapes for tree in shape.gradient)
-        return problem.dimension > 1 and any(node.op in _JUMPING for node in walk(list(trees)))
+        return (
+            relative,
+            absolute,
+            _SLIDING * self._strictness * brief if self.roughness.slides else 0.0,
+        )
 
     @property
     def _strictness(self) -> float:
@@ -229,7 +178,7 @@ class Flowing(Engine):
     def _tableau(self) -> Array:
         """Where spans are short, one move of the cheaper pair covers each."""
         span = min(self.longest / 3, self.task.problem.eta if self.jumps else math.inf)
-        short = span * self._curvature < 0.03
+        short = span * self.roughness.curvature < 0.03
         return runge_kutta.BOGACKI_SHAMPINE if short else runge_kutta.DORMAND_PRINCE
 
     @property
@@ -262,22 +211,7 @@ class Flowing(Engine):
             schedules.jump_times(self.task) if self.task.dynamics.schedule else (0.0, np.empty(0))
         )
 
-    @cached_property
-    def _curvature(self) -> float:
-        """A typical curvature of the losses in the wells. It only guides the cost."""
-        theory = self.task.survey.theory
-        points = theory.minimisers if len(theory.minimisers) else theory.start[:, :, 0]
-        random, nudge = np.random.default_rng(0), 1e-3 * float(self.task.survey.scales.min())
-        x = points[random.integers(len(points), size=draws.BLOCK)].T - self.origin
-        x = x + nudge * random.normal(size=x.shape)
-        rows = random.integers(self.task.problem.size, size=draws.BLOCK)
-        with np.errstate(all="ignore"):
-            change = self._gradients(x + 1e-3 * nudge, rows) - self._gradients(x, rows)
-            return float(
-                np.quantile(np.nan_to_num(np.abs(change).max(axis=0)), 0.9) / (1e-3 * nudge)
-            )
-
 
 def _turned(axes: Array, x: Array) -> Array:
     with np.errstate(all="ignore"):
-        return np.asarray(axes @ x)
+        return axes @ x if len(axes) else x

@@ -11,6 +11,7 @@ from sgdtui.solvers.particles import rules, schedules
 from sgdtui.solvers.particles.affine import closed_form
 from sgdtui.solvers.particles.diffusions import FLOW, diffusion_survey
 from sgdtui.solvers.particles.engine import Engine, Working
+from sgdtui.solvers.particles.roughness import Roughness
 from sgdtui.solvers.particles.stepping import Stepping
 from sgdtui.solvers.task import AnyTask, loading
 from sgdtui.theory.survey import Survey
@@ -54,7 +55,11 @@ def make_engine(task: AnyTask, pool: ThreadPoolExecutor) -> Working[Engine]:
     program = gradient_program(problem, draws.BLOCK, coefficients)
     yield from _compile(program)
     yield Progress("starting")
-    return Flowing(task, pool, program, origin, affine=closed_form(task, coefficients))
+    affine, roughness = closed_form(task, coefficients), Roughness(task, program, origin)
+    if not task.dynamics.draws and not len(affine.features):
+        program = gradient_program(problem, draws.BLOCK, coefficients, together=True)
+        yield from _compile(program)
+    return Flowing(task, pool, program, origin, affine=affine, roughness=roughness)
 
 
 def _compile(program: Program) -> Working[None]:

@@ -8,9 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from sgdtui.arrays import Array, Indices
+from sgdtui.arrays import Array
 from sgdtui.result import Progress, Solution
 from sgdtui.solvers.particles import cycles, fates, methods
+from sgdtui.solvers.particles.answers import detail, solution_of
 from sgdtui.solvers.particles.engine import Engine, Ensemble, Working
 from sgdtui.solvers.particles.escape import escape
 from sgdtui.solvers.particles.length import (
@@ -21,7 +22,6 @@ from sgdtui.solvers.particles.length import (
     plan,
     stagger,
 )
-from sgdtui.solvers.particles.moments import Moments, moments, piece_width
 from sgdtui.solvers.particles.paths import trace
 from sgdtui.solvers.particles.tally import Tally
 from sgdtui.solvers.settings import MAX_COUNT
@@ -47,7 +47,7 @@ def solve(task: AnyTask) -> Solving:
                 f"A schedule has no stationary law: this is the law after {own.moment:,} steps. "
                 "Set steps or time for another moment."
             )
-            yield replace(item, message=f"{item.message} {note}".strip())
+            yield item.noting(note)
         else:
             yield item
 
@@ -81,7 +81,7 @@ def _escaping(engine: Engine) -> Solving:
     solution, count = yield from escape(engine)
     steps = solution.steps or 0
     paths = yield from trace(engine, steps // 10)
-    yield replace(solution, detail=_detail(count, steps), paths=paths)
+    yield replace(solution, detail=detail(count, steps), paths=paths)
 
 
 def _planned(engine: Engine) -> Solving:
@@ -116,11 +116,12 @@ def _preview(engine: Engine, runs: Ensemble) -> Solving:
     report, engine.report = engine.report, lambda _: Progress("taking a first look")
     yield from engine.run(runs, max(runs.steps, 1))
     x, tally = engine.positions(runs), Tally(engine.task)
-    yield from _count(engine, tally, x[:, fates.alive(engine.task, x)])
+    tally.receive(x[:, fates.alive(engine.task, x)])
+    yield from _catch_up(engine, tally)
     engine.report = report
     if tally.size:
         so_far = Plan(runs.steps, shortfall="The particles may not have settled yet.")
-        yield _solution(tally, so_far, len(runs))
+        yield solution_of(tally, so_far, len(runs))
 
 
 def _sample(engine: Engine, plan: Plan) -> Solving:
@@ -128,23 +129,26 @@ def _sample(engine: Engine, plan: Plan) -> Solving:
     tally, paths, period = Tally(task, engine.bias), None, 1
     kept = np.empty((count if task.settings.keep else 0, len(task.problem.spec.variables)))
     late, leaked, began, shown = 0, 0, time.perf_counter(), -math.inf
+    engine.chore = tally.add_one  # one batch is counted while the next runs
     for first, last in _batches(count, task.problem.dimension):
         engine.report = lambda share, first=first, last=last: Progress(  # type: ignore[misc]
-            f"running {_detail(count, plan.steps)}", (first + share * (last - first)) / count
+            f"running {detail(count, plan.steps)}", (first + share * (last - first)) / count
         )
         x, unfinished, lost = yield from _final_positions(engine, plan, first, last - first)
         late, leaked = late + unfinished, leaked + lost
         living = fates.alive(task, x)
         if task.settings.keep:
             kept[first:last] = np.where(living, x, np.nan).T
-        yield from _count(engine, tally, x if living.all() else x[:, living])
+        yield from _catch_up(engine, tally)
+        tally.receive(x if living.all() else x[:, living])
         if not first:
             if plan.staggered and engine.period == 1 and not plan.shortfall:
                 period = yield from cycles.period(engine, plan.steps)
             paths = yield from trace(engine, plan.steps)
         due = time.perf_counter() > shown + np.clip((shown - began) / 2, *_REDRAW)
         if last == count or (due and task.interim):
-            solution = replace(_solution(tally, plan, last, late, leaked, period), paths=paths)
+            yield from _catch_up(engine, tally)
+            solution = replace(solution_of(tally, plan, last, late, leaked, period), paths=paths)
             yield replace(solution, kept={"particles": kept[:last]} if len(kept) else {})
             shown = time.perf_counter()
 
@@ -200,57 +204,12 @@ def _final_positions(
     return x, len(late), leaked
 
 
-def _count(engine: Engine, tally: Tally, x: Array) -> Working[None]:
-    """Add particles to the tally, in pieces whose sizes and order no thread count changes."""
-
-    def measured(piece: Array) -> tuple[Array, list[Indices], Moments]:
-        return piece, tally.counted(piece), moments(engine.task, piece)
-
-    width = piece_width(engine.task)
-    pieces = [x[:, low : low + width] for low in range(0, x.shape[1], width)]
-    for first in range(0, len(pieces), 2 * engine.task.threads):
-        for found in list(engine.map(measured, pieces[first : first + 2 * engine.task.threads])):
+def _catch_up(engine: Engine, tally: Tally) -> Working[None]:
+    """Add the pieces that are still waiting."""
+    while tally.waiting:
+        some = min(len(tally.waiting), 2 * engine.task.threads)
+        for found in list(
+            engine.map(tally.measured, [tally.waiting.popleft() for _ in range(some)])
+        ):
             tally.add(*found)
         yield from engine.pause(1.0)
-
-
-def _solution(
-    tally: Tally, plan: Plan, count: int, late: int = 0, leaked: int = 0, period: int = 1
-) -> Solution:
-    diverged = (count - tally.size) / count
-    solution = Solution(
-        detail=_detail(count, plan.steps), steps=round(plan.steps), diverged=diverged
-    )
-    if not tally.size:
-        advice = "Lower eta, or move the start nearer to a trap or a minimiser."
-        return replace(solution, status="no-law", message=f"Every run diverged. {advice}")
-    shortfall = plan.shortfall
-    if late:
-        shortfall = (
-            f"{late:,} of {count:,} particles have not reached a trap. "
-            "Move the start nearer to one, or set steps."
-        )
-    if leaked:
-        shortfall = (
-            f"Runs are still diverging: {leaked:,} of {count:,} in the last {plan.steps / 2:,.0f} "
-            "steps. This is how the survivors lie, and may be no stationary law. Lower eta."
-        )
-    law = tally.law(1.0 if plan.shortfall else leaked / (leaked + tally.size) + late / tally.size)
-    solution = replace(solution, laws=(replace(law, weight=1 - diverged, period=period),))
-    if shortfall:
-        return replace(solution, status="unconverged", message=shortfall)
-    if diverged:
-        return replace(solution, message=f"{100 * diverged:.3g}% of the runs diverged.")
-    return solution
-
-
-def _detail(count: int, steps: float) -> str:
-    return f"{_short(count)} × {_short(steps)}"
-
-
-def _short(number: float) -> str:
-    rounded = float(f"{number:.3g}")
-    for unit, letter in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if rounded >= unit:
-            return f"{rounded / unit:g}{letter}"
-    return f"{rounded:g}"

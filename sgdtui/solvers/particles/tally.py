@@ -1,6 +1,7 @@
 """What is remembered of the particles so far, in memory that does not grow with their number."""
 
 import math
+from collections import deque
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from sgdtui.arrays import Array, Curve, Indices
 from sgdtui.law import Estimate, Law
 from sgdtui.solvers.particles import fates, reach
 from sgdtui.solvers.particles.histogram import Grid, Histogram, grid_for, histogram
-from sgdtui.solvers.particles.moments import Moments, merged
+from sgdtui.solvers.particles.moments import Moments, merged, moments, piece_width
 from sgdtui.solvers.particles.plane import Plane
 from sgdtui.solvers.space.points import SAMPLE
 from sgdtui.solvers.task import AnyTask
@@ -28,6 +29,7 @@ class Tally:
     task: AnyTask
     bias: float = 0.0  # of the runs themselves, as a share of any spread
     moments: Moments | None = None
+    waiting: deque[Array] = field(default_factory=deque)  # pieces that are yet to be added
     _held: list[Array] = field(default_factory=list)
     _sample: Array = field(default_factory=lambda: np.empty((0, 0)))  # the first particles
     _plane: Plane | None = None
@@ -38,19 +40,35 @@ class Tally:
     def size(self) -> int:
         return int(self.moments.sizes[0]) if self.moments else 0
 
-    def counted(self, x: Array) -> list[Indices]:
-        """Each variable's counts in its cells, once those are fixed. Threads may ask together."""
+    def receive(self, x: Array) -> None:
+        """Cut particles into pieces, whose sizes and order no thread count changes."""
+        width = piece_width(self.task)
+        self.waiting.extend(x[:, low : low + width] for low in range(0, x.shape[1], width))
+
+    def add_one(self) -> bool:
+        """The next piece, if any is waiting."""
+        if not self.waiting:
+            return False
+        self.add(*self.measured(self.waiting.popleft()))
+        return True
+
+    def measured(self, x: Array) -> tuple[Array, list[Indices], Moments]:
+        """What `add` takes. Threads may ask together."""
+        return x, self._counted(x), moments(self.task, x)
+
+    def _counted(self, x: Array) -> list[Indices]:
+        """Each variable's counts in its cells, once those are fixed."""
         return [grid.counts(np.sort(values)) for grid, values in zip(self._grids, x, strict=False)]
 
     def add(self, x: Array, counted: list[Indices], found: Moments) -> None:
-        """More particles: their positions, what `counted` said of them, and their moments."""
+        """More particles: their positions, their counts, and their moments."""
         if len(x) > 1 and self.size < SAMPLE:
             self._sample = np.hstack([self._sample.reshape(len(x), -1), x])[:, :SAMPLE]
         self.moments = merged(self.moments, found) if self.moments else found
         if self._plane:
             self._plane.add(x)
         if self._grids:
-            for counts, more in zip(self._counts, counted or self.counted(x), strict=True):
+            for counts, more in zip(self._counts, counted or self._counted(x), strict=True):
                 counts += more
             return
         self._held.append(x)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.integrate import solve_ivp
 
 import sgdtui
 
@@ -41,3 +42,26 @@ def test_a_cold_step_of_ula_follows_the_mean_loss(problem):
     for _ in range(5):
         x = x - 0.02 * session.problem.mean_partials(x)
     np.testing.assert_allclose(sgdtui.run(session).solvers["ula"].kept["particles"], x.T, 1e-12)
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        {**table(5, 6), "loss": "softplus(-model*target)", "penalty": "w0^4 + w1*w2"},
+        {"losses": [f"cosh(x - {k}/4)" if k % 2 else f"{k}*x^2 + sin(x)" for k in range(9)]},
+    ],
+)
+def test_sde_with_a_tiny_step_size_is_the_gradient_flow(problem):
+    start = np.linspace(0.3, 0.7, len(problem.get("features", "x")))
+    session = sgdtui.load(
+        {
+            "problem": {**problem, "start": start.tolist()},
+            "parameters": {"eta": 1e-12},
+            "solvers": {"sde": {"time": 0.2, "count": 3, "keep": True}},
+        }
+    )
+    flow = solve_ivp(
+        lambda _, x: -session.problem.mean_partials(x[:, None])[:, 0], (0, 0.2), start, rtol=1e-9
+    )
+    ends = sgdtui.run(session).solvers["sde"].kept["particles"]
+    assert np.abs(ends - flow.y[:, -1]).max() < 1e-4

@@ -5,7 +5,7 @@ import pytest
 from sgdtui_kernels import flows
 from support import solve
 
-from sgdtui.solvers.particles import flowing
+from sgdtui.solvers.particles import roughness
 
 ABS = ["abs(x - 1)", "abs(x + 1)"]
 
@@ -26,7 +26,7 @@ def test_runs_end_where_they_would_have(losses, problem, monkeypatch):
         return solve("process", losses, 1, settings, **problem).kept["particles"]
 
     stopping = ends()
-    monkeypatch.setattr(flowing, "_MOST_KINKS", 0)
+    monkeypatch.setattr(roughness, "_MOST_KINKS", 0)
     np.testing.assert_allclose(stopping, ends(), rtol=0, atol=5e-3)
 
 
