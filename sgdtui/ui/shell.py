@@ -26,6 +26,7 @@ from sgdtui.ui.text import BAD, WARY
 from sgdtui.ui.window import Window
 
 _RELEASE = 0.7  # seconds without a nudge; longer than the pause before a held key repeats
+_QUICK = 0.03  # seconds for which a nudged value waits to be shown with its plot
 _FRAME = 0.1
 _AUTOSAVE = 0.8  # seconds after the last key, so never while one is held
 
@@ -196,8 +197,10 @@ class Shell:
             except OSError as error:
                 self.say(cause_of(error), BAD)
         self._request()
-        nudged = self.camera.held and self.live.revision > before  # its answer repaints the rest
-        self.repaint(*(("header", "footer", self.focus_on) if nudged else ()))
+        if not (self.camera.held and self.live.revision > before):
+            self.repaint()
+        elif not self.window.awaits("nudged"):  # a quick answer repaints all, and is not held up
+            self.after("nudged", _QUICK, lambda: self.repaint("header", "footer", self.focus_on))
 
     def _refuse(self, error: InputError) -> None:
         if error.key and self.focus_on in self.forms:

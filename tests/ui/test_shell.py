@@ -228,3 +228,14 @@ def test_the_app_outlives_its_working_folder(drive, tmp_path, monkeypatch):
         assert app.studies.busy
 
     drive(script)
+
+
+def test_a_nudged_value_shows_though_no_answer_comes(drive, monkeypatch):
+    async def script(user, app):
+        monkeypatch.setattr(app.link.compute, "send", lambda _: None)
+        await user.press("right")
+        for later in ("stale", "release"):  # which would repaint too
+            app.window.call_off(later)
+        await user.until(lambda: "0.105" in user.screen)
+
+    drive(script)
