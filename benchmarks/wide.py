@@ -21,6 +21,7 @@ from timing import print_table
 
 import sgdtui
 from sgdtui.problem.by_variable import MAX_CELLS
+from sgdtui.result import Result
 from sgdtui.session import examples, to_toml
 from sgdtui.solvers.table import METHODS
 
@@ -99,7 +100,7 @@ def measure(name, source, cold):
         if not cold:
             runs.append(timed(sgdtui.run, session))  # it also compiles this formula's step
             if runs[0][0] > LONG:
-                return [name, f"{runs[0][0]:.0f}", "", "", "", unconverged(runs)]
+                return [name, f"{runs[0][0]:.0f}", "", "", "", unconverged(runs[0][1])]
         for launch in (exported, in_the_app):
             if cold:
                 os.environ["XDG_CACHE_HOME"] = f"{scratch}/{launch.__name__}"
@@ -110,12 +111,12 @@ def measure(name, source, cold):
     if not session.study:
         runs.append(timed(sgdtui.run, larger(session, runs[0][1])))
     usual, tenfold, *_ = *(f"{seconds:.2f}" for seconds, _ in runs), ""
-    return [name, usual, tenfold, *launches, unconverged(runs[:1])]
+    return [name, usual, tenfold, *launches, unconverged(runs[0][1])]
 
 
-def unconverged(runs):
-    solvers = (getattr(result, "solvers", {}) for _, result in runs)
-    return ", ".join(k for each in solvers for k, v in each.items() if v.status == "unconverged")
+def unconverged(result):
+    solvers = result.solvers if isinstance(result, Result) else {}
+    return ", ".join(label for label, each in solvers.items() if each.status == "unconverged")
 
 
 if __name__ == "__main__":

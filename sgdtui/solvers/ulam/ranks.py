@@ -20,7 +20,6 @@ from sgdtui.theory.survey import Survey
 MOST_MAPS = 5000  # up to here, every step is taken as it is
 MOST_BANDS = 1024
 _FEWEST_BANDS = 64
-_MOST_JUMPS = 16
 _RAREST = 1e-10
 _POINTS_AT_ONCE = 4
 
@@ -49,7 +48,8 @@ def is_crowded(survey: Survey) -> bool:
 def ranks(survey: Survey, edges: Array, threads: int) -> Work[Ranks]:
     steps, cells = survey.steps, len(edges) - 1
     anchors = _anchors(edges)
-    anchors = np.union1d(anchors[~survey.land.on_a_kink(anchors)], _jumps(survey, edges))
+    jumps = _jumps(survey, edges, len(anchors))
+    anchors = np.union1d(anchors[~survey.land.on_a_kink(anchors)], jumps)
     # Bands are narrow at both ends, since rare long steps decide the tails and the barriers.
     bands = min(max(cells // 4, _FEWEST_BANDS), MOST_BANDS)
     half = np.sin(np.linspace(0, math.pi / 4, bands // 2 + 1)) ** 2
@@ -70,14 +70,14 @@ def _anchors(edges: Array) -> Array:
     return np.append(edges[np.diff(counts, prepend=-np.inf) > 0], edges[-1])
 
 
-def _jumps(survey: Survey, edges: Array) -> Array:
-    """Both sides of the kinks that most losses share. One loss's own is lost in the crowd."""
+def _jumps(survey: Survey, edges: Array, most: int) -> Array:
+    """Both sides of the kinks that matter most. The others are lost in the crowd."""
     kinks = survey.land.kinks
     kinks = kinks[(kinks[:, 1] >= edges[0]) & (kinks[:, 0] <= edges[-1])]
-    if len(kinks) > _MOST_JUMPS:
+    if len(kinks) > most:
         with np.errstate(all="ignore"):
             sizes = np.abs(np.diff(survey.problem.gradient_moments(kinks))).sum(axis=(0, 2))
-        kinks = kinks[np.argsort(sizes)[-_MOST_JUMPS:]]
+        kinks = kinks[np.argsort(sizes)[-most:]]
     return np.ravel(kinks)
 
 
