@@ -8,22 +8,30 @@ from sgdtui.solvers.particles import affine, methods
 from sgdtui.solvers.particles.flowing import Flowing
 
 
-@pytest.mark.parametrize(
-    ("penalty", "known"), [("0", True), ("0.3*(a^2 + b^2 + c^2)", True), ("a^2", False)]
-)
-def test_the_closed_form_is_the_flow(penalty, known, monkeypatch):
-    table = np.random.default_rng(0).normal(size=(4, 9))
-    table[:3, 0] = 0  # a row that no weight can fit
+def stated(table, solvers, **more):
     problem = {
         "data": dict(zip("uvwy", table.tolist(), strict=True)),
         "variables": ["a", "b", "c"],
         "model": "a*u + b*v + c*w",
         "target": "y",
-        "penalty": penalty,
         "start": [1, -1, 2],
     }
-    solvers = {"process": {"count": 300, "steps": 20, "keep": True}}
-    session = sgdtui.load({"problem": problem, "parameters": {"eta": 0.1}, "solvers": solvers})
+    return sgdtui.load({"problem": problem | more, "parameters": {"eta": 0.1}, "solvers": solvers})
+
+
+@pytest.mark.parametrize(
+    ("penalty", "known"),
+    [
+        ("0", True),
+        ("0.3*(a^2 + b^2 + c^2)", True),
+        ("a^2", False),
+        ("a^2 + b^2 + (c - 1)^2", False),
+    ],
+)
+def test_the_closed_form_is_the_flow(penalty, known, monkeypatch):
+    table = np.random.default_rng(0).normal(size=(4, 9))
+    table[:3, 0] = 0  # a row that no weight can fit
+    session = stated(table, {"process": {"count": 300, "steps": 20, "keep": True}}, penalty=penalty)
     found = []
 
     def ends(closed_form):
@@ -40,18 +48,8 @@ def test_the_closed_form_is_the_flow(penalty, known, monkeypatch):
 )
 def test_sde_on_least_squares_is_the_integrators(rows, penalty, batch, monkeypatch):
     table = np.random.default_rng(0).normal(size=(4, rows))
-    problem = {
-        "data": dict(zip("uvwy", table.tolist(), strict=True)),
-        "variables": ["a", "b", "c"],
-        "model": "a*u + b*v + c*w",
-        "target": "y",
-        "penalty": penalty,
-        "probabilities": list(range(1, rows + 1)),
-        "batch": batch,
-        "start": [1, -1, 2],
-    }
-    solvers = {"sde": {"count": 300, "time": 1.03, "keep": True}}
-    session = sgdtui.load({"problem": problem, "parameters": {"eta": 0.1}, "solvers": solvers})
+    solvers, weights = {"sde": {"count": 300, "time": 1.03, "keep": True}}, [*range(1, rows + 1)]
+    session = stated(table, solvers, penalty=penalty, batch=batch, probabilities=weights)
     turned = []
 
     def fixed(engine):
