@@ -161,14 +161,15 @@ def has_cycle(chain: Chain) -> bool:
     return bool(count < len(chain.leaks) or matrix.diagonal().any())
 
 
-def period(chain: Chain, members: Indices) -> int:
-    """The greatest common divisor of the lengths of the cycles in a closed class."""
+def period(chain: Chain, *classes: Indices) -> int:
+    """The greatest common divisor of the lengths of the cycles in some closed classes."""
     from scipy.sparse.csgraph import dijkstra
 
+    members, firsts = np.concatenate(classes), [each[0] for each in classes]
     sources = np.repeat(np.arange(len(chain.leaks)), np.diff(chain.starts))
     if np.isin(sources[sources == chain.targets], members).any():
         return 1
-    depths = dijkstra(chain.matrix(), indices=members[0], unweighted=True)
+    depths = dijkstra(chain.matrix(), indices=firsts, unweighted=True, min_only=True)
     within = np.isin(sources, members) & np.isin(chain.targets, members)
     detours = depths[sources[within]] + 1 - depths[chain.targets[within]]
     return max(1, int(np.gcd.reduce(detours.astype(np.int64))))

@@ -13,7 +13,7 @@ import numpy as np
 from sgdtui.arrays import Array
 from sgdtui.solvers.starts import spread_on
 from sgdtui.solvers.ulam.atoms import merged
-from sgdtui.solvers.ulam.chain import Chain, assemble, closed_classes
+from sgdtui.solvers.ulam.chain import Chain, assemble, closed_classes, period
 from sgdtui.solvers.ulam.elimination import factorise, restrict
 from sgdtui.solvers.ulam.grid import Grid, whole
 from sgdtui.solvers.ulam.level import Level, Region
@@ -78,14 +78,14 @@ def on_lattice(region: Region) -> Lattice | None:
     hits = np.abs(x[nearest] - kinks) <= 1e-9 * spacing
     x[nearest[hits]] = kinks[hits]
     grid = Grid(np.repeat(x, 2), np.arange(2 * len(x) - 1) % 2 == 0) if points else whole(x)
-    mass = _long_run(region, grid, _start_on(grid, start, points), len(phases))
+    mass, cycle = _long_run(region, grid, _start_on(grid, start, points), len(phases))
     held = np.flatnonzero(mass)
     support = (
         float(grid.edges[held[0]]) if math.isfinite(trap.low) else trap.low,
         float(grid.edges[held[-1] + 1]) if math.isfinite(trap.high) else trap.high,
     )
     with np.errstate(divide="ignore"):
-        level = Level(region, grid, np.log(mass / mass.sum()), support)
+        level = Level(region, grid, np.log(mass / mass.sum()), support, cycle)
     return Lattice(level, spacing, points and bool(mass[2 * nearest[hits]].any()))
 
 
@@ -103,8 +103,8 @@ def _start_on(grid: Grid, start: Array, points: bool) -> Array:
     return np.where(mass > 1e-9 * np.max(mass), mass, 0.0)
 
 
-def _long_run(region: Region, grid: Grid, start: Array, phases: int) -> Array:
-    """Each closed class's law, times the mass that starts in it or flows into it."""
+def _long_run(region: Region, grid: Grid, start: Array, phases: int) -> tuple[Array, int]:
+    """Each closed class's law, times the mass that ends in it; and the period that they share."""
     chain = _without_slivers(assemble(region.survey, grid), region.survey.steps.weights.min())
     classes = closed_classes(chain)
     cells = np.flatnonzero(grid.active)
@@ -117,7 +117,7 @@ def _long_run(region: Region, grid: Grid, start: Array, phases: int) -> Array:
     for members in classes:
         law = np.exp(factorise(restrict(chain, members)).leading(np.ones(len(members))))
         mass[members] = arrives[members].sum() * law
-    return mass
+    return mass, period(chain, *(members for members in classes if mass[members].any()))
 
 
 def _without_slivers(chain: Chain, rarest: float) -> Chain:

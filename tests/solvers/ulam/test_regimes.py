@@ -316,3 +316,15 @@ def test_an_outlier_that_sets_the_scale_does_not_blur_the_well():
     at_rest = shifts - slopes * shifts.sum() / slopes.sum()
     variance = np.mean((eta * at_rest) ** 2) / (1 - np.mean((1 - eta * slopes) ** 2))
     assert law.covariance[0, 0] == pytest.approx(variance, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("losses", "start", "period"),
+    [
+        (["abs(x - 1)", "abs(x + 1)"], 0.03, 2),  # every step is one to the left or to the right
+        (["abs(x - 1)", "abs(x + 1)"], {"uniform": [-0.5, 0.5]}, 2),
+        (["abs(x - 1)", "2*abs(x + 1)"], 0.03, 1),  # cycles of lengths 2 and 3
+    ],
+)
+def test_a_lattice_walk_has_the_period_of_its_steps(losses, start, period):
+    assert only(solve("ulam", losses, 0.13, start=start))[0].period == period
