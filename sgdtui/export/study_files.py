@@ -1,4 +1,4 @@
-"""study.csv and study.npz, written a few points at a time so that memory does not grow with them."""
+"""study.csv and study.npz, written a few points at a time, so that memory stays small."""
 
 import csv
 import io
