@@ -5,7 +5,7 @@ import os
 import pty
 import re
 import select
-import statistics
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,9 +18,11 @@ from pathlib import Path
 import numpy as np
 import plotext
 import sgdtui_kernels
+from platformdirs import user_cache_path
 from timing import print_table
 
 import sgdtui
+from sgdtui.ui import canvas
 
 SCREENS = ((80, 24), (170, 50))
 PLOTS = ((50, 13), (118, 34))  # the inside of the plot panel on each screen
@@ -31,6 +33,14 @@ BRAILLE = rb"\xe2[\xa0-\xa3]"
 
 APP = [sys.executable, "-m", "sgdtui"]
 TWO_SOLVERS = [*APP, "--set", "solvers.particles.enabled=false"]
+TO_THE_FIRST_LOSS = b"\x1b[H\r\x15"  # Home, Enter, and clear the line
+NEW_LOSSES = (
+    "x^4/4 + x^2 + x",
+    "x^2 + sin(3*x)/9 + x",
+    "x^2/2 + log(1 + exp(2*x))",
+    "abs(x + 1) + x^2",
+    "x^2 + tanh(x + 1)",
+)
 IMPORTS = "import numba, scipy.sparse, sympy\n"
 FORM = """
 from textual.app import App
@@ -61,17 +71,22 @@ def running(command: list[str], screen: tuple[int, int]) -> Iterator[tuple[int, 
             os.close(theirs)
 
 
-def bare_frame(width: int, height: int) -> float:
-    """Four curves with a point for each column of dots."""
+def bare_frame(width: int, height: int, tuned: bool = False) -> float:
+    """Four curves with a point for each column of dots.
+
+    A `tuned` frame goes round plotext's documented calls, as the app does.
+    """
     x = np.linspace(0, 1, 2 * width)
     plotext.terminal.limit(False, False)
-    figure = plotext.figure.plot_size(width, height)
+    figure, marker = plotext.figure.plot_size(width, height), plotext.marker("braille")
     began = time.perf_counter()
     figure.clear.data()
     for phase in range(4):
-        figure.draw(
-            figure.signal(x.tolist(), np.sin(5 * x + phase).tolist(), marker="braille").lines()
-        )
+        points = x.tolist(), np.sin(5 * x + phase).tolist()
+        if tuned:
+            canvas._add(figure, *points, marker, list(range(len(x))))
+        else:
+            figure.draw(figure.signal(*points, marker=marker).lines())
     figure.build().string()
     return time.perf_counter() - began
 
@@ -100,27 +115,28 @@ def settle(terminal: int, quiet: float = 0.25) -> int:
     return size
 
 
-def latencies(screen: tuple[int, int], plot: tuple[int, int]) -> tuple[float, float]:
-    """The median seconds for a key press and for a bare frame, timed in turn."""
-    keys, frames = [], []
+def latencies(screen: tuple[int, int], plot: tuple[int, int]) -> list[float]:
+    """The median seconds for a key press, a bare frame and a tuned one, timed in turn."""
+    rounds = []
     with running(TWO_SOLVERS, screen) as (terminal, _):
         wait_for(terminal, b"solved in")
         for press in range(PRESSES):
             settle(terminal)
-            frames.append(bare_frame(*plot))
+            frames = bare_frame(*plot), bare_frame(*plot, tuned=True)
             began = time.perf_counter()
             os.write(terminal, RIGHT if press < PRESSES // 2 else LEFT)
-            keys.append(wait_for(terminal, BRAILLE)[0] - began)
-    return statistics.median(keys), statistics.median(frames)
+            rounds.append([wait_for(terminal, BRAILLE)[0] - began, *frames])
+    return np.median(rounds, axis=0).tolist()
+
+
+def launch(command: list[str], *patterns: bytes) -> list[float]:
+    began = time.perf_counter()
+    with running(command, SCREENS[0]) as (terminal, _):
+        return [moment - began for moment in wait_for(terminal, *patterns)]
 
 
 def launches() -> list[float]:
     """Median seconds to the panels and the first plot; to the form, and with the imports first."""
-
-    def launch(command: list[str], *patterns: bytes) -> list[float]:
-        began = time.perf_counter()
-        with running(command, SCREENS[0]) as (terminal, _):
-            return [moment - began for moment in wait_for(terminal, *patterns)]
 
     rounds = [
         launch(APP, b"Problem", BRAILLE)
@@ -134,10 +150,25 @@ def launches() -> list[float]:
 def first_launch() -> list[float]:
     """With an empty kernel cache, the seconds to word of compiling, a first plot and the end."""
     with tempfile.TemporaryDirectory() as cache:
-        began = time.perf_counter()
-        with running(["env", f"XDG_CACHE_HOME={cache}", *APP], SCREENS[0]) as (terminal, _):
-            moments = wait_for(terminal, b"compiling", BRAILLE, b"solved in")
-    return [moment - began for moment in moments]
+        command = ["env", f"XDG_CACHE_HOME={cache}", *APP]
+        return launch(command, b"compiling", BRAILLE, b"solved in")
+
+
+def new_formulas() -> list[float]:
+    """Median seconds from entering a loss that was never compiled to its plot, and to the end."""
+    rounds = []
+    with tempfile.TemporaryDirectory() as cache:
+        without_steps = shutil.ignore_patterns("generated-*")
+        shutil.copytree(user_cache_path("sgdtui"), Path(cache, "sgdtui"), ignore=without_steps)
+        for loss in NEW_LOSSES:
+            with running(["env", f"XDG_CACHE_HOME={cache}", *APP], SCREENS[0]) as (terminal, _):
+                wait_for(terminal, b"solved in")
+                os.write(terminal, TO_THE_FIRST_LOSS + loss.encode())
+                settle(terminal)
+                began = time.perf_counter()
+                os.write(terminal, b"\r")
+                rounds.append([at - began for at in wait_for(terminal, BRAILLE, b"solved in")])
+    return np.median(rounds, axis=0).tolist()
 
 
 def slow_link(seconds: float = 4.0) -> tuple[float, int, float]:
@@ -174,13 +205,17 @@ def row(work: str, ours: float, peer: float, target: float) -> list[str]:
 if __name__ == "__main__":
     for package in (sgdtui, sgdtui_kernels):  # as installing does, and has done for the peers
         compileall.compile_dir(package.__path__[0], quiet=1)
-    rows = [
-        row(f"Key press to repainted plot, {screen[0]}×{screen[1]}", *latencies(screen, plot), 2.5)
-        for screen, plot in zip(SCREENS, PLOTS, strict=True)
-    ]
+    rows = []
+    for screen, size in zip(SCREENS, PLOTS, strict=True):
+        press, bare, tuned = latencies(screen, size)
+        rows += [row(f"Key press to repainted plot, {screen[0]}×{screen[1]}", press, bare, 2.5)]
+        rows += [row("The same, beside a tuned frame", press, tuned, 2.5)]
     paint, plot, form, loaded = launches()
     rows += [row("Launch to first paint", paint, form, 1.3)]
     rows += [row("Launch to first plot, cache warm", plot, loaded, 1)]
+    drawn, sampled = new_formulas()
+    rows += [row("A new formula to its plot, beside that launch", drawn, plot, 1)]
+    rows += [row("The same, until its particles have ended", sampled, plot, 2)]
     print_table(["Work", "sgdtui", "Peer", "Ratio", "At most"], rows)
     behind, sent, busy = slow_link()
     print(

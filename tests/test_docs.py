@@ -93,7 +93,7 @@ def test_limits():
         "Rows": f"{data.MAX_ROWS:,}",
         "Columns": f"{data.MAX_COLUMNS:,}",
         "Features, or variables": f"{spec.MAX_FEATURES:,}",
-        "Rows times columns, and rows times variables": f"{data.MAX_CELLS:,}",
+        "Rows times columns, and rows times variables": f"{data.MAX_VALUES:,}",
     }.items() <= dict(rows("data", "Limits")).items()
 
 

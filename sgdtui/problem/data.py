@@ -17,7 +17,7 @@ from sgdtui.problem.fields import to_number
 
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 4096
-MAX_CELLS = 100_000_000
+MAX_VALUES = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ def require_size(rows: int, columns: int) -> None:
     for count, limit, what in (
         (rows, MAX_ROWS, "rows"),
         (columns, MAX_COLUMNS, "columns"),
-        (rows * columns, MAX_CELLS, "values"),
+        (rows * columns, MAX_VALUES, "values"),
     ):
         if count > limit:
             raise ValueError(f"may have at most {limit:,} {what}, not {count:,}")

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sgdtui.errors import InputError, shortened, suggestion
-from sgdtui.problem.data import MAX_CELLS, Data, identifier
+from sgdtui.problem.data import MAX_VALUES, Data, identifier
 from sgdtui.problem.expr import ZERO, Expr, apply, name, substitute
 from sgdtui.problem.fit import MODEL, Fit
 from sgdtui.problem.formula import RESERVED, FormulaError, parse, total, typed_names
@@ -104,8 +104,8 @@ def _fit(typed: _Typed) -> Fit:
         raise InputError("problem.loss", f"must use model, as in {_SQUARES}")
     if typed.model is not None and model.names.isdisjoint(variables):
         raise InputError("problem.model", f"uses no variable; they are {', '.join(variables[:12])}")
-    if typed.data.rows * len(variables) > MAX_CELLS:
-        raise InputError("problem", f"rows times variables may be at most {MAX_CELLS:,}")
+    if typed.data.rows * len(variables) > MAX_VALUES:
+        raise InputError("problem", f"rows times variables may be at most {MAX_VALUES:,}")
     link = substitute(loss, {"model": name(MODEL), "target": target})
     places = tuple(names.places.items())
     return Fit(
