@@ -56,15 +56,16 @@ def scan(problem: Problem) -> Scan:
     x = np.union1d(_either_way(), np.add.outer(hints[:4], _either_way()))
     sides = np.sign(signs(problem, x)[:3])
     turns = [np.sort(np.abs(x[1:][row[1:] * row[:-1] < 0])) for row in sides]
-    unending = [
-        np.count_nonzero(row > 1e9 * (1 + np.abs(hints).max(initial=0))) > 5 for row in turns
-    ]
+    far = 1e9 * (1 + np.abs(hints).max(initial=0))
+    unending = [np.count_nonzero(row > far) > 5 for row in turns]
     if unending[RISING]:
         low, high = domain or (-turns[RISING][5], turns[RISING][5])
         x = np.linspace(low, high, 4 * _EVEN_POINTS + 1)
         features, kinks = _features(problem, x, False)
         return Scan(x, *_extent(features, hints), kinks, endless=True)
-    features, kinks = _features(problem, x, any(unending))
+    features, kinks = _features(problem, x, ripples := any(unending))
+    if not ripples and (ripples := _go_on_for_ever(kinks, far)):
+        features, kinks = _features(problem, x, ripples)
     # Where each point costs a pass over very many rows, their mean is also the smoother.
     stride = min(1 + problem.crowd.work // _DEAR, 6) if problem.crowd else 1
     for _ in range(5):
@@ -78,10 +79,16 @@ def scan(problem: Problem) -> Scan:
         spread = spread[(np.abs(spread - centre) > 1e-7 * scale) | (spread == centre)]
         brackets = np.add.outer(np.searchsorted(x, features), [-2, -1, 0, 1]).clip(0, len(x) - 1)
         x, known = np.union1d(spread, x[brackets]), len(features)
-        features, kinks = _features(problem, x, any(unending))
+        features, kinks = _features(problem, x, ripples)
         if len(features) <= known:
             break
     return Scan(x, *_extent(features, hints), kinks, endless=False)
+
+
+def _go_on_for_ever(kinks: Array, far: float) -> bool:
+    """As those of |sin x| do. Kinks that merely lie far off do not turn up at every scale."""
+    sizes = np.abs(kinks[kinks != 0])
+    return np.count_nonzero(sizes > far) > 5 and len(np.unique(np.floor(np.log10(sizes)))) > 6
 
 
 def without_underflow(x: Array, values: Array, kinks: Array) -> slice:
@@ -144,6 +151,7 @@ def _features(problem: Problem, x: Array, ripples: bool) -> tuple[Array, Array]:
         )
     if ripples:
         core = changes[rows == RISING] if RISING in rows else np.zeros(1)
+        core = core if _go_on_for_ever(changes, 1e9) else np.append(core, changes)
         first, last = np.searchsorted(features, [core.min(), core.max()])
         features = features[max(first - _RIPPLES, 0) : last + 1 + _RIPPLES]
     return features[np.diff(features, prepend=-np.inf) > 1e-14 * np.abs(features)], kinks

@@ -69,6 +69,12 @@ class Survey:
         return tuple(sorted([*traps, ring], key=lambda trap: trap.low) if ring else traps)
 
     @cached_property
+    def near_scale(self) -> float:
+        """The scale, unless features far from a trap make that too coarse to resolve it by."""
+        widths = (trap.high - trap.low for trap in self.traps if trap.kind == "interval")
+        return min(self.scale, 1e3 * min(widths, default=math.inf))
+
+    @cached_property
     def obstacle(self) -> str:
         """Why the stationary laws cannot be listed, if they cannot."""
         if self.land.endless and not self.problem.spec.domain:

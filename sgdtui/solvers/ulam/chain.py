@@ -41,7 +41,7 @@ class Chain:
 
 def snap(survey: Survey) -> float:
     """Points closer than this differ by rounding alone."""
-    return 1e-13 * survey.scale + 4 * math.ulp(survey.centre)
+    return 1e-13 * survey.near_scale + 4 * math.ulp(survey.centre)
 
 
 def assemble(survey: Survey, grid: Grid, closed: bool = True, absorbing: bool = False) -> Chain:

@@ -60,7 +60,7 @@ def whole(edges: Array) -> Grid:
 
 def narrowest(survey: Survey, x: Array) -> Array:
     """The width below which a cell at x would be lost in rounding."""
-    return np.asarray(np.maximum(1e-12 * survey.scale, 4e-14 * np.abs(x)))
+    return np.asarray(np.maximum(1e-12 * survey.near_scale, 4e-14 * np.abs(x)))
 
 
 def is_divisible(survey: Survey, grid: Grid) -> Mask:

@@ -328,3 +328,17 @@ def test_an_outlier_that_sets_the_scale_does_not_blur_the_well():
 )
 def test_a_lattice_walk_has_the_period_of_its_steps(losses, start, period):
     assert only(solve("ulam", losses, 0.13, start=start))[0].period == period
+
+
+@pytest.mark.parametrize(
+    "kinked", ["abs(sin(3*x))/3", "relu(cos(2*x))/2", "max(sin(x), cos(x))", "tan(x)/1e4"]
+)
+def test_kinks_that_go_on_for_ever_do_not_hide_the_law(kinked):
+    losses = [f"{kinked} + x^2 + 2*x", "x^2 - 2*x"]
+    law, _ = only(solve("ulam", losses, 0.1))
+    problem, random = session(losses, 0.1).problem, np.random.default_rng(0)
+    x = np.zeros(20_000)
+    for _ in range(60):
+        x -= 0.1 * np.choose(random.integers(2, size=len(x)), problem.gradients(x))
+    assert law.mean[0] == pytest.approx(x.mean(), abs=5 * x.std() / len(x) ** 0.5)
+    assert law.covariance[0, 0] == pytest.approx(x.var(), rel=0.05)
