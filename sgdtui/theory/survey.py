@@ -79,6 +79,10 @@ class Survey:
         """Why the stationary laws cannot be listed, if they cannot."""
         if self.land.endless and not self.problem.spec.domain:
             return "The wells go on for ever. Set problem.domain to the stretch that you want."
+        if not self.traps and self._dwarfs_a_well:
+            return (
+                "Some feature lies so far off that a well is lost beside it. Leave that part out."
+            )
         lines, rests = self.steps.affine, self.land.fixed_points
         if not self.traps and lines and len(rests) and (np.abs(lines[0]) == 1).all():
             return f"Every step keeps its distance from {rests[0]:.6g}: each start has its own law."
@@ -88,6 +92,13 @@ class Survey:
             if (slopes == 0).all(axis=0).any():
                 return "A step resets every run, so there is a law, but its tail outruns floats."
         return ""
+
+    @property
+    def _dwarfs_a_well(self) -> bool:
+        """Whether runs may be held, by steps that differ, in a trap too narrow to be listed."""
+        wells = self.land.minimisers
+        ends = [self.images.closure(x, x) for x in wells[self.problem.noise(wells) > 0].tolist()]
+        return any(high - low < 1e-10 * self.scale for low, high in filter(None, ends))
 
     @property
     def features(self) -> Ends:

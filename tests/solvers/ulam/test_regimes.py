@@ -342,3 +342,8 @@ def test_kinks_that_go_on_for_ever_do_not_hide_the_law(kinked):
         x -= 0.1 * np.choose(random.integers(2, size=len(x)), problem.gradients(x))
     assert law.mean[0] == pytest.approx(x.mean(), abs=5 * x.std() / len(x) ** 0.5)
     assert law.covariance[0, 0] == pytest.approx(x.var(), rel=0.05)
+
+
+def test_a_well_that_a_far_kink_dwarfs_is_solved_or_declined_but_not_denied():
+    for far, status in (("1e10", "ok"), ("5e11", "not-applicable")):
+        assert solve("ulam", [f"x^2 + x + relu(x - {far})", "x^2 - x"], 0.1).status == status
