@@ -4,7 +4,7 @@
     python3 run.py [ARGUMENTS]          the command `sgdtui ARGUMENTS`
     python3 run.py --test [ARGUMENTS]   the tests; ARGUMENTS go to pytest, and -n0 uses one process
 
-Everything is installed into .venv, at first use and again whenever pyproject.toml changes.
+Everything is installed into .venv, at first use and again when Python or pyproject.toml changes.
 """
 
 import fcntl
@@ -18,6 +18,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
+TAG = sys.implementation.cache_tag
 STAMP = VENV / "installed.txt"  # a line for each finished install; empty while one is under way
 IN_PARALLEL = ["--numprocesses=logical", "--maxprocesses=4", "--dist=worksteal"]
 
@@ -25,11 +26,13 @@ IN_PARALLEL = ["--numprocesses=logical", "--maxprocesses=4", "--dist=worksteal"]
 def wanted(target):
     """The stamp's line for an install. An editable install is tied to the checkout's place."""
     recipe = os.fsencode(ROOT) + (ROOT / "pyproject.toml").read_bytes()
-    return f"{hashlib.sha256(recipe).hexdigest()} {target}"
+    return f"{TAG} {hashlib.sha256(recipe).hexdigest()} {target}"
 
 
 def finished():
-    return STAMP.read_text().splitlines() if STAMP.exists() and PYTHON.exists() else []
+    """What another version of Python installed does not count."""
+    lines = STAMP.read_text().splitlines() if STAMP.exists() and PYTHON.exists() else []
+    return [line for line in lines if line.split()[0] == TAG]
 
 
 def install(target):
@@ -54,8 +57,8 @@ def step(*command):
 
 
 def main(arguments):
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit(f"sgdtui needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    if sys.version_info < (3, 15):  # noqa: UP036
+        sys.exit(f"sgdtui needs Python 3.15 or later, and this is {sys.version.split()[0]}.")
     testing = arguments[:1] == ["--test"]
     target = ".[test]" if testing else "."
     if wanted(target) not in finished():

@@ -94,7 +94,8 @@ def peer_point(eta, b, whole):
 
 def peer(side, whole, file):
     points = itertools.product(np.linspace(*ETAS, side), np.linspace(*SPLITS, side), [whole])
-    with multiprocessing.Pool(len(os.sched_getaffinity(0)), threadpool_limits, (1,)) as pool:
+    forking = multiprocessing.get_context("fork")  # the quickest start
+    with forking.Pool(os.process_cpu_count(), threadpool_limits, (1,)) as pool:
         rows = pool.starmap(peer_point, points, chunksize=8)
     np.savetxt(
         file, rows, delimiter=",", comments="", header="eta,b,mean,variance,low,high,error,gap"

@@ -23,7 +23,7 @@ def race(*runners: Callable[[], Any], repeats: int = 5) -> list[Timed]:
             began = time.perf_counter()
             runner()
             best[place] = min(best[place], time.perf_counter() - began)
-    return list(map(Timed, best, results))
+    return list(map(Timed, best, results, strict=True))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -32,4 +32,4 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     for line in lines:
-        print("|", " | ".join(map(str.ljust, line, widths)), "|")
+        print("|", " | ".join(map(str.ljust, line, widths, strict=True)), "|")

@@ -104,7 +104,7 @@ def best_peer(eta, window, cells, answer):
         began = time.perf_counter()
         try:
             law = peer(solver, eta, window, cells, seconds)
-        except (TooSlow, RuntimeError):
+        except TooSlow, RuntimeError:
             continue
         if np.abs(law - answer).sum() < AGREEMENT and time.perf_counter() - began < seconds:
             best, seconds = solver, time.perf_counter() - began

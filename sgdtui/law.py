@@ -25,12 +25,12 @@ class Marginal:
     edges: Array
     mass: Array
 
-    def __reduce__(self) -> tuple[type["Marginal"], tuple[Array, Array]]:
+    def __reduce__(self) -> tuple[type[Marginal], tuple[Array, Array]]:
         """What is cached does not cross between processes: it would treble the bytes."""
         return Marginal, (self.edges, self.mass)
 
     @classmethod
-    def of_atoms(cls, points: Array, mass: Array | None = None) -> "Marginal":
+    def of_atoms(cls, points: Array, mass: Array | None = None) -> Marginal:
         """Atoms, equally likely by default, with empty cells between them. Equal ones merge."""
         mass = np.full(len(points), 1 / len(points)) if mass is None else mass
         points, which = np.unique(points, return_inverse=True)
@@ -71,7 +71,7 @@ class Marginal:
         return totals
 
     @cached_property
-    def mirrored(self) -> "Marginal":
+    def mirrored(self) -> Marginal:
         """The law of −X. Its sums run from the right, so the upper tail keeps its digits."""
         return Marginal(-self.edges[::-1], self.mass[::-1])
 
@@ -99,7 +99,7 @@ class Marginal:
     def quantile(self, share: Array) -> Array:
         return np.asarray(np.interp(share * self.cumulative[-1], self.cumulative, self.edges))
 
-    def joined(self, kept: Indices) -> "Marginal":
+    def joined(self, kept: Indices) -> Marginal:
         """The law on fewer cells. `kept` counts the edges that remain, the first and last too."""
         return Marginal(self.edges[kept], np.add.reduceat(self.mass, kept[:-1]))
 

@@ -2,7 +2,6 @@
 
 import math
 import os
-import sys
 import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -43,7 +42,7 @@ def run(session: Session, *, threads: int | None = None) -> Result:
 
 def stream(
     session: Session, *, threads: int | None = None, interim: bool = True
-) -> Generator[Result | Progress, None, None]:
+) -> Generator[Result | Progress]:
     """Progress, and results that end with a final one. Close the generator to cancel.
 
     The first result holds a first answer from every grid solver. The sampled solvers add theirs if
@@ -75,9 +74,7 @@ def _blas_pools() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def _stream(
-    session: Session, threads: int | None, interim: bool
-) -> Generator[Result | Progress, None, None]:
+def _stream(session: Session, threads: int | None, interim: bool) -> Generator[Result | Progress]:
     base = _survey(session.problem)
     jobs = dict(_jobs(session, base, threads or default_threads(), interim))
     for surveyed in {job.task.survey for job in jobs.values() if session.problem.dimension > 1}:
@@ -113,7 +110,7 @@ def _stream(
 
 def default_threads() -> int:
     """The cores that this process may use, within what SLURM granted."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     granted = os.environ.get("SLURM_CPUS_PER_TASK", "")
     return max(1, min(cores, int(granted))) if granted.isdecimal() else cores
 

@@ -120,7 +120,7 @@ class Solution:
         """The largest of its laws'."""
         return max((law.cdf_error for law in self.laws), default=math.nan)
 
-    def noting(self, note: str) -> "Solution":
+    def noting(self, note: str) -> Solution:
         """With a sentence added to its message."""
         return replace(self, message=f"{self.message} {note}".strip())
 

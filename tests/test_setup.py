@@ -49,3 +49,10 @@ def test_a_failed_install_is_started_afresh(script):
     script.pip_status = 0
     script.main([])
     assert script.commands == ["venv", "pip", "clear", "pip", ["sgdtui"]]
+
+
+def test_another_python_starts_afresh(script):
+    script.main([])
+    script.TAG = "cpython-399"
+    script.main([])
+    assert script.commands == ["venv", "pip", ["sgdtui"], "clear", "pip", ["sgdtui"]]

@@ -4,6 +4,7 @@ Each is within four units in the last place, and treats infinities and NaN as Nu
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
 
@@ -13,7 +14,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from sgdtui_kernels.jit import OPTIONS, F, cached
+from sgdtui_kernels.jit import OPTIONS, cached
 
 _WHOLE = 1.5 * 2.0**52  # adding this rounds to a whole number, and leaves that in the low bits
 _LOG2 = (0.6931471805599453, 2.3190468138462996e-17)  # each as a sum of doubles
@@ -39,11 +40,11 @@ _SHORT_ATANH = (
 _njit = partial(numba.njit, no_cfunc_wrapper=True, **OPTIONS)
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     return cast(F, cached(lambda: _njit(cache=True, forceinline=True)(function)))
 
 
-def lean(function: F) -> F:
+def lean[F: Callable[..., Any]](function: F) -> F:
     """A helper that makes no array, and so need not count references each time it takes a slice."""
     return cast(F, _njit(_nrt=False)(function))
 

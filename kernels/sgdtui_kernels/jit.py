@@ -14,7 +14,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite import binding
@@ -22,8 +22,6 @@ from numba.core import caching, ccallback, dispatcher
 from platformdirs import user_cache_path
 
 from sgdtui_kernels.shelf import QuickCache, Shelf
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Fused multiply-adds are allowed; reordering, and assuming that there is no NaN, are not.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
@@ -68,7 +66,7 @@ def cache_folder(module: str = "inline") -> Path:
     return folder
 
 
-def cached(compile_: Callable[[], F], module: str = "inline") -> F:
+def cached[F: Callable[..., Any]](compile_: Callable[[], F], module: str = "inline") -> F:
     """Run a numba decorator that has `cache=True` against our folder, and leave numba as it was."""
     shelf = partial(Shelf, cache_folder(module), _users_folder(module))
     ours: list[tuple[object, str, object]] = [
@@ -84,7 +82,7 @@ def cached(compile_: Callable[[], F], module: str = "inline") -> F:
         return compile_()
 
 
-def kernel(signature: Any) -> Callable[[F], F]:
+def kernel[F: Callable[..., Any]](signature: Any) -> Callable[[F], F]:
     """Compile a function for one signature, at import."""
 
     def compiled(function: F) -> F:
@@ -94,6 +92,6 @@ def kernel(signature: Any) -> Callable[[F], F]:
     return compiled
 
 
-def helper(function: F) -> F:
+def helper[F: Callable[..., Any]](function: F) -> F:
     """A function that only kernels call. It is compiled, and cached, as part of them."""
     return cast(F, _njit()(function))

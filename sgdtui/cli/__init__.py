@@ -1,6 +1,6 @@
 """The command: flags become the app or an export.
 
-Everything heavy is imported late: the app's first frame and each spawned process wait for this.
+Everything heavy is imported lazily: the app's first frame and each spawned process wait for this.
 """
 
 import argparse
@@ -9,15 +9,16 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from sgdtui.cli.arguments import changes_of, parse
 from sgdtui.cli.interrupts import Signals
 from sgdtui.cli.streams import complain, release_streams, tell
 from sgdtui.errors import InputError, cause_of
-
-if TYPE_CHECKING:
-    from sgdtui.ui.draft import Draft
+lazy from sgdtui.cli.exporting import export
+lazy from sgdtui.session import examples, load
+lazy from sgdtui.ui.app import launch
+lazy from sgdtui.ui.draft import Draft
+lazy from sgdtui.ui.store import to_resume
 
 DONE, FAILED, BAD_INPUT, SIGNALLED = 0, 1, 2, 128
 
@@ -48,8 +49,6 @@ def _dispatch(args: argparse.Namespace, signals: Signals) -> int:
     has_terminal = os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb"
     if has_terminal and not args.list and args.export is None:
         return _app(source, args)
-    from sgdtui.session import examples, load
-
     if args.list:
         width = max(map(len, examples()))
         titles = (f"{name:{width}}  {load(file).title}" for name, file in examples().items())
@@ -58,18 +57,11 @@ def _dispatch(args: argparse.Namespace, signals: Signals) -> int:
     session = load(source, **changes_of(args.set))
     if args.export is None:
         raise InputError("", "the app needs a terminal; to run without one, add --export DIR")
-    from sgdtui.cli.exporting import export
-
     return DONE if export(session, args, signals) else FAILED
 
 
 def _app(source: str, args: argparse.Namespace) -> int:
-    from sgdtui.ui.app import launch
-
-    def opened() -> "Draft":
-        from sgdtui.ui.draft import Draft
-        from sgdtui.ui.store import to_resume
-
+    def opened() -> Draft:
         return Draft.open(to_resume() if args.resume else source, changes_of(args.set))
 
     return launch(opened, threads=args.threads, ascii_only=args.ascii)

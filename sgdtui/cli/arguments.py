@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from sgdtui import __version__
 from sgdtui.errors import InputError, suggestion
+lazy from sgdtui.session.keys import parse_value
 
 MAX_THREADS = 1024
 
@@ -90,8 +91,6 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
 
 def changes_of(settings: Sequence[str]) -> dict[str, object]:
-    from sgdtui.session.keys import parse_value
-
     changes: dict[str, object] = {}
     for setting in settings:
         key, _, text = map(str.strip, setting.partition("="))

@@ -6,6 +6,9 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
+lazy from rich import progress as bars
+lazy from rich.console import Console
+
 from sgdtui.export.running import Show
 from sgdtui.plain_text import in_ascii
 from sgdtui.result import Progress
@@ -38,9 +41,6 @@ class _Log:
 
 @contextmanager
 def _bar(ascii_only: bool) -> Iterator[Show]:
-    from rich import progress as bars
-    from rich.console import Console
-
     drawn = [] if ascii_only else [bars.BarColumn(20)]
     with bars.Progress(
         *drawn,

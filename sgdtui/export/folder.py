@@ -27,6 +27,7 @@ from sgdtui.session import Session, load, to_toml
 from sgdtui.session.data_files import COPIES, copy_name, data_file
 from sgdtui.session.files import identity
 from sgdtui.study.checkpoint import checkpoints, place_of
+lazy from sgdtui.export.pictures import write_pictures
 
 FORMATS: tuple[str, ...] = ("csv", "npz")  # the default
 PICTURES: tuple[str, ...] = ("png", "pdf")
@@ -97,8 +98,6 @@ def write(
     def draw(draft: Path) -> None:
         _write_tables(result, draft, formats)
         if pictures := [name for name in formats if name in PICTURES]:
-            from sgdtui.export.pictures import write_pictures
-
             write_pictures(session, result, draft, pictures)
 
     return publish(session, draw, summary(session, result), Path(folder), formats, force)

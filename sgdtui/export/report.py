@@ -55,7 +55,9 @@ def wrapped(text: str) -> str:
 
 def table(header: Row, rows: Sequence[Row]) -> str:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows))
+    lines = (
+        "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in (header, *rows)
+    )
     return "\n".join(map(printable, lines)) if rows else ""
 
 

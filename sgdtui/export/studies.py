@@ -19,6 +19,7 @@ from sgdtui.study.feed import order
 from sgdtui.study.findings import Findings, findings
 from sgdtui.study.running import solving
 from sgdtui.study.tally import Tally
+lazy from sgdtui.export.pictures import write_pictures
 
 
 class Shard(NamedTuple):
@@ -112,8 +113,6 @@ def _write(
     def draw(draft: Path) -> None:
         write_tables(session, points, tally.wells, draft, "npz" in formats)
         if pictures := [name for name in formats if name in folders.PICTURES]:
-            from sgdtui.export.pictures import write_pictures
-
             by_number = {point.number: point for point in points}
             study = Study(session, by_number, *found, final=True, picked=picked)
             write_pictures(session, study, draft, pictures)

@@ -7,7 +7,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterable
 from contextlib import ExitStack
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -34,8 +34,8 @@ def write_tables(
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(header(session, wells))
         spools = {name: stack.enter_context(tempfile.TemporaryFile(dir=folder)) for name in _ARRAYS}
-        first_row, remaining = 0, iter(points)
-        while some := list(islice(remaining, _POINTS_AT_ONCE)):
+        first_row = 0
+        for some in batched(points, _POINTS_AT_ONCE, strict=False):
             rows = (row for point in some for row in lines(session, point, wells))
             writer.writerows([x if x == x else "" for x in row] for row in rows)  # x != x for NaN
             laws = [law for point in some for law in point.marginals]

@@ -45,7 +45,7 @@ class Lattice:
     numbers: Indices
 
     @classmethod
-    def of(cls, plan: Plan) -> "Lattice":
+    def of(cls, plan: Plan) -> Lattice:
         # The step size goes across, as in every other plot against it.
         keys = sorted(plan.moving, key=lambda key: key != "eta")
         values = np.array([plan.values(key) for key in keys]).reshape(-1, plan.size)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.polynomial import polynomial
+from numpy.typing import NDArray
 
 from sgdtui.arrays import Array, Curve, Indices, blocks
 from sgdtui.problem.envelope import Envelope, envelope
@@ -36,7 +37,7 @@ _MEAN, _VARIANCE, _LOW, _HIGH, _LOWEST, _HIGHEST = range(6)
 class Crowd:
     """Points are flat arrays. Nothing here depends on the batch size."""
 
-    problem: "Problem"
+    problem: Problem
     _passes: dict[Expr | str, dict[float, Any]] = field(default_factory=dict)
 
     def statistic(self, which: Quantity, x: Array) -> Array:
@@ -171,7 +172,7 @@ class Crowd:
 
 
 def _polynomials(centre: float, terms: Array, p: Array, level: float) -> dict[Quantity, Curve]:
-    def curve(coefficients: Array) -> Curve:
+    def curve(coefficients: NDArray[np.floating]) -> Curve:
         return lambda x: np.asarray(polynomial.polyval(x - centre, coefficients))
 
     mean, relative = (terms.T * p).sum(axis=1), terms - terms[0]

@@ -3,9 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from hashlib import blake2b
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -17,7 +14,7 @@ class Expr:
     """
 
     op: str
-    args: tuple["Expr", ...] = ()
+    args: tuple[Expr, ...] = ()
     value: float = 0.0
     name: str = ""
     names: frozenset[str] = field(init=False, repr=False)
@@ -97,7 +94,7 @@ def walk(roots: Iterable[Expr]) -> list[Expr]:
     return list(done)
 
 
-def fold(root: Expr, visit: Callable[[Expr, list[T]], T]) -> T:
+def fold[T](root: Expr, visit: Callable[[Expr, list[T]], T]) -> T:
     """`visit(node, results for its arguments)` from the leaves up, once per distinct node."""
     results: dict[Expr, T] = {}
     for node in walk([root]):

@@ -1,11 +1,11 @@
 """The function table: everything that the program knows about each operation."""
 
-import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy import special
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Function:
 
 def _special(function: str) -> Callable[..., Any]:
     """A function of scipy.special, which is too slow to import before a formula needs it."""
-    return lambda u: getattr(importlib.import_module("scipy.special"), function)(u)
+    return lambda u: getattr(special, function)(u)
 
 
 def _inner(

@@ -27,7 +27,9 @@ def gradients(writer: Writer) -> list[str]:
         return _of_a_record(writer)
     totals = [f"total{variable}" for variable in range(writer.problem.dimension)]
     writer.lines += [f"{total} = 0.0" for total in totals]
-    share = writer.over_records(lambda: list(map("{} += {}".format, totals, _of_a_record(writer))))
+    share = writer.over_records(
+        lambda: list(map("{} += {}".format, totals, _of_a_record(writer), strict=True))
+    )
     return [writer.let(f"{share} * {total}") for total in totals]
 
 

@@ -26,7 +26,7 @@ class GradientsKey:
     """Equal for problems with the same gradients, so that a new step size finds what is cached."""
 
     identity: object
-    problem: "Problem" = field(compare=False)
+    problem: Problem = field(compare=False)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MAX_DEGREE = 16  # beyond this, an expansion loses more digits than it is worth
 
 
-def gradient_coefficients(problem: "Problem", centre: float = 0.0) -> Array | None:
+def gradient_coefficients(problem: Problem, centre: float = 0.0) -> Array | None:
     """c with g_i(x) = Σ_k c[i, k] (x − centre)^k, or None if some g_i is no such polynomial.
 
     The formulas are expanded about `centre` directly, so that (x − 1e6)^4 keeps its digits. The
@@ -28,14 +28,14 @@ def gradient_coefficients(problem: "Problem", centre: float = 0.0) -> Array | No
 
 
 @lru_cache(maxsize=16)
-def _remembered(key: "GradientsKey", centre: float) -> Array | None:
+def _remembered(key: GradientsKey, centre: float) -> Array | None:
     coefficients = expansion(key.problem, centre)
     if coefficients is not None:
         coefficients.flags.writeable = False
     return coefficients
 
 
-def expansion(problem: "Problem", centre: float) -> Array | None:
+def expansion(problem: Problem, centre: float) -> Array | None:
     """`gradient_coefficients`, worked out afresh."""
     variable = problem.spec.variables[0]
     degrees = [degree(shape.gradient[0], (variable,)) for shape in problem.shapes]

@@ -7,6 +7,7 @@ from typing import Any
 from sgdtui.errors import InputError, suggestion
 from sgdtui.problem.data import Data
 from sgdtui.session.keys import Document
+lazy from sgdtui.problem.reader import read
 
 COPIES = ("session.data.csv", "session.data.txt")  # no solver's label holds a dot
 
@@ -16,8 +17,6 @@ def with_data(document: Document, folder: Path) -> Document:
     written = _entry(document)
     if not isinstance(written, str):
         return document
-    from sgdtui.problem.reader import read
-
     path = _resolved(written, folder)
     try:
         if not path.is_file():

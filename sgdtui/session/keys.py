@@ -28,7 +28,7 @@ def parse_value(text: str) -> Any:
     """What a user typed for one key: a TOML value, or else a formula or text without quotes."""
     try:
         table = tomllib.loads(f"value = {text}")
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text.strip()
     is_plain = isinstance(table["value"], int | float | str | list | dict)  # 1000-10-10 is no date
     return table["value"] if is_plain and len(table) == 1 else text.strip()

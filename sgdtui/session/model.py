@@ -47,11 +47,11 @@ class Session:
         """The value as typed, or None."""
         return lookup(self.document, key)
 
-    def edit(self, changes: Mapping[str, Any]) -> "Session":
+    def edit(self, changes: Mapping[str, Any]) -> Session:
         """The session with all of `changes` made; None removes a key. Raises InputError."""
         return validate(edited(self.document, changes))
 
-    def at(self, point: int | Changes) -> "Session":
+    def at(self, point: int | Changes) -> Session:
         """One point of the study, by number or by values, as a session with no study.
 
         Raises InputError if the session is invalid there.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -12,7 +12,6 @@ from sgdtui.problem.fields import Table
 from sgdtui.problem.spec import ProblemSpec, StartSpec
 from sgdtui.solvers.settings import Settings
 
-_T = TypeVar("_T", bound=Table)
 _CAUSES = {
     "missing": "is missing",
     "dict_type": "must be a table",
@@ -48,7 +47,7 @@ def at(key: str) -> Iterator[None]:
         raise InputError(key, str(error)) from None
 
 
-def checked(model: type[_T], data: Any, key: str, parameters: Mapping[str, float]) -> _T:
+def checked[T: Table](model: type[T], data: Any, key: str, parameters: Mapping[str, float]) -> T:
     """The table at `key`, with its formulas worked out."""
     try:
         return model.model_validate(data, context=parameters)

@@ -13,6 +13,7 @@ from sgdtui.result import Frame, Progress, Solution
 from sgdtui.solvers.density import stationary
 from sgdtui.solvers.density.equation import Equation
 from sgdtui.solvers.task import Solving, Task, loading
+lazy from sgdtui.solvers.density import evolution
 
 _IN_TIME = "sgdtui.solvers.density.evolution"  # its kernel is no part of a first plot
 
@@ -24,15 +25,11 @@ def solve(task: Task) -> Solving:
         yield stationary.solve(task, _equation(task))
     else:
         yield from loading(_IN_TIME)
-        from sgdtui.solvers.density import evolution
-
         yield from evolution.solve(task, _equation(task), task.moment)
 
 
 def evolve(task: Task, steps: Sequence[int]) -> Iterator[Frame | Progress]:
     yield from loading(_IN_TIME)
-    from sgdtui.solvers.density import evolution
-
     yield from evolution.frames(task, _equation(task), steps)
 
 

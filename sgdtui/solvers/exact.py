@@ -19,6 +19,7 @@ from sgdtui.solvers.starts import start_marginal
 from sgdtui.solvers.task import Solving, Task, loading
 from sgdtui.theory import affine
 from sgdtui.theory.survey import Survey
+lazy from sgdtui.solvers.process_grid import beta
 
 _KNOWN = (
     "No closed form is known for these steps. Those known are: attracting common fixed points; "
@@ -37,8 +38,6 @@ def solve(task: Task) -> Solving:
         found = (yield from _fixed_points(task)) or _affine(task) or _arcsine(task)
     elif dynamics == Dynamics("process"):
         yield from loading("sgdtui.solvers.process_grid.beta")
-        from sgdtui.solvers.process_grid import beta
-
         found = beta.solve(task)
     elif dynamics.temperature and not dynamics.draws:
         found = gibbs.closed_form(task)

@@ -5,9 +5,6 @@ import sys
 from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Generic
-
-from typing_extensions import TypeVar
 
 from sgdtui.arrays import Curve
 from sgdtui.law import Statistic
@@ -37,17 +34,14 @@ def loading(module: str) -> Generator[Progress, None, ModuleType]:
     return sys.modules[module]
 
 
-S_co = TypeVar("S_co", bound=AnySurvey, default=Survey, covariant=True)
-
-
 @dataclass(frozen=True, eq=False)
-class Task(Generic[S_co]):
+class Task[S: AnySurvey = Survey]:
     """A plain `Task` has one variable, a `Task[Space]` several, and a `Task[AnySurvey]` either.
 
     With several variables, `functions` take points of shape (d, m).
     """
 
-    survey: S_co  # the theory of `dynamics`
+    survey: S  # the theory of `dynamics`
     settings: Settings
     functions: Mapping[str | Statistic, Curve]  # every law reports the expectation of each
     threads: int = 1

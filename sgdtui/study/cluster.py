@@ -13,6 +13,10 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
+lazy import dask
+lazy from distributed import CancelledError, Client, KilledWorker
+lazy from distributed.utils import silence_logging_cmgr
+
 from sgdtui import __version__
 from sgdtui.errors import InputError
 from sgdtui.extras import require_extra
@@ -36,11 +40,8 @@ def require(scheduler: str) -> None:
         raise InputError(f"--scheduler {scheduler}", cause)
 
 
-def points(recipe: Recipe, feed: Feed, scheduler: str) -> Generator[list[Point], None, None]:
+def points(recipe: Recipe, feed: Feed, scheduler: str) -> Generator[list[Point]]:
     """The points as they finish. Workers may come and go: Dask runs again what one took with it."""
-    import dask
-    from distributed import CancelledError, KilledWorker
-
     inbox: SimpleQueue[Any] = SimpleQueue()
     running: dict[Any, tuple[list[Job], bool]] = {}
     suspects: deque[Job] = deque()  # they were about when workers kept dying, so they go alone
@@ -85,9 +86,6 @@ def points(recipe: Recipe, feed: Feed, scheduler: str) -> Generator[list[Point],
 
 @contextmanager
 def _connected(scheduler: str) -> Iterator[Any]:
-    from distributed import Client
-    from distributed.utils import silence_logging_cmgr
-
     file = os.path.expanduser(scheduler)
     where = {"scheduler_file": file} if os.path.isfile(file) else {"address": scheduler}
     with silence_logging_cmgr(logging.CRITICAL):  # Dask logs a traceback when its scheduler dies
@@ -104,7 +102,7 @@ def _connected(scheduler: str) -> Iterator[Any]:
 def _address_in(file: Path) -> str:
     try:
         return str(json.loads(file.read_bytes())["address"])
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         return ""
 
 

@@ -67,7 +67,7 @@ def _is_clear(row: Row, key: str) -> bool:
     return row.law == 0 and row.status == "ok" and row.ks > max(_CLEAR * blur, 1e-12)
 
 
-def _slopes(key: str, label: str, errors: "array[float]") -> Iterator[Slope]:
+def _slopes(key: str, label: str, errors: array[float]) -> Iterator[Slope]:
     """Least squares on the logarithms."""
     table = np.array(errors).reshape(-1, 1 + len(MEASURES))
     table = table[np.unique(table[:, 0], return_index=True)[1]]

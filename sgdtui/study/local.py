@@ -28,7 +28,7 @@ _READY, _DIED = "ready", "died"
 _Inbox = SimpleQueue[tuple["_Worker", Point | str]]
 
 
-def points(recipe: Recipe, feed: Feed, cores: int) -> Generator[list[Point], None, None]:
+def points(recipe: Recipe, feed: Feed, cores: int) -> Generator[list[Point]]:
     """The points as they finish. The list is empty now and then, while none does."""
     inbox: _Inbox = SimpleQueue()
     count = min(cores, feed.waiting)

@@ -33,7 +33,7 @@ class Recipe:
     version: str = __version__
 
     @classmethod
-    def of(cls, session: Session) -> "Recipe":
+    def of(cls, session: Session) -> Recipe:
         assert session.study is not None
         return cls(session.at({}), reference_of(session), cells_for(session.study.size))
 

@@ -36,7 +36,7 @@ class Study:
     def solvers(self) -> list[str]:
         return list(self.session.enabled)
 
-    def updated(self, update: Update) -> "Study":
+    def updated(self, update: Update) -> Study:
         points = {**self.points, **{point.number: point for point in update.points}}
         return Study(
             self.session, points, update.thresholds, update.slopes, update.final, self.picked

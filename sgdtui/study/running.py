@@ -41,7 +41,7 @@ def run(
 
 def stream(
     session: Session, *, threads: int | None = None, scheduler: str | None = None
-) -> Generator[Update, None, None]:
+) -> Generator[Update]:
     """The points from coarse to fine, and then a final update with the thresholds and slopes.
 
     An update comes at least five times a second. Close the generator to cancel.
@@ -68,7 +68,7 @@ def stream(
 
 def solving(
     session: Session, points: Indices, before: int, threads: int | None, scheduler: str | None
-) -> Generator[Update, None, None]:
+) -> Generator[Update]:
     """Some points, in the order given. `before` more count as done already."""
     assert session.study is not None
     if not len(points):

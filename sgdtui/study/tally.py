@@ -27,7 +27,7 @@ class Tally:
     wells: int = 0  # the most at any point
 
     @classmethod
-    def of(cls, points: Iterable[Point]) -> "Tally":
+    def of(cls, points: Iterable[Point]) -> Tally:
         tally = cls()
         for point in points:
             tally._add(point)

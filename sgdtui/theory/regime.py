@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _METASTABLE = math.log(1000)  # the barrier, in units of the noise, that makes a passage rare
 
 
-def regime(survey: "Survey") -> tuple[Regime, str]:
+def regime(survey: Survey) -> tuple[Regime, str]:
     traps = survey.traps
     if survey.obstacle:
         return "unknown", survey.obstacle
@@ -34,7 +34,7 @@ def regime(survey: "Survey") -> tuple[Regime, str]:
     return "many", f"{len(traps)} traps, each with its own law: {which}."
 
 
-def _why_none(survey: "Survey") -> str:
+def _why_none(survey: Survey) -> str:
     if survey.lyapunov == 0:
         return "the Lyapunov exponent is 0, so runs never draw together"
     if not math.isnan(survey.lyapunov):
@@ -44,7 +44,7 @@ def _why_none(survey: "Survey") -> str:
     return "no interval holds the runs, and they do not come back from far away"
 
 
-def _kind(survey: "Survey", trap: Trap) -> tuple[Regime, str]:
+def _kind(survey: Survey, trap: Trap) -> tuple[Regime, str]:
     if trap.kind == "point":
         return "atoms", f"an atom: every gradient vanishes at {trap.low:.6g}"
     if trap.kind == "ring":
@@ -82,7 +82,7 @@ def _kind(survey: "Survey", trap: Trap) -> tuple[Regime, str]:
     return "density", "continuous density possible"
 
 
-def _barrier(survey: "Survey", trap: Trap) -> float:
+def _barrier(survey: Survey, trap: Trap) -> float:
     """The hardest climb out of a well in the trap, towards a deeper one: (2/η) ∫ F′/E g²."""
     problem, wells = survey.problem, survey.wells_in(trap)
     if len(wells) < 2 or problem.size == 1:

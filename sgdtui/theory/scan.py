@@ -88,7 +88,7 @@ def scan(problem: Problem) -> Scan:
 def _go_on_for_ever(kinks: Array, far: float) -> bool:
     """As those of |sin x| do. Kinks that merely lie far off do not turn up at every scale."""
     sizes = np.abs(kinks[kinks != 0])
-    return np.count_nonzero(sizes > far) > 5 and len(np.unique(np.floor(np.log10(sizes)))) > 6
+    return len(sizes[sizes > far]) > 5 and len(np.unique(np.floor(np.log10(sizes)))) > 6
 
 
 def without_underflow(x: Array, values: Array, kinks: Array) -> slice:

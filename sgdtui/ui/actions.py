@@ -49,7 +49,7 @@ class Action(NamedTuple):
     study: bool = False  # whether it is for the Study view alone, where it comes first
 
 
-def _both(less: str, more: str, run: Callable[["Shell", int], None]) -> dict[str, Run]:
+def _both(less: str, more: str, run: Callable[[Shell, int], None]) -> dict[str, Run]:
     return {less: lambda shell: run(shell, -1), more: lambda shell: run(shell, 1)}
 
 
@@ -60,7 +60,7 @@ _FINE = partial(editing.nudge, pace="fine")
 _STUDY = partial(Action, study=True)
 
 
-def _leap(shell: "Shell", direction: int) -> None:
+def _leap(shell: Shell, direction: int) -> None:
     viewing.move_cursor(shell, 8 * direction)
 
 

@@ -23,7 +23,7 @@ _VALUES = 41
 _PERIOD = 0.1
 
 
-def animate(shell: "Shell") -> None:
+def animate(shell: Shell) -> None:
     field = shell.form.field
     if field.kind != "parameter":
         raise InputError("", "Move to a parameter first, then animate it.")
@@ -51,7 +51,7 @@ def animate(shell: "Shell") -> None:
     shell.dialog.open(Ask(f"Animate {field.name}", submit, text, advice, row=shell.cursor_row))
 
 
-def _step(shell: "Shell", key: str, values: Iterator[float]) -> None:
+def _step(shell: Shell, key: str, values: Iterator[float]) -> None:
     """Each value waits until the one before has been answered."""
 
     def later() -> None:

@@ -9,18 +9,17 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from sgdtui.errors import printable
 from sgdtui.ui.spawning import COMPUTE, end, spawn
+lazy from sgdtui.ui.canvas import load_plotext
+lazy from sgdtui.ui.compute import Compute
+lazy from sgdtui.ui.draft import Draft
+lazy from sgdtui.ui.shell import Shell
+lazy from sgdtui.ui.window import Start, Window
 
-if TYPE_CHECKING:
-    from sgdtui.ui.draft import Draft
-    from sgdtui.ui.shell import Shell
-    from sgdtui.ui.window import Start
 
-
-def launch(opened: Callable[[], "Draft"], *, threads: int | None, ascii_only: bool) -> int:
+def launch(opened: Callable[[], Draft], *, threads: int | None, ascii_only: bool) -> int:
     """Open the app on what `opened` gives, and return the exit status.
 
     The compute process starts first, and loads numba while this one paints the panels and then
@@ -34,18 +33,13 @@ def launch(opened: Callable[[], "Draft"], *, threads: int | None, ascii_only: bo
         gc.disable()  # until all is loaded: importing sets off many collections, to no end
         stack.callback(end, child := spawn(COMPUTE, threads, "fork"))  # there is no thread yet
 
-        def load() -> "Start":
+        def load() -> Start:
             draft = opened()
-            from sgdtui.ui.compute import Compute
-
             stack.callback((compute := Compute(threads, child)).close)
             compute.solve(draft.session, revision=0)
-            from sgdtui.ui.shell import Shell
-
+            start = partial(Shell, draft, compute)  # loads it
             threading.Thread(target=_load_the_rest, daemon=True).start()
-            return partial(Shell, draft, compute)
-
-        from sgdtui.ui.window import Window
+            return start
 
         window = Window(load, ascii_only or codecs.lookup(sys.stdout.encoding).name != "utf-8")
         window.run(mouse=False)  # so that the terminal can select text
@@ -59,14 +53,12 @@ def launch(opened: Callable[[], "Draft"], *, threads: int | None, ascii_only: bo
 
 def _load_the_rest() -> None:
     """While the first answer is awaited."""
-    from sgdtui.ui.canvas import load_plotext
-
     load_plotext()
     gc.freeze()  # or else collections walk all that was imported, and drop frames
     gc.enable()
 
 
-def _take_leave(shell: "Shell", cut_off: bool) -> None:
+def _take_leave(shell: Shell, cut_off: bool) -> None:
     """An app is `cut_off` by a signal or a fault, so that the user was never asked."""
     with suppress(OSError):  # the terminal may be gone
         if shell.command:

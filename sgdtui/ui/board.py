@@ -26,7 +26,7 @@ _FEW = 6  # up to this many formulas are shown in full
 
 
 class Board:
-    def __init__(self, shell: "Shell") -> None:
+    def __init__(self, shell: Shell) -> None:
         self.shell = shell
         self.scroll = Scroll()  # of the checks
         self.panels = shell.window.layout.panels

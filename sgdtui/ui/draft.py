@@ -38,7 +38,7 @@ class Draft:
         self._future: deque[Document] = deque()
 
     @classmethod
-    def open(cls, source: str | Path, changes: Mapping[str, Any] | None = None) -> "Draft":
+    def open(cls, source: str | Path, changes: Mapping[str, Any] | None = None) -> Draft:
         """An example, a file, or an autosave as the session that it was. Raises InputError."""
         file = locate(source)
         is_file = file not in examples().values()

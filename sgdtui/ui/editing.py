@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from sgdtui.ui.shell import Shell
 
 
-def edit(shell: "Shell") -> None:
+def edit(shell: Shell) -> None:
     field = shell.form.field
     if field.kind == "notes":
         show_notes(shell)
@@ -43,7 +43,7 @@ def edit(shell: "Shell") -> None:
         _ask(shell, title, advice, field.key, changes, as_typed(field.value))
 
 
-def nudge(shell: "Shell", direction: int, pace: Pace) -> None:
+def nudge(shell: Shell, direction: int, pace: Pace) -> None:
     field, session = shell.form.field, shell.session
     if field.kind == "solver":
         shell.unfold(field.name, direction > 0)
@@ -60,11 +60,11 @@ def nudge(shell: "Shell", direction: int, pace: Pace) -> None:
             shell.say(f"{field.name} was {as_typed(field.value)}; u brings that back.")
 
 
-def toggle(shell: "Shell") -> None:
+def toggle(shell: Shell) -> None:
     shell.apply(edits.toggled(shell.session, shell.form.field))
 
 
-def weigh(shell: "Shell") -> None:
+def weigh(shell: Shell) -> None:
     field = shell.form.field
     if field.kind != "formula":
         raise InputError("", "Move to a loss or a map first, then type its probability.")
@@ -80,14 +80,14 @@ def weigh(shell: "Shell") -> None:
     )
 
 
-def remove(shell: "Shell") -> None:
+def remove(shell: Shell) -> None:
     field = shell.form.field
     if changes := edits.removed(shell.session, field):
         shell.apply(changes)
         shell.say(f"{'Reset' if field.kind == 'setting' else 'Removed'} {field.name}; u undoes it.")
 
 
-def add(shell: "Shell") -> None:
+def add(shell: Shell) -> None:
     if shell.focus_on == "solvers":
         _add_solver(shell)
         return
@@ -122,25 +122,25 @@ def add(shell: "Shell") -> None:
     shell.dialog.open(one_of("Add", options, chosen, row=shell.cursor_row))
 
 
-def undo(shell: "Shell") -> None:
+def undo(shell: Shell) -> None:
     if not shell.draft.undo():
         raise InputError("", "There is nothing to undo.")
     shell.changed()
 
 
-def redo(shell: "Shell") -> None:
+def redo(shell: Shell) -> None:
     if not shell.draft.redo():
         raise InputError("", "There is nothing to redo.")
     shell.changed()
 
 
-def show_notes(shell: "Shell") -> None:
+def show_notes(shell: Shell) -> None:
     session = shell.session
     text = session.notes.strip() or "This session has no notes."
     shell.dialog.open(Page(session.title or shell.draft.name, lambda width: wrap(text, width)))
 
 
-def _add_solver(shell: "Shell") -> None:
+def _add_solver(shell: Shell) -> None:
     def chosen(method: str) -> None:
         def labelled(text: str) -> None:
             label = text.strip()
@@ -159,7 +159,7 @@ def _add_solver(shell: "Shell") -> None:
 
 
 def _ask(
-    shell: "Shell",
+    shell: Shell,
     title: str,
     advice: str,
     key: str,

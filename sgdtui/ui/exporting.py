@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _SIZE = (700, 500)  # of a picture, in points that can be told apart
 
 
-def show_command(shell: "Shell") -> None:
+def show_command(shell: Shell) -> None:
     draft = shell.draft
     source = shortest(draft.path, home=False) if draft.path else draft.name
     shell.command = command = export_command(shell.session, source, f"{draft.name}-results")
@@ -36,7 +36,7 @@ def show_command(shell: "Shell") -> None:
     )
 
 
-def export_results(shell: "Shell", pictures: bool = False) -> None:
+def export_results(shell: Shell, pictures: bool = False) -> None:
     _require_idle(shell)
     session, formats = shell.session, (*export.FORMATS, *export.PICTURES * pictures)
 
@@ -69,7 +69,7 @@ def export_results(shell: "Shell", pictures: bool = False) -> None:
     shell.dialog.open(Ask("Export to", submit, f"{shell.draft.name}-results", advice))
 
 
-def save_picture(shell: "Shell") -> None:
+def save_picture(shell: Shell) -> None:
     require_extra("plot", "A picture")
     _require_idle(shell)
 
@@ -92,12 +92,12 @@ def save_picture(shell: "Shell") -> None:
     shell.dialog.open(Ask("Save this plot as", submit, name, advice))
 
 
-def _require_idle(shell: "Shell") -> None:
+def _require_idle(shell: Shell) -> None:
     if shell.exporting:
         raise InputError("", "An export is running; Esc cancels it.")
 
 
-def _figure(shell: "Shell") -> Figure:
+def _figure(shell: Shell) -> Figure:
     """Never of an answer that is still on its way: a picture could not show that."""
     if shell.studying:
         scene, explorer = shell.scene, shell.explorer

@@ -22,14 +22,14 @@ if TYPE_CHECKING:
 Then = Callable[[], None]
 
 
-def save(shell: "Shell", then: Then = lambda: None) -> None:
+def save(shell: Shell, then: Then = lambda: None) -> None:
     if shell.draft.path is None:
         save_as(shell, then)
     else:
         _save(shell, shell.draft.path, then)
 
 
-def save_as(shell: "Shell", then: Then = lambda: None) -> None:
+def save_as(shell: Shell, then: Then = lambda: None) -> None:
     def submit(text: str) -> None:
         path = typed_path(text)
         if os.path.isdir(path):
@@ -40,7 +40,7 @@ def save_as(shell: "Shell", then: Then = lambda: None) -> None:
     shell.dialog.open(Ask("Save as", submit, name, f"A file, from {working_folder()}"))
 
 
-def open_session(shell: "Shell", start: str = "") -> None:
+def open_session(shell: Shell, start: str = "") -> None:
     rescued = [x for x in store.unsaved() if x != shell.draft.autosave.file]
     kept = {f"unsaved: {file.stem}": file for file in rescued}
     known = matching(
@@ -67,7 +67,7 @@ def open_session(shell: "Shell", start: str = "") -> None:
     shell.dialog.open(Ask("Open", submit, start, advice, choices, replaces=False))
 
 
-def new_session(shell: "Shell") -> None:
+def new_session(shell: Shell) -> None:
     def submit(text: str) -> None:
         losses = [each.strip() for each in text.split(";") if each.strip()]
         if not losses:
@@ -83,7 +83,7 @@ def new_session(shell: "Shell") -> None:
     )
 
 
-def quit_app(shell: "Shell") -> None:
+def quit_app(shell: Shell) -> None:
     def leave() -> None:
         _leave(shell, "Quit", "qy", shell.window.leave)
 
@@ -93,7 +93,7 @@ def quit_app(shell: "Shell") -> None:
         leave()
 
 
-def _leave(shell: "Shell", verb: str, keys: str, then: Then) -> None:
+def _leave(shell: Shell, verb: str, keys: str, then: Then) -> None:
     if not shell.draft.unsaved:
         then()
         return
@@ -104,7 +104,7 @@ def _leave(shell: "Shell", verb: str, keys: str, then: Then) -> None:
     shell.dialog.open(Confirm(f"{verb}?", f"{shell.draft.name} has unsaved changes.", answers))
 
 
-def _save(shell: "Shell", path: Path, then: Then) -> None:
+def _save(shell: Shell, path: Path, then: Then) -> None:
     def write() -> None:
         try:
             shell.draft.save(path, shell.outlook)

@@ -89,7 +89,7 @@ class Link:
                 else:
                     self.exporting = False
                     self._say(reply.message, GOOD if reply.done else BAD)
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self._restart()
             answered = True
         if self.live.finished:

@@ -37,11 +37,11 @@ _MEANINGS = (
 )
 
 
-def show_help(shell: "Shell") -> None:
+def show_help(shell: Shell) -> None:
     shell.dialog.open(Page("Help", lambda width: list(_manual(shell, width))))
 
 
-def show_palette(shell: "Shell") -> None:
+def show_palette(shell: Shell) -> None:
     runs: dict[str, tuple[str, Run]] = {
         f"{view.name} view": (view.help, partial(viewing.show, view=view)) for view in TABS
     }
@@ -53,7 +53,7 @@ def show_palette(shell: "Shell") -> None:
     shell.dialog.open(one_of("Do", options, lambda name: runs[name][1](shell)))
 
 
-def _manual(shell: "Shell", width: int) -> Iterator[Line]:
+def _manual(shell: Shell, width: int) -> Iterator[Line]:
     focus = shell.focus_on
     yield [(f"{PANELS.index(focus) + 1} {focus.title()}", "bold underline")]
     yield from wrap(_PANELS[focus], width)
@@ -68,7 +68,7 @@ def _manual(shell: "Shell", width: int) -> Iterator[Line]:
         yield []
 
 
-def _sections(shell: "Shell") -> Iterator[tuple[str, Entries]]:
+def _sections(shell: Shell) -> Iterator[tuple[str, Entries]]:
     focus, view = shell.focus_on, shell.camera.view
     checks = [*zip((sign for sign, _ in SIGNS.values()), _MEANINGS, strict=True), *HELP.items()]
     if focus in shell.forms:

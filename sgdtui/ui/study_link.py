@@ -108,7 +108,7 @@ class StudyLink:
     def _read(self, connection: Connection) -> None:
         try:
             news = connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             news = "its process died, perhaps for lack of memory."
         self._take(news)
         self._heard()

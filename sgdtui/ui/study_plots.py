@@ -26,7 +26,7 @@ NO_STUDY = (
 _SMALLEST = (24, 8)  # of a gallery's plot
 
 
-def study_sheet(shell: "Shell", width: int, height: int) -> Sheet:
+def study_sheet(shell: Shell, width: int, height: int) -> Sheet:
     title, scene = tabs(shell.camera, width - 4), shell.scene
     if scene is None:
         return Sheet(notice(NO_STUDY, width, height), title)
@@ -47,7 +47,7 @@ def study_sheet(shell: "Shell", width: int, height: int) -> Sheet:
     return Sheet(body, title, stale + choices(names, name, width - width_of(stale)))
 
 
-def _diagram(shell: "Shell", scene: Scene, name: str, width: int, height: int) -> list[Line]:
+def _diagram(shell: Shell, scene: Scene, name: str, width: int, height: int) -> list[Line]:
     explorer = shell.explorer
     try:
         rows = max(2 * (height - 5), 4)  # no more than fit, or an atom could be skipped
@@ -62,7 +62,7 @@ def _diagram(shell: "Shell", scene: Scene, name: str, width: int, height: int) -
     return block(lines, width, height)
 
 
-def _gallery(shell: "Shell", scene: Scene, width: int, height: int) -> list[Line]:
+def _gallery(shell: Shell, scene: Scene, width: int, height: int) -> list[Line]:
     most = max(width // _SMALLEST[0], 1), max((height - 1) // _SMALLEST[1], 1)
     room = most[0] * most[1]
     points = shell.explorer.picked or spread_out(scene.study, scene.lattice, min(max(room, 2), 6))
@@ -81,7 +81,7 @@ def _gallery(shell: "Shell", scene: Scene, width: int, height: int) -> list[Line
     return [*lines, [(fit(hint, width), FAINT)]]
 
 
-def _exhibit(shell: "Shell", scene: Scene, point: int, width: int, height: int) -> list[Line]:
+def _exhibit(shell: Shell, scene: Scene, point: int, width: int, height: int) -> list[Line]:
     port = Viewport(2 * max(width - GUTTER, 8), log=GALLERY in shell.explorer.logs)
     figure = exhibit(scene.study, point, port)
     heading = [(fit(figure.title, width), "bold")]

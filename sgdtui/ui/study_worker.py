@@ -13,6 +13,7 @@ from sgdtui.session import Session
 from sgdtui.study import Point, Study, Update, stream
 from sgdtui.ui.messages import Export, Exported, exported, fault, refusal
 from sgdtui.ui.wire import inbox_of
+lazy from sgdtui import export  # the app imports this module, and its first plot would wait
 
 _PERIOD = 0.25  # seconds between updates; more for so many points that a frame takes long
 _POINTS_A_SECOND = 40_000
@@ -59,8 +60,6 @@ def _run(session: Session, connection: Connection, threads: int | None) -> None:
 
 
 def _write(study: Study, where: Export) -> Exported:
-    from sgdtui import export  # the app imports this module, and its first plot would wait
-
     try:
         files = export.write_study(study, where.folder, where.formats, where.force)
     except Exception as error:

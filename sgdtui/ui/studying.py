@@ -25,7 +25,7 @@ _UNSTUDIED = ("frames", "paths", "follow")
 _LEAPS = 10  # across a diagram
 
 
-def set_up(shell: "Shell") -> None:
+def set_up(shell: Shell) -> None:
     session = shell.session
     varied = session.get("study.vary") or {}
 
@@ -68,7 +68,7 @@ def values_from(text: str) -> Any:
     raise InputError("", "write three numbers, as in 0.01 1 40 log, or a list, as in 0.1, 0.5")
 
 
-def move(shell: "Shell", up: int, right: int, leap: bool = False) -> None:
+def move(shell: Shell, up: int, right: int, leap: bool = False) -> None:
     lattice, explorer = _scene(shell).lattice, shell.explorer
     if explorer.diagram(_scene(shell)) == GALLERY:
         raise InputError("", "The gallery has no cursor; m shows a diagram.")
@@ -78,7 +78,7 @@ def move(shell: "Shell", up: int, right: int, leap: bool = False) -> None:
     explorer.cursor = lattice.moved(explorer.cursor, up * rows, right * columns)
 
 
-def open_point(shell: "Shell") -> None:
+def open_point(shell: Shell) -> None:
     plan, point = _scene(shell).study.plan, shell.explorer.cursor
     shell.apply(dict(plan.changes(point)))
     viewing.show(shell, VIEWS[0])
@@ -87,7 +87,7 @@ def open_point(shell: "Shell") -> None:
     shell.say(f"Opened {caption(plan, point)}. V goes back to the study.")
 
 
-def pick(shell: "Shell") -> None:
+def pick(shell: Shell) -> None:
     _scene(shell)
     picked, point = shell.explorer.picked, shell.explorer.cursor
     if point in picked:
@@ -99,17 +99,17 @@ def pick(shell: "Shell") -> None:
     shell.say(f"{len(picked)} picked for the gallery, which m shows.")
 
 
-def next_diagram(shell: "Shell") -> None:
+def next_diagram(shell: Shell) -> None:
     scene = _scene(shell)
     names = offered(scene.study, scene.lattice)
     shell.explorer.chosen = names[(names.index(shell.explorer.diagram(scene)) + 1) % len(names)]
 
 
-def toggle_log(shell: "Shell") -> None:
+def toggle_log(shell: Shell) -> None:
     shell.explorer.logs ^= {shell.explorer.diagram(_scene(shell))}
 
 
-def colour(shell: "Shell") -> None:
+def colour(shell: Shell) -> None:
     scene = _scene(shell)
     known = {each.label: each for each in quantities(scene.study.session)}
 
@@ -124,17 +124,17 @@ def colour(shell: "Shell") -> None:
     shell.dialog.open(one_of("Show", dict.fromkeys(known, ""), chosen, advice))
 
 
-def run_again(shell: "Shell") -> None:
+def run_again(shell: Shell) -> None:
     if _scene(shell).study.final or shell.studies.busy:
         raise InputError("", "r runs a study that was stopped, and this one was not.")
     shell.studies.run(shell.session)
 
 
-def no_zoom(_: "Shell") -> None:
+def no_zoom(_: Shell) -> None:
     raise InputError("", "A diagram spans its study; t changes the ranges.")
 
 
-def _scene(shell: "Shell") -> Scene:
+def _scene(shell: Shell) -> Scene:
     if (scene := shell.scene) is None:
         raise InputError("", NO_STUDY.splitlines()[-1])
     return scene

@@ -49,5 +49,5 @@ class Understudy:
             for reply in compute.replies():
                 if isinstance(reply, Answer):
                     self._answered(reply)
-        except (EOFError, OSError):  # the first process does all of it anyway
+        except EOFError, OSError:  # the first process does all of it anyway
             self.dismiss()

@@ -18,18 +18,18 @@ if TYPE_CHECKING:
 _PINS = 3
 
 
-def show(shell: "Shell", view: View) -> None:
+def show(shell: Shell, view: View) -> None:
     shell.play(False)
     shell.camera.show(view)
     if view is STUDY and shell.session.study:  # where the arrows move the cursor
         shell.focus_panel("plot")
 
 
-def turn(shell: "Shell", direction: int) -> None:
+def turn(shell: Shell, direction: int) -> None:
     show(shell, TABS[(TABS.index(shell.camera.view) + direction) % len(TABS)])
 
 
-def next_plot(shell: "Shell") -> None:
+def next_plot(shell: Shell) -> None:
     if len(shell.camera.plots) == 1:
         having = ", ".join(
             view.name
@@ -40,11 +40,11 @@ def next_plot(shell: "Shell") -> None:
     shell.camera.next_plot()
 
 
-def zoom(shell: "Shell", direction: int) -> None:
+def zoom(shell: Shell, direction: int) -> None:
     shell.camera.magnify(direction, _result(shell))
 
 
-def sideways(shell: "Shell", direction: int) -> None:
+def sideways(shell: Shell, direction: int) -> None:
     """Move the cursor; or else pan, or go through the view's frames, runs or solvers."""
     if shell.camera.cursor is not None:
         move_cursor(shell, direction)
@@ -54,14 +54,14 @@ def sideways(shell: "Shell", direction: int) -> None:
         shell.camera.pan(direction)
 
 
-def toggle_cursor(shell: "Shell") -> None:
+def toggle_cursor(shell: Shell) -> None:
     shell.camera.cursor = 0.5 if shell.camera.cursor is None else None
     if shell.camera.cursor is not None:
         shell.focus_panel("plot")
         shell.say("Left and Right move the cursor, < > move it further, Up zooms in, c hides it.")
 
 
-def move_cursor(shell: "Shell", columns: int) -> None:
+def move_cursor(shell: Shell, columns: int) -> None:
     """At the edge, the plot pans."""
     if (along := shell.camera.cursor) is None:
         raise InputError("", "There is no cursor; c shows one.")
@@ -72,7 +72,7 @@ def move_cursor(shell: "Shell", columns: int) -> None:
         shell.camera.pan(1 if columns > 0 else -1)
 
 
-def pin(shell: "Shell") -> None:
+def pin(shell: Shell) -> None:
     """The solver under the cursor in its panel, or else the one in the plane, or the reference."""
     result, pins = _result(shell), shell.camera.pins
     if not shell.live.finished or shell.live.fault:
@@ -90,7 +90,7 @@ def pin(shell: "Shell") -> None:
     shell.say(f"Pinned {label}. F clears the pins.")
 
 
-def toggle_log_x(shell: "Shell") -> None:
+def toggle_log_x(shell: Shell) -> None:
     if not shell.camera.plots:
         raise InputError("", "A diagram follows its study; add log to a range with t.")
     if shell.camera.plots[0] is PLANE.plots[0]:
@@ -98,14 +98,14 @@ def toggle_log_x(shell: "Shell") -> None:
     shell.camera.toggle_log_x()
 
 
-def step(shell: "Shell", direction: int) -> None:
+def step(shell: Shell, direction: int) -> None:
     if not shell.camera.view.stops:
         raise InputError("", "Only the Time, Paths and Plane views have steps to go through.")
     shell.play(False)
     shell.camera.step(direction, _result(shell))
 
 
-def next_variable(shell: "Shell", side: int) -> None:
+def next_variable(shell: Shell, side: int) -> None:
     """The second of the pair passes over the first, unless there are only those two."""
     count, pair = len(_variables(shell)), shell.camera.pair
     skips = side == 1 and count > 2 and (pair[1] + 1) % count == pair[0]
@@ -115,19 +115,19 @@ def next_variable(shell: "Shell", side: int) -> None:
         shell.camera.pick(1, (variable + 1) % count)
 
 
-def choose_variable(shell: "Shell", side: int) -> None:
+def choose_variable(shell: Shell, side: int) -> None:
     names = _variables(shell)
     title, options = "Up the plane" if side else "Variable", dict.fromkeys(names, "")
     shell.dialog.open(one_of(title, options, lambda x: shell.camera.pick(side, names.index(x))))
 
 
-def _variables(shell: "Shell") -> tuple[str, ...]:
+def _variables(shell: Shell) -> tuple[str, ...]:
     if len(names := shell.session.problem.spec.variables) == 1:
         raise InputError("", f"There is one variable, {names[0]}.")
     return names
 
 
-def play(shell: "Shell") -> None:
+def play(shell: Shell) -> None:
     """From any view, this goes to the Time view."""
     if shell.camera.view.needs != "frames":
         show(shell, next(view for view in VIEWS if view.needs == "frames"))
@@ -136,7 +136,7 @@ def play(shell: "Shell") -> None:
     shell.play(not shell.playing)
 
 
-def _result(shell: "Shell") -> Result:
+def _result(shell: Shell) -> Result:
     if shell.live.result is None:
         raise InputError("", "There is no plot yet.")
     return shell.live.result

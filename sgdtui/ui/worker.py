@@ -25,6 +25,8 @@ from sgdtui.ui.messages import (
     refusal,
 )
 from sgdtui.ui.wire import inbox_of, sender
+lazy from sgdtui.export import running  # the first plot does not wait for it
+lazy from sgdtui.export.paper import save  # slow to load, and an extra
 
 _PATIENCE = 0.6  # seconds that a newer job waits for this one to show something
 _PROGRESS_PERIOD = 0.1
@@ -121,8 +123,6 @@ class Worker:
             self._reported, self._reported_at = progress, now
 
     def _write(self, job: Export) -> Exported | None:
-        from sgdtui.export import running  # the first plot does not wait for it
-
         def show(progress: Progress) -> None:
             self._collect()
             if self._export is not job:
@@ -146,8 +146,6 @@ class Worker:
 
 def _draw(job: Picture) -> Exported:
     try:
-        from sgdtui.export.paper import save  # slow to load, and an extra
-
         save([job.figure], [job.file])
     except OSError as error:
         return Exported(f"Not saved: {job.file}: {error.strerror}", False)

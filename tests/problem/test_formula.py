@@ -45,7 +45,7 @@ def test_random_formulas_have_pythons_values():
         text = random_formula(rng, 5)
         try:
             expected = float(eval(text.replace("^", "**"), {**PYTHON, **SCOPE, "pi": math.pi}))
-        except (ArithmeticError, ValueError, TypeError):
+        except ArithmeticError, ValueError, TypeError:
             continue
         if not math.isnan(value(text)) or "abs" not in text:  # Python's abs takes complex powers
             assert value(text) == pytest.approx(expected, rel=1e-9, abs=1e-12), text

@@ -16,6 +16,7 @@ from sgdtui.solvers.settings import DEFAULT_TOLERANCE
 from sgdtui.solvers.starts import shares_within
 from sgdtui.solvers.task import Task, loading
 from sgdtui.theory.survey import Survey
+lazy from sgdtui.solvers.ulam.chances import trap_chances
 
 
 def profile_law(task: Task, profile: Profile, atoms: Sequence[tuple[float, float]] = ()) -> Law:
@@ -74,8 +75,6 @@ def trap_weights(survey: Survey) -> Generator[Progress, None, Array]:
     if len(survey.traps) <= 1:
         return np.ones(1)
     yield from loading("sgdtui.solvers.ulam.chances")
-    from sgdtui.solvers.ulam.chances import trap_chances
-
     return trap_chances(survey)
 
 

@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+lazy from scipy.integrate import solve_ivp  # slow to load, and seldom needed
 
 from sgdtui.arrays import Array
 from sgdtui.solvers.density.equation import Equation
@@ -45,8 +46,6 @@ def _follow(
 
 def _cross(equation: Equation, room: Room, x: float, time: float) -> tuple[float, float]:
     """Where a point stops in a room, and the time that is left when it does."""
-    from scipy.integrate import solve_ivp  # slow to load, and seldom needed
-
     low, high = np.clip(room.stretch.ends, *equation.reach)
     inner = (low + 1e-4 * equation.nudge(low), high - 1e-4 * equation.nudge(high))
     sign, end = (1, inner[1]) if room.open[1] else (-1, inner[0])

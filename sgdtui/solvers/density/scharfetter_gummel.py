@@ -61,7 +61,7 @@ class Chain:
         entropy = float(mass[held] @ (np.log(mass[held]) - self.log_rest[held]))
         return eta / 2 * entropy if entropy > _ROUNDING else 0.0
 
-    def run_to(self, time: float, tolerance: float) -> Generator[Progress, None, None]:
+    def run_to(self, time: float, tolerance: float) -> Generator[Progress]:
         work, remaining = np.empty((6, len(self.mass))), time - self.time
         attempts = max(1, _CELL_STEPS // len(self.mass))
         while remaining > 0:

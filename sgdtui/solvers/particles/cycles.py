@@ -24,7 +24,11 @@ def period(engine: Engine, settled: float) -> Working[int]:
             record.append(engine.positions(runs))
         counted = fates.alive(task, record[-1]) & ~fates.on_the_way(task, record[0])
         paths = np.stack(record, axis=-1)[:, counted]
-        found = math.lcm(*map(_divisor, paths, fates.blurs(task.survey))) if counted.any() else 1
+        found = (
+            math.lcm(*map(_divisor, paths, fates.blurs(task.survey), strict=True))
+            if counted.any()
+            else 1
+        )
         if found == 1:
             break
     return max(found, 1)

@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +17,7 @@ from sgdtui.result import Progress
 from sgdtui.solvers.particles import rules
 from sgdtui.solvers.task import AnyTask
 
-T = TypeVar("T")
-U = TypeVar("U")
-Working = Generator[Progress, None, T]
+type Working[T] = Generator[Progress, None, T]
 """Work that reports its progress, and then returns a T."""
 
 _SLICE = 0.03  # seconds between chances to be cancelled
@@ -38,7 +35,7 @@ class Ensemble:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def copy(self, chosen: Indices | Mask | slice = slice(None)) -> "Ensemble":
+    def copy(self, chosen: Indices | Mask | slice = slice(None)) -> Ensemble:
         return Ensemble(self.state[:, chosen].copy(), self.keys[chosen].copy(), self.steps)
 
 
@@ -99,7 +96,7 @@ class Engine(ABC):
             yield self.report(share)
             self._reported = time.perf_counter()
 
-    def map(self, function: Callable[[T], U], items: list[T]) -> Iterable[U]:
+    def map[T, U](self, function: Callable[[T], U], items: list[T]) -> Iterable[U]:
         """The results in order, whichever thread made them."""
         alone = len(items) == 1 or self.task.threads == 1
         return map(function, items) if alone else self.pool.map(function, items)

@@ -15,6 +15,7 @@ from sgdtui.solvers.particles.roughness import Roughness
 from sgdtui.solvers.particles.stepping import Stepping
 from sgdtui.solvers.task import AnyTask, loading
 from sgdtui.theory.survey import Survey
+lazy from sgdtui.solvers.particles.flowing import Flowing
 
 _MOST_PARTIALS = 1000  # of single losses, in one time step of sde
 
@@ -50,8 +51,6 @@ def make_engine(task: AnyTask, pool: ThreadPoolExecutor) -> Working[Engine]:
         yield from _compile(program)
         return Stepping(task, pool, program, origin, batch=drawing.batch)
     yield from loading("sgdtui.solvers.particles.flowing")
-    from sgdtui.solvers.particles.flowing import Flowing
-
     program = gradient_program(problem, draws.BLOCK, coefficients)
     yield from _compile(program)
     yield Progress("starting")

@@ -14,6 +14,7 @@ from sgdtui.solvers.task import loading
 from sgdtui.theory.space.survey import Space
 from sgdtui.theory.survey import Survey
 from sgdtui.theory.variants import Variant
+lazy from sgdtui.solvers.ulam.chances import mixing_steps as on_chain
 
 _RUNS = 1024  # from each well
 _MOST_WELLS = 4  # of a trap
@@ -122,7 +123,5 @@ def _on_a_grid(survey: Survey) -> Working[float]:
     if max(counts, default=0) < 2 and (inside or not stray):
         return 0.0
     yield from loading("sgdtui.solvers.ulam.chances")
-    from sgdtui.solvers.ulam.chances import mixing_steps as on_chain
-
     yield Progress("finding how rarely runs pass between the wells")
     return on_chain(survey)

@@ -18,7 +18,7 @@ class Plane:
     counts: Indices
 
     @classmethod
-    def of(cls, x: Array) -> "Plane":
+    def of(cls, x: Array) -> Plane:
         edges = _edges(x[0]), _edges(x[1])
         plane = cls(edges, np.zeros([len(each) - 1 for each in edges], np.intp))
         plane.add(x)

@@ -83,8 +83,8 @@ class Tally:
         fixed = self._grids, self._counts, self._plane
         grids, counts, plane = fixed if self._grids else self._binned(self.size)
         dimension = len(grids)
-        binned = list(map(histogram, grids, counts, found.low, found.high))
         seen = np.stack([found.low, found.high], axis=1)[:dimension]
+        binned = list(map(histogram, grids, counts, *seen.T, strict=True))
         support, tail_index = reach.support_and_tail(task, seen, not astray)
         errors = [
             _distance(each, self.size, self.bias, extent, tail_index)
@@ -137,7 +137,11 @@ class Tally:
         x = np.hstack(self._held)
         ordered = np.sort(x, axis=1)
         grids = [grid_for(values, count, self.task, k) for k, values in enumerate(ordered)]
-        return grids, list(map(Grid.counts, grids, ordered)), Plane.of(x) if len(x) == 2 else None
+        return (
+            grids,
+            list(map(Grid.counts, grids, ordered, strict=True)),
+            Plane.of(x) if len(x) == 2 else None,
+        )
 
 
 def _standard_errors(found: Moments, bias: float, tail_index: float) -> tuple[Array, Array]:

@@ -38,7 +38,7 @@ class Grid:
     def unsplit(self) -> Mask:
         return np.diff(self.edges) <= 1.5 * self.least
 
-    def halved(self) -> "Grid":
+    def halved(self) -> Grid:
         """Each cell in two. Near a spike, the halves are equal in the logarithm of the distance."""
         left, right = self.edges[:-1], self.edges[1:]
         middle = left + (right - left) / 2

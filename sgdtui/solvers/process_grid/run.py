@@ -63,7 +63,7 @@ class Run:
     def work(self, time: float) -> float:
         return (self.below.size + 4000) * max(time / self.pace, FEWEST_STEPS)
 
-    def advance(self, time: float) -> Generator[Progress, None, None]:
+    def advance(self, time: float) -> Generator[Progress]:
         """Strang's splitting: half a mixing, a flow, and half a mixing again."""
         if not time:
             return

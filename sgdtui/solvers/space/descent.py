@@ -142,7 +142,7 @@ def _sorted_by_end(
     count = round(len(periods) / (1 - answer.diverged))
     if groups is None:
         ends = orbit[np.random.default_rng(0).integers(periods), :, np.arange(len(periods))].T
-        law = points_law(task, ends, is_sample or periods.max() > 1, missed)
+        law = points_law(task, ends, is_sample or bool(periods.max() > 1), missed)
         message = "Nearly every run has an end of its own, so they are given as one law."
         return replace(answer, message=message, laws=(replace(law, weight=1 - answer.diverged),))
     laws = []

@@ -108,7 +108,7 @@ def _located(
         fitted, _ = yield from _weighed(task, _fitted(found, size), True)
         if _cut(fitted, first) < 1e3 * _TAIL:
             break
-        x, y = map(np.union1d, first, fitted.edges)
+        x, y = map(np.union1d, first, fitted.edges, strict=True)
         found, _ = yield from _weighed(task, (x, y), True)
         ends = (found.marginal(v).cdf(fitted.edges[v][[0, -1]]) for v in (0, 1))
         if all(high - low > 1 - 100 * _TAIL for low, high in ends):

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Generator
 
 import numpy as np
+lazy from scipy.integrate import LSODA  # slow to load, and quadratic losses do without
 
 from sgdtui.arrays import Array
 from sgdtui.result import Progress
@@ -57,8 +58,6 @@ def _stepped(space: Space, x: Array, steps: int) -> Generator[Progress, None, Ar
 
 def _flowed(space: Space, x: Array, time: float) -> Generator[Progress, None, Array]:
     """LSODA, since F is often stiff. The points lie end to end, so its Jacobian is a band."""
-    from scipy.integrate import LSODA  # slow to load, and quadratic losses do without
-
     (d, count), scale = x.shape, float(space.scales.max())
     alive = np.isfinite(x).all(axis=0)
 

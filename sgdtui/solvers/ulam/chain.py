@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sgdtui_kernels import transitions
+lazy from scipy.sparse import csr_array  # slow to import, and the common case does without
+lazy from scipy.sparse.csgraph import connected_components, dijkstra
 
 from sgdtui.arrays import Array, Indices, Mask
 from sgdtui.problem.steps import Steps
@@ -33,8 +35,6 @@ class Chain:
     leaks: Array
 
     def matrix(self) -> Any:
-        from scipy.sparse import csr_array  # slow to import, and the common case does without
-
         size = len(self.leaks)
         return csr_array((self.entries, self.targets, self.starts.astype(np.int32)), (size, size))
 
@@ -138,8 +138,6 @@ def closed_classes(chain: Chain) -> list[Indices]:
 
     Every image of a cell is in the chain, so each closed class holds a true law.
     """
-    from scipy.sparse.csgraph import connected_components
-
     active = chain.grid.active
     count, labels = connected_components(chain.matrix(), connection="strong")
     sources = np.repeat(labels, np.diff(chain.starts))
@@ -154,8 +152,6 @@ def closed_classes(chain: Chain) -> list[Indices]:
 
 def has_cycle(chain: Chain) -> bool:
     """Whether any mass can stay on the grid for ever."""
-    from scipy.sparse.csgraph import connected_components
-
     matrix = chain.matrix()
     count, _ = connected_components(matrix, connection="strong")
     return bool(count < len(chain.leaks) or matrix.diagonal().any())
@@ -163,8 +159,6 @@ def has_cycle(chain: Chain) -> bool:
 
 def period(chain: Chain, *classes: Indices) -> int:
     """The greatest common divisor of the lengths of the cycles in some closed classes."""
-    from scipy.sparse.csgraph import dijkstra
-
     members, firsts = np.concatenate(classes), [each[0] for each in classes]
     sources = np.repeat(np.arange(len(chain.leaks)), np.diff(chain.starts))
     if np.isin(sources[sources == chain.targets], members).any():

@@ -27,7 +27,7 @@ class Estimate:
     coarser: Level | None = None
     change: accuracy.Change | None = None
     settled: bool = False  # nothing finer is needed or can be afforded
-    judge: "Estimate | None" = None  # a better law, if the error was measured from one
+    judge: Estimate | None = None  # a better law, if the error was measured from one
     cut: float = 0.0  # the mass that lies off the grid
     missed: float = 0.0  # and the Wasserstein distance that is owed to it
 

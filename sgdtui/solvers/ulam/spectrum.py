@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.sparse.linalg import ArpackNoConvergence, eigs
 
 from sgdtui.arrays import Array
 from sgdtui.result import Passage
@@ -72,8 +73,6 @@ def relaxation(survey: Survey, trap: Trap) -> Work[Relaxation]:
 
 def eigenpairs(chain: Chain, count: int, tolerance: float) -> tuple[Array, Array]:
     """The eigenvalues of largest modulus, and the measures that go with them, as rows."""
-    from scipy.sparse.linalg import ArpackNoConvergence, eigs
-
     matrix, size = chain.matrix().T, len(chain.leaks)
     if size <= 64:
         values, vectors = np.linalg.eig(matrix.toarray())

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar, cast
+from typing import cast
 
 from sgdtui.result import Progress
 
-S = TypeVar("S")
-T = TypeVar("T")
-Work = Generator[None, None, T]
+type Work[T] = Generator[None, None, T]
 
 
-def reported(work: Work[T], text: str) -> Generator[Progress, None, T]:
+def reported[T](work: Work[T], text: str) -> Generator[Progress, None, T]:
     """The same work, saying what it is at each pause."""
     while True:
         try:
@@ -21,7 +19,9 @@ def reported(work: Work[T], text: str) -> Generator[Progress, None, T]:
         yield Progress(text)
 
 
-def side_by_side(function: Callable[[S], T], items: Sequence[S], threads: int) -> Work[list[T]]:
+def side_by_side[S, T](
+    function: Callable[[S], T], items: Sequence[S], threads: int
+) -> Work[list[T]]:
     """The function's values, worked out `threads` at a time."""
     if len(items) == 1:
         return [function(items[0])]
@@ -33,7 +33,7 @@ def side_by_side(function: Callable[[S], T], items: Sequence[S], threads: int) -
     return values
 
 
-def finished(work: Work[T]) -> T:
+def finished[T](work: Work[T]) -> T:
     while True:
         try:
             next(work)

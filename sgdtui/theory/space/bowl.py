@@ -18,7 +18,7 @@ class Bowl:
     regular: bool = True  # False on a kink, or where F is flatter than a parabola
 
     @classmethod
-    def of(cls, problem: Problem, centre: Array, modes: Modes, gradients: Array) -> "Bowl":
+    def of(cls, problem: Problem, centre: Array, modes: Modes, gradients: Array) -> Bowl:
         """From each loss's gradient at the centre, as rows."""
         p = problem.probabilities
         root = (gradients - p @ gradients) * np.sqrt(p / problem.spec.batch)[:, None]

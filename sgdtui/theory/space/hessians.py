@@ -21,7 +21,7 @@ class Hessians:
     shared: Array  # (d, d)
 
     @classmethod
-    def of_matrices(cls, p: Array, matrices: Array, shared: Array) -> "Hessians":
+    def of_matrices(cls, p: Array, matrices: Array, shared: Array) -> Hessians:
         sizes, axes = np.linalg.eigh(matrices)
         sizes[np.abs(sizes) <= 1e-15 * np.abs(sizes).max(axis=1, keepdims=True)] = 0.0
         rank = max(int(np.count_nonzero(sizes, axis=1).max()), 1)
@@ -30,7 +30,7 @@ class Hessians:
         return cls(p, axes, np.take_along_axis(sizes, kept, axis=1), shared)
 
     @classmethod
-    def of_records(cls, p: Array, groups: list[tuple[Array, Array]], shared: Array) -> "Hessians":
+    def of_records(cls, p: Array, groups: list[tuple[Array, Array]], shared: Array) -> Hessians:
         """Each loss adds up s·a aᵀ over its own rows a and weights s."""
         rank = min(max(len(rows) for rows, _ in groups), len(shared))
         axes, sizes = np.zeros((len(p), rank, len(shared))), np.zeros((len(p), rank))
@@ -40,11 +40,11 @@ class Hessians:
             axes[index, : len(values)], sizes[index, : len(values)] = (basis @ turn).T, values
         return cls(p, axes, sizes, shared)
 
-    def averaged(self) -> "Hessians":
+    def averaged(self) -> Hessians:
         """Those of gradient descent: the one Hessian of F."""
         return Hessians(np.ones(1), np.zeros((1, 1, self.dimension)), np.zeros((1, 1)), self.mean)
 
-    def along(self, modes: "Modes") -> "Hessians":
+    def along(self, modes: Modes) -> Hessians:
         """In the modes' own coordinates, where rounding in the others spares a slow one."""
         if self.are_alike:
             rank = len(modes.rates)
@@ -54,7 +54,7 @@ class Hessians:
         axes = (self.axes.reshape(-1, self.dimension) @ modes.axes).reshape(*self.sizes.shape, -1)
         return Hessians(self.p, axes, self.sizes, modes.axes.T @ self.shared @ modes.axes)
 
-    def sampled_batches(self, batch: int, count: int) -> "Hessians":
+    def sampled_batches(self, batch: int, count: int) -> Hessians:
         """The Hessians of some seeded batches, shifted to have the right mean."""
         matrices = np.empty((count, self.dimension, self.dimension))
         for index, rows in enumerate(draw(np.random.default_rng(0), self.p, (count, batch))):
@@ -134,7 +134,7 @@ class Modes:
     def inverse(self) -> Array:
         return (self.axes / self.rates) @ self.axes.T
 
-    def is_like(self, other: "Modes") -> bool:
+    def is_like(self, other: Modes) -> bool:
         same = len(self.rates) == len(other.rates) > 0
         return same and np.allclose(self.rates, other.rates, 0.05, 0)
 
@@ -144,7 +144,7 @@ class Modes:
             return np.zeros_like(x)
         return np.asarray(x - self.axes @ (self.axes.T @ x))
 
-    def within(self, basis: Array) -> "Modes":
+    def within(self, basis: Array) -> Modes:
         """The modes of a subspace that the matrix keeps, given by orthonormal columns."""
         rates, turn = np.linalg.eigh(basis.T @ (self.axes * self.rates) @ self.axes.T @ basis)
         return Modes(rates, basis @ turn)

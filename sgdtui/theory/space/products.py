@@ -41,7 +41,7 @@ class Whole:
         count = int(np.clip(_WORK // (self.rank * self.batch), 32, 512))
         return _directions(random, np.eye(self.rank), count, len(self.table))
 
-    def in_words(self) -> "Whole":
+    def in_words(self) -> Whole:
         """Every product of a few of them, where those can be listed, to take as one step."""
         fits = len(self.p) ** 2 <= _MOST_WORDS and np.abs(self.table).max() < 1e30
         if self.batch > 1 or self.span >= _LONGEST_WORD or not fits:
@@ -86,7 +86,7 @@ class InParts:
         side = self.hessians.dimension * (2 if self.momentum else 1)
         return _directions(random, self.modes.axes, count, side)
 
-    def in_words(self) -> "InParts":
+    def in_words(self) -> InParts:
         return self
 
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from sgdtui.theory.space.survey import Space
 
 
-def regime(space: "Space") -> tuple[Regime, str]:
+def regime(space: Space) -> tuple[Regime, str]:
     if space.obstacle:
         return "unknown", space.obstacle
     if space.dynamics.schedule:
@@ -29,7 +29,7 @@ def regime(space: "Space") -> tuple[Regime, str]:
     return kind, _sentence(text)
 
 
-def _kind(space: "Space") -> tuple[Regime, str]:
+def _kind(space: Space) -> tuple[Regime, str]:
     index, own = space.fate.tail_index, space.terrain.quadratic
     if math.isfinite(index):
         lacks = "no mean" if index <= 1 else "no variance" if index <= 2 else ""
@@ -51,7 +51,7 @@ def _kind(space: "Space") -> tuple[Regime, str]:
     return "unknown", f"a law exists, {bound}; {_wells(space)}"
 
 
-def _wells(space: "Space") -> str:
+def _wells(space: Space) -> str:
     wells = space.terrain.wells
     if not space.terrain.is_searched:
         return "the problem is too large to search for minimisers"

@@ -44,10 +44,10 @@ class Level:
 
     def holds(self, x: Array) -> Mask:
         """For points of shape (2, m), whether they lie in a cell with mass."""
-        columns, rows = map(np.searchsorted, self.edges, x)
+        columns, rows = map(np.searchsorted, self.edges, x, strict=True)
         return np.asarray(self._has_mass[columns, rows])
 
-    def overlaps(self, other: "Level") -> bool:
+    def overlaps(self, other: Level) -> bool:
         """Whether it has mass where the other has most. Classes are disjoint: they are one."""
         peak = np.unravel_index(other.logs.argmax(), other.logs.shape)
         point = [[other.planar.marginal(v).centres[peak[v]]] for v in (0, 1)]
@@ -98,7 +98,7 @@ def _from_parent(parent: Level, edges: tuple[Array, Array], least: float) -> tup
     near = np.maximum(np.maximum(near[:-2], near[2:]), near[1:-1])
     near = np.maximum(np.maximum(near[:, :-2], near[:, 2:]), near[:, 1:-1])
     logs = np.where(parent.logs > -np.inf, parent.logs, near - 30)
-    places, shares = zip(*map(_within, parent.edges, edges), strict=True)
+    places, shares = zip(*map(_within, parent.edges, edges, strict=True), strict=True)
     logs, near = (each.take(places[1], axis=1)[places[0]] for each in (logs, near > least))
     return logs + np.add.outer(*shares), near
 

@@ -68,7 +68,7 @@ def first_window(space: Space) -> Window:
     if len(bowls) == 1 and bowls[0].regular and not theory.flat:
         deviations = np.sqrt(np.abs(np.diag(bowls[0].spread(problem.eta))))
         margin = np.maximum(margin, _DEVIATIONS * deviations)
-    (x, y) = map(Span, points.min(axis=1) - margin, points.max(axis=1) + margin)
+    (x, y) = map(Span, points.min(axis=1) - margin, points.max(axis=1) + margin, strict=True)
     return x, y
 
 
