@@ -1,6 +1,5 @@
 """Loops written out in vector instructions, where the compiler would not find them itself."""
 
-from itertools import chain
 from typing import Any
 
 from llvmlite import ir
@@ -12,8 +11,10 @@ from sgdtui_kernels.draws import BLOCK, LANES, NIBBLES, WORD
 
 _VECTOR, _FUSE = ir.VectorType(ir.DoubleType(), LANES), ("contract",)
 _WHOLE, _LANE = ir.IntType(64), ir.IntType(32)
-# Two multiply-adds can start in each cycle and each takes four, so over eight must be in flight.
-_CHAINS, _ABREAST = 16, 4  # vectors that step together, and whose instructions take turns
+_WORDS = ir.VectorType(_WHOLE, LANES)
+# Vectors step together in tiles: of each width, so many. Two multiply-adds can start
+# in each cycle and each takes four, so a tile needs over eight; and it must fit in the registers.
+_TILES = {11: 4, 10: 2}
 
 
 def _runs(builder: Any, pointer: Any, first: Any, count: int) -> list[Any]:
@@ -96,47 +97,66 @@ def _iterate(
         common, ones, others = (cgutils.unpack_tuple(builder, each) for each in args[4:])
         common = [_spread(builder, each) for each in common]
         tables = [_outcomes(builder, *pair) for pair in zip(ones, others, strict=True)]
-        held = [cgutils.alloca_once(builder, _VECTOR) for _ in range(_CHAINS)]
-        tiles = map(_WHOLE, (0, BLOCK, _CHAINS * LANES))
-        with cgutils.for_range_slice(builder, *tiles) as (tile, _):
-            places = _runs(builder, args[0], tile, _CHAINS * LANES)
-            for place, x in zip(places, held, strict=True):
-                builder.store(builder.load(place, align=8), x)
-            with cgutils.for_range_slice(builder, args[2], args[3], _WHOLE(1)) as (t, _):
-                bit = builder.sub(_WHOLE(WORD - 1), t)
-                word, shift = (builder.and_(bit, _WHOLE(mask)) for mask in (LANES - 1, -LANES))
-                words = builder.gep(args[1], [builder.add(tile, word)])
-                for low in range(0, _CHAINS, _ABREAST):
-                    groups = range(low, low + _ABREAST)
-                    entries = [_nibble(builder, words, group, shift) for group in groups]
-                    _horner(builder, common, tables, entries, held[low : low + _ABREAST])
-            for place, x in zip(places, held, strict=True):
-                builder.store(builder.load(x), place, align=8)
+        begin = 0
+        for width, count in _TILES.items():
+            span = map(_WHOLE, (begin, begin := begin + count * width * LANES, width * LANES))
+            with cgutils.for_range_slice(builder, *span) as (tile, _):
+                places = _runs(builder, args[0], tile, width * LANES)
+                offsets = _offsets(builder, builder.gep(args[1], [tile]), width)
+                _step_tile(builder, places, offsets, args[2:4], common, tables)
+        assert begin == BLOCK
 
     return types.void(block, draws, types.int64, types.int64, shared, heads, tails), build
 
 
-def _nibble(builder: Any, words: Any, group: int, shift: Any) -> Any:
-    coins = builder.load(builder.gep(words, [_WHOLE(NIBBLES + group * LANES)]))
-    return builder.and_(builder.lshr(coins, shift), _WHOLE((1 << LANES) - 1))
-
-
-def _horner(
-    builder: Any, common: list[Any], tables: list[Any], entries: list[Any], held: list[Any]
+def _step_tile(
+    builder: Any, places: list[Any], offsets: Any, span: Any, common: list[Any], tables: list[Any]
 ) -> None:
-    """Replace each vector that is `held` by a polynomial's value, with its own entry's terms."""
-    terms = chain(
-        ([term] * len(held) for term in common),
-        ([builder.load(builder.gep(table, [entry])) for entry in entries] for table in tables),
-    )
-    xs, totals = [builder.load(x) for x in held], next(terms)
-    for lower in terms:
-        totals = [
-            builder.fadd(builder.fmul(total, x, flags=_FUSE), term, flags=_FUSE)
-            for total, x, term in zip(totals, xs, lower, strict=True)
-        ]
-    for total, x in zip(totals, held, strict=True):
-        builder.store(total, x)
+    held = [cgutils.alloca_once_value(builder, builder.load(each, align=8)) for each in places]
+    with cgutils.for_range_slice(builder, *span, _WHOLE(1)) as (step, _):
+        first = _first_offset(builder, offsets, step)
+        own = [builder.load(builder.gep(first, [_WHOLE(WORD * k)])) for k in range(len(held))]
+        for byte, x in zip(own, held, strict=True):
+            offset = builder.zext(byte, _WHOLE)
+            terms = common + [_entry(builder, table, offset) for table in tables]
+            builder.store(_horner(builder, terms, builder.load(x)), x)
+    for place, x in zip(places, held, strict=True):
+        builder.store(builder.load(x), place, align=8)
+
+
+def _offsets(builder: Any, draws: Any, width: int) -> Any:
+    """A byte for each vector and step: where its four coins' entry lies in a table of outcomes.
+
+    Each vector has 32 bytes from its words' even nibbles, and then 32 from the odd ones.
+    """
+    offsets = cgutils.alloca_once(builder, _WORDS, 2 * width)
+    two, mask = _WORDS([2] * LANES), _WORDS([0x3C3C3C3C3C3C3C3C] * LANES)
+    for k in range(width):
+        place = builder.gep(draws, [_WHOLE(NIBBLES + k * LANES)])
+        words = builder.load(builder.bitcast(place, _WORDS.as_pointer()), align=8)
+        for odd, shifted in enumerate((builder.shl(words, two), builder.lshr(words, two))):
+            builder.store(builder.and_(shifted, mask), builder.gep(offsets, [_WHOLE(2 * k + odd)]))
+    return offsets
+
+
+def _first_offset(builder: Any, offsets: Any, step: Any) -> Any:
+    """The first vector's byte for a step. Steps take a word's bits from the top."""
+    bit = builder.sub(_WHOLE(WORD - 1), step)
+    half_and_word = builder.shl(builder.and_(bit, _WHOLE(7)), _WHOLE(3))
+    place = builder.or_(half_and_word, builder.lshr(bit, _WHOLE(3)))
+    return builder.gep(builder.bitcast(offsets, ir.IntType(8).as_pointer()), [place])
+
+
+def _entry(builder: Any, table: Any, offset: Any) -> Any:
+    place = builder.gep(builder.bitcast(table, ir.DoubleType().as_pointer()), [offset])
+    return builder.load(builder.bitcast(place, _VECTOR.as_pointer()))
+
+
+def _horner(builder: Any, terms: list[Any], x: Any) -> Any:
+    total, *lower = terms
+    for term in lower:
+        total = builder.fadd(builder.fmul(total, x, flags=_FUSE), term, flags=_FUSE)
+    return total
 
 
 dot, add_scaled = map(intrinsic(prefer_literal=True), (_dot, _add_scaled))  # for 4 or more values

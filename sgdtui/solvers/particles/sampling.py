@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
+from sgdtui_kernels import draws
 
 from sgdtui.arrays import Array
 from sgdtui.result import Progress, Solution
@@ -156,12 +157,15 @@ def _sample(engine: Engine, plan: Plan) -> Solving:
 def _batches(count: int, dimension: int) -> Iterator[tuple[int, int]]:
     """Small at first, for a quick first answer, and later large enough for hundreds of threads.
 
-    They depend on nothing but the sizes.
+    The last is small again, since nothing runs while it is counted. They depend on nothing but
+    the sizes.
     """
     most = _BATCH_VALUES // max(dimension, 4)
     first, largest = 0, max(min(max(_USUAL_BATCH, count // 16), most), _FIRST_BATCH)
     while first < count:
-        last = min(count, first + min(max(3 * first, _FIRST_BATCH), largest))
+        tapered = max(3 * (count - first) // 4, count // 32, _FIRST_BATCH)
+        size = min(max(3 * first, _FIRST_BATCH), largest, tapered - tapered % draws.BLOCK)
+        last = min(count, first + size)
         yield first, last
         first = last
 
