@@ -72,7 +72,8 @@ def fill(
 ) -> Indices:
     """Run the missing points of a shard, or of the whole study. Returns all of its points."""
     assert session.study is not None
-    ours = order(session.study)[slice(shard.number, None, shard.of) if shard else slice(None)]
+    ours = order(session.study, watched=False)
+    ours = ours[shard.number :: shard.of] if shard else ours
     missing = ours[~checkpoint.finished[ours]]
     work = solving(session, missing, len(ours) - len(missing), threads, scheduler)
     with closing(work), checkpoint.appending(_writer(shard)) as store:

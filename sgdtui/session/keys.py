@@ -40,6 +40,8 @@ def path(key: str) -> list[str]:
     A bare name is a parameter, and `losses[0]` is `losses.0`. Under `study.vary`, the varied key
     is one part, dots and all: `study.vary.solvers.ulam.cells.count` has four.
     """
+    if key.isidentifier() and key not in _TOP_LEVEL:  # every point of a study asks for these
+        return ["parameters", _canonical(["parameters"], key)]
     parts = re.sub(r"\[(\d+)\]", r".\1", key.strip()).split(".")
     if not all(parts):
         raise InputError(key, "is not a key; write eta or solvers.ulam.cells")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,14 @@ from sgdtui.problem.spec import ProblemSpec
 from sgdtui.session.data_files import with_data
 from sgdtui.session.formulas import require_curve
 from sgdtui.session.keys import Document, edited, lookup, normalised
+from sgdtui.session.parameters import parameter_values
 from sgdtui.session.plan import Changes, Plan
-from sgdtui.session.problem_table import problem_of
+from sgdtui.session.problem_table import problem_of, with_parameters
 from sgdtui.session.schema import Outline, require_format, require_label
 from sgdtui.session.solver_table import Solver, solvers_of
 from sgdtui.session.study_table import plan_of
 from sgdtui.session.wording import at, checked
+from sgdtui.solvers.settings import Settings
 from sgdtui.solvers.table import METHODS
 
 
@@ -59,7 +62,25 @@ class Session:
         if not isinstance(point, dict):
             assert self.study is not None
             point = self.study.changes(point)
-        return _single(edited(_without_study(self.document), point))
+        document = edited(_without_study(self.document), point)
+        typed = self.document.get("parameters", {})
+        if not (point and point.keys() <= typed.keys() and self._has_plain_tables):
+            return _single(document)
+        problem = with_parameters(self.problem.spec, parameter_values(document["parameters"]))
+        _require_observables(self.observables, problem)
+        solvers = {label: each.on(problem, label) for label, each in self.solvers.items()}
+        return Session(document, self.title, self.notes, problem, self.observables, solvers)
+
+    @cached_property
+    def _has_plain_tables(self) -> bool:
+        """Whether the parameters appear only in formulas of x, so that no table need be reread."""
+        tables = [{"method": label} | each for label, each in self.document["solvers"].items()]
+        try:
+            checked(ProblemSpec, self.document["problem"], "", {})
+            settings = [checked(Settings, table, "", {}) for table in tables]
+        except InputError:
+            return False
+        return not (self.problem.spec.fit or any(each.parameters for each in settings))
 
 
 def validate(document: Document, folder: Path = Path()) -> Session:
@@ -129,9 +150,13 @@ def nearest_key(name: str, session: Session) -> str:
 def _single(document: Document) -> Session:
     outline = checked(Outline, document, "", {})
     problem = problem_of(outline)
-    for label, text in outline.observables.items():
+    _require_observables(outline.observables, problem)
+    solvers = solvers_of(outline, problem)
+    return Session(document, outline.title, outline.notes, problem, outline.observables, solvers)
+
+
+def _require_observables(observables: Mapping[str, str], problem: Problem) -> None:
+    for label, text in observables.items():
         with at(f"observables.{label}"):
             require_label(label)
             require_curve(text, problem)
-    solvers = solvers_of(outline, problem)
-    return Session(document, outline.title, outline.notes, problem, outline.observables, solvers)

@@ -38,6 +38,10 @@ def problem_of(outline: Outline, own: Document | None = None, own_key: str = "")
         if not typed_names(text) <= known:
             with at(f"problem.{_kind(spec)}.{row}"):
                 require_known(text, known)
+    return with_parameters(spec, parameters)
+
+
+def with_parameters(spec: ProblemSpec, parameters: dict[str, float]) -> Problem:
     problem = Problem(spec, {"eta": 1.0} | parameters)
     _require_finite_constants(problem)
     return problem

@@ -27,6 +27,11 @@ class Solver:
     problem: Problem
     dynamics: Dynamics = SGD
 
+    def on(self, problem: Problem, label: str) -> Solver:
+        """The same solver at other parameters. Raises InputError."""
+        _require_workable(self.settings, f"solvers.{label}", problem)
+        return Solver(self.settings, problem, self.dynamics)
+
 
 def solvers_of(outline: Outline, problem: Problem) -> dict[str, Solver]:
     solvers = {label: _solver(outline, label, problem) for label in outline.solvers}

@@ -13,16 +13,18 @@ _SECONDS = 0.25  # of work in a batch
 _MOST_JOBS = 256
 
 
-def order(plan: Plan) -> Indices:
+def order(plan: Plan, watched: bool = True) -> Indices:
     """Coarse to fine: every 2^k-th point along each axis, for ever smaller k.
 
     Within a level the step size and the solvers' settings change fastest. They leave the losses
-    as they are, so a worker can reuse what theory found out about those.
+    as they are, so a worker can reuse what theory found out about those. Unless the study
+    is `watched`, the three finest levels are therefore one.
     """
     coarseness = np.full(plan.shape, 64, np.int8)
     for along in np.ix_(*map(np.arange, plan.shape)):
         trailing_zeros = np.bitwise_count((along ^ (along - 1)).astype(np.uint64)).astype(np.int8)
         coarseness = np.minimum(coarseness, trailing_zeros)
+    coarseness = coarseness if watched else np.maximum(coarseness, 3)
     slow = [key for key in plan.keys if key != "eta" and not key.startswith("solvers.")]
     return np.lexsort(np.stack([*map(plan.values, slow), -coarseness.ravel()]))
 

@@ -10,7 +10,6 @@ import subprocess
 import sys
 import threading
 import time
-from collections import deque
 from collections.abc import Generator
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -21,11 +20,11 @@ from sgdtui.study.point import Job, Recipe, crashed, solve
 from sgdtui.study.records import Point
 
 PATIENCE = 0.15  # seconds without news, after which the caller gets a turn
-_DOZE = 0.02  # seconds
+_GATHER = 0.04  # seconds of quick points that go in one reply, since each wakes the parent
 _ATTEMPTS = 2  # a worker may also die of causes that are not its point's
 
 _READY, _DIED = "ready", "died"
-_Inbox = SimpleQueue[tuple["_Worker", Point | str]]
+_Inbox = SimpleQueue[tuple["_Worker", list[Point] | str]]
 
 
 def points(recipe: Recipe, feed: Feed, cores: int) -> Generator[list[Point]]:
@@ -33,7 +32,7 @@ def points(recipe: Recipe, feed: Feed, cores: int) -> Generator[list[Point]]:
     inbox: _Inbox = SimpleQueue()
     count = min(cores, feed.waiting)
     workers: list[_Worker] = []
-    deaths: dict[int, int] = {}  # by the point that was being solved, or -1 at the start
+    deaths: dict[int, int] = {}  # by the first point that was unanswered, or -1 at the start
     try:
         while len(workers) < count:
             workers.append(_Worker(recipe, cores // count, inbox))
@@ -42,13 +41,11 @@ def points(recipe: Recipe, feed: Feed, cores: int) -> Generator[list[Point]]:
             for worker in workers:
                 if feed.waiting and len(worker.jobs) <= few:
                     worker.give(feed.take(count))
-            if few > 8:  # they all have work in hand, and waking for each point would slow them
-                time.sleep(_DOZE)
             finished = []
             for worker, news in drained(inbox):
-                if isinstance(news, Point):
-                    worker.jobs.popleft()
-                    finished.append(news)
+                if isinstance(news, list):
+                    del worker.jobs[: len(news)]
+                    finished += news
                 elif news == _READY:
                     worker.ready = True
                     deaths.pop(-1, None)
@@ -60,9 +57,10 @@ def points(recipe: Recipe, feed: Feed, cores: int) -> Generator[list[Point]]:
                         status = worker.process.returncode
                         raise OSError(f"worker processes end as they start, with status {status}")
                     if number >= 0 and deaths[number] == _ATTEMPTS:
-                        finished.append(crashed(recipe, worker.jobs.popleft()[0]))
+                        finished.append(crashed(recipe, worker.jobs.pop(0)[0]))
                     heir = workers[workers.index(worker)] = _Worker(recipe, cores // count, inbox)
-                    heir.give(list(worker.jobs))
+                    for job in worker.jobs:  # each is answered alone, so a second death is its own
+                        heir.give([job])
             yield finished
     finally:
         for worker in workers:
@@ -79,7 +77,7 @@ def drained(inbox: SimpleQueue[Any]) -> list[Any]:
 
 class _Worker:
     def __init__(self, recipe: Recipe, threads: int, inbox: _Inbox) -> None:
-        self.jobs: deque[Job] = deque()  # the first is the one being solved
+        self.jobs: list[Job] = []  # those that it has not answered, in order
         self.ready = False
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
@@ -141,6 +139,11 @@ def serve() -> None:
     with suppress(BrokenPipeError):
         _write(replies, _READY)
         while True:
-            for job in inbox.get():
-                _write(replies, solve(recipe, job, threads))
+            jobs, solved = inbox.get(), []
+            due = time.monotonic() + _GATHER
+            for job in jobs:
+                solved.append(solve(recipe, job, threads))
+                if job is jobs[-1] or time.monotonic() > due:
+                    _write(replies, solved)
+                    solved, due = [], time.monotonic() + _GATHER
     os._exit(0)

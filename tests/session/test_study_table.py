@@ -104,3 +104,28 @@ def test_a_fault_is_named_with_its_cause(table, key, cause):
         load(f"[study]\n{table}")
     assert caught.value.key == key
     assert cause in caught.value.cause
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"c": "2*b", "problem.losses.1": "c*x^2 - x", "observables.o": "x/(b - 0.25)"},
+        {"problem.probabilities": ["b", "1 - b"], "problem.start": "b"},
+        {"solvers.particles.count": "1000*b"},
+        {"solvers.ulam.parameters": {"eta": "b/2"}},
+        {"solvers.particles.schedule": "eta*(b - 0.5)"},
+    ],
+)
+@pytest.mark.parametrize("point", [{"b": 0.75}, {"b": 0.25, "eta": 0.3}, {"eta": -1}])
+def test_a_point_is_the_session_edited_to_it(changes, point):
+    def outcome(make):
+        try:
+            made = make(point)
+        except sgdtui.InputError as error:
+            return str(error)
+        solvers = [(s.settings, s.dynamics, s.problem.parameters) for s in made.solvers.values()]
+        return made.document, made.problem.spec, made.problem.parameters, solvers
+
+    session = sgdtui.load("quadratic").edit({"b": 0.6} | changes)
+    assert outcome(session.at) == outcome(session.edit)
