@@ -27,6 +27,7 @@ from sgdtui.ui import canvas
 SCREENS = ((80, 24), (170, 50))
 PLOTS = ((50, 13), (118, 34))  # the inside of the plot panel on each screen
 PRESSES, LAUNCHES = 40, 7
+SILENCE = 30  # seconds
 LINK = 125_000  # bytes a second
 RIGHT, LEFT = b"\x1b[C", b"\x1b[D"
 BRAILLE = rb"\xe2[\xa0-\xa3]"
@@ -103,6 +104,8 @@ def wait_for(terminal: int, *patterns: bytes) -> list[float]:
     seen, times = b"", []
     for pattern in patterns:
         while not re.search(pattern, seen):
+            if not select.select([terminal], [], [], SILENCE)[0]:
+                raise TimeoutError(f"the app went quiet without showing {pattern!r}")
             seen += read(terminal)
         times.append(time.perf_counter())
     return times

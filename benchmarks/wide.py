@@ -84,7 +84,7 @@ def timed(function, *arguments, **options):
 
 def in_the_app(file):
     with running([*APP, file], SCREENS[0]) as (terminal, _):
-        wait_for(terminal, b"solved in")
+        wait_for(terminal, b"(solved|points) in")
 
 
 def exported(file):
