@@ -147,7 +147,7 @@ class Crowd:
         return np.asarray(self._remembered(tree, tree, x, self._average, 1)[0])
 
     def _average(self, values: Array) -> Array:
-        return np.asarray((values * self.problem.distinct[1]).sum(axis=1))
+        return np.asarray(np.einsum("ij,j->i", values, self.problem.distinct[1]))
 
     def _summary(self, x: Array) -> Array:
         def reduce(g: Array) -> Array:

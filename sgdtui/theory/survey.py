@@ -251,6 +251,16 @@ class Survey:
                 ends[side] = walk_reach(self.steps, self.land, float(wells[-side]), way)
         return ends[0], ends[1]
 
+    def sharpest_kinks(self, low: float, high: float, most: int) -> Array:
+        """Both sides of those that matter most in an interval. The rest are lost in the crowd."""
+        kinks = self.land.kinks
+        kinks = kinks[(kinks[:, 1] >= low) & (kinks[:, 0] <= high)]
+        if len(kinks) > most:
+            with np.errstate(all="ignore"):
+                sizes = np.abs(np.diff(self.problem.gradient_moments(kinks))).sum(axis=(0, 2))
+            kinks = kinks[np.sort(np.argsort(sizes)[-most:])]
+        return np.asarray(kinks)
+
     def wells_in(self, trap: Trap) -> Array:
         wells = self.land.minimisers
         return wells[(wells >= trap.low) & (wells <= trap.high)]

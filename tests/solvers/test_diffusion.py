@@ -7,6 +7,10 @@ import pytest
 from scipy import integrate, stats
 from support import quadratic, solve
 
+import sgdtui
+from sgdtui.law import distances
+from sgdtui.solvers.density import equation
+
 FIG41 = ["x^6 + x^3 - x^2/2 + x", "7*x^6/3 - 4*x^5 + 7*x^4/4 + 2*x^3/3 - x^2 - x"]
 FIG42 = ["x^6 - x^5/2 + 3*x^2/2 - x/2", "7*x^6/3 - 7*x^5/2 + 7*x^4/4 + 5*x^3/3 - 3*x^2 + x/2"]
 FIG43 = [f"5*x^6/3 - 2*x^5 + 7*x^4/8 + 5*x^3/6 - 3*x^2/4 {sign} x" for sign in "+-"]
@@ -170,3 +174,18 @@ def test_says_why_there_is_no_law(losses, status, words):
     solution = solve("diffusion-model", losses, 0.1)
     assert (solution.status, solution.laws) == (status, ())
     assert words in solution.message
+
+
+def test_fewer_panels_on_many_kinked_rows_own_up_to_their_error(monkeypatch):
+    random = np.random.default_rng(0)
+    columns = {"a": random.normal(size=1000), "y": random.normal(size=1000)}
+    problem = {"data": columns, "features": ["a"], "target": "y", "loss": "abs(model - target)"}
+    made = sgdtui.load(
+        {"problem": problem, "parameters": {"eta": 0.05}, "solvers": {"diffusion": {}}}
+    )
+    (full,) = sgdtui.run(made).solvers["diffusion"].laws
+    monkeypatch.setattr(equation, "_MOST_WORK", 0)
+    (sparing,) = sgdtui.run(made).solvers["diffusion"].laws
+    apart = distances(full.marginals[0], sparing.marginals[0]).ks
+    assert full.cdf_error < sparing.cdf_error < 0.01
+    assert 0 < apart <= full.cdf_error + sparing.cdf_error

@@ -10,11 +10,12 @@ import numpy as np
 from sgdtui.arrays import Array
 from sgdtui.problem.model import GradientsKey
 from sgdtui.solvers.density.noise import Motion, Stretch, merged, noise_scan, tame_points
-from sgdtui.solvers.density.quadrature import Interval
+from sgdtui.solvers.density.quadrature import MOST_PANELS, Interval
 from sgdtui.theory.roots import crossings
 from sgdtui.theory.survey import Survey
 
 _FEW = 4096  # points
+_MOST_WORK, _FEWEST_PANELS = 3 * 10**7, 500  # panels times losses; and panels, whatever the cost
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +106,8 @@ def interval_of(
     if reach is None:
         x = tame_points(survey)
         reach = float(x[0]), float(x[-1])
-    land = survey.land
-    marks, wells = (x[(x > low) & (x < high)] for x in (land.kinks.mean(axis=1), land.minimisers))
-    return Interval(low, high, land.centre, land.scale, reach, marks, wells)
+    land, panels = survey.land, max(_MOST_WORK // survey.problem.work, _FEWEST_PANELS)
+    kinks = survey.sharpest_kinks(low, high, panels // 2).mean(axis=1)
+    marks, wells = (x[(x > low) & (x < high)] for x in (kinks, land.minimisers))
+    panels = min(panels, MOST_PANELS)
+    return Interval(low, high, land.centre, land.scale, reach, marks, wells, panels)

@@ -28,7 +28,7 @@ _FROM_RIGHT = _FROM_LEFT[::-1, ::-1].copy()
 _LAST_TERMS = np.ascontiguousarray(TO_LEGENDRE[:, -2:])
 _BOTH = np.ones(2)
 _TOLERANCE = 1e-11
-_MOST_PANELS = 6000
+MOST_PANELS = 6000
 _MOST_ROUNDS = 40
 _LEAST_INDEX = 1e-4  # an index this small cannot be told from 0
 
@@ -44,6 +44,7 @@ class Interval:
     reach: tuple[float, float]  # how far towards an infinite end the terms can be trusted
     marks: Array = field(default_factory=lambda: np.empty(0))  # kinks, jumps and narrow features
     wells: Array = field(default_factory=lambda: np.empty(0))  # peaks that matter however light
+    panels: int = MOST_PANELS  # that can be afforded
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -224,7 +225,7 @@ def _judge(
     wells = [*found[depth[found] < DEPTH].tolist(), int(share.argmax())]
     verdict = np.empty((3, len(a)))
     judge(facts, edges, panels.heights, min(wells), max(wells), _TOLERANCE, verdict)
-    pieces, room = verdict[1].astype(np.intp), (_MOST_PANELS - len(a)) // 2
+    pieces, room = verdict[1].astype(np.intp), (interval.panels - len(a)) // 2
     if pieces.sum() - len(a) > room:
         order = np.argsort(-verdict[2], kind="stable")
         pieces[order[np.cumsum(pieces[order] - 1) > room]] = 1

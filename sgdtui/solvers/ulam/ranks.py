@@ -48,7 +48,7 @@ def is_crowded(survey: Survey) -> bool:
 def ranks(survey: Survey, edges: Array, threads: int) -> Work[Ranks]:
     steps, cells = survey.steps, len(edges) - 1
     anchors = _anchors(edges)
-    jumps = _jumps(survey, edges, len(anchors))
+    jumps = survey.sharpest_kinks(edges[0], edges[-1], len(anchors)).ravel()
     anchors = np.union1d(anchors[~survey.land.on_a_kink(anchors)], jumps)
     # Bands are narrow at both ends, since rare long steps decide the tails and the barriers.
     bands = min(max(cells // 4, _FEWEST_BANDS), MOST_BANDS)
@@ -68,17 +68,6 @@ def _anchors(edges: Array) -> Array:
     doublings = np.arcsinh((edges - edges[finest]) / widths[finest]) / math.log(2)
     counts = np.floor(np.arange(len(edges)) / stride + doublings)
     return np.append(edges[np.diff(counts, prepend=-np.inf) > 0], edges[-1])
-
-
-def _jumps(survey: Survey, edges: Array, most: int) -> Array:
-    """Both sides of the kinks that matter most. The others are lost in the crowd."""
-    kinks = survey.land.kinks
-    kinks = kinks[(kinks[:, 1] >= edges[0]) & (kinks[:, 0] <= edges[-1])]
-    if len(kinks) > most:
-        with np.errstate(all="ignore"):
-            sizes = np.abs(np.diff(survey.problem.gradient_moments(kinks))).sum(axis=(0, 2))
-        kinks = kinks[np.argsort(sizes)[-most:]]
-    return np.ravel(kinks)
 
 
 def _band_means(steps: Steps, levels: Array, x: Array) -> Array:
