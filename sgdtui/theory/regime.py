@@ -29,9 +29,8 @@ def regime(survey: Survey) -> tuple[Regime, str]:
     if len(traps) == 1:
         kind, text = kinds[0]
         return kind, f"{text[0].upper()}{text[1:]}."
-    first, *others, last = (text.split(":")[0] for _, text in kinds)
-    which = first if {first} == {*others, last} else f"leftmost, {first}; rightmost, {last}"
-    return "many", f"{len(traps)} traps, each with its own law: {which}."
+    shared, *others = {text.split(":")[0] for _, text in kinds}
+    return "many", f"{len(traps)} traps, each with its own law{'' if others else f': {shared}'}."
 
 
 def _why_none(survey: Survey) -> str:
