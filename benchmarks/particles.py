@@ -133,7 +133,7 @@ def measure(row: Row, pool: ThreadPoolExecutor) -> list[str]:
     ways = [(size, unroll) for size in (1 << 12, COUNT) for unroll in unrolls]
     trials = race(*(peer(row._replace(steps=256), *way, pool) for way in ways), repeats=3)
     _, way = min(zip((trial.seconds for trial in trials), ways, strict=True))
-    ours, theirs = race(partial(sgdtui.run, session), peer(row, *way, pool), repeats=3)
+    ours, theirs = race(partial(sgdtui.run, session), peer(row, *way, pool), repeats=6)
     return compared(row.name, row.steps, row.target, ours, theirs)
 
 
@@ -215,7 +215,7 @@ def measure_variant(
         {method: {"count": COUNT, "steps": steps}},
     )
     session = sgdtui.load({"problem": problem, "parameters": {"eta": ETA}, "solvers": solvers})
-    ours, *theirs = race(partial(sgdtui.run, session), *peers, repeats=3)
+    ours, *theirs = race(partial(sgdtui.run, session), *peers, repeats=5)
     return compared(method, steps, target, ours, min(theirs, key=lambda timed: timed.seconds))
 
 
@@ -270,7 +270,7 @@ def tilted(count: int, steps: int) -> dict:
 def measure_threads() -> list[str]:
     """The peer is sgdtui on one thread, and the two answers must be the same to the last bit."""
     session, steps = sgdtui.load(tilted(4 * COUNT, ROWS[0].steps)), 4 * COUNT * ROWS[0].steps
-    timings = race(*(partial(sgdtui.run, session, threads=n) for n in (2, 1)), repeats=3)
+    timings = race(*(partial(sgdtui.run, session, threads=n) for n in (2, 1)), repeats=6)
     two, one = (each.result.solvers["particles"].laws[0] for each in timings)
     if two.mean != one.mean or not np.array_equal(two.marginals[0].mass, one.marginals[0].mass):
         raise SystemExit("threads: the answer depends on their number")

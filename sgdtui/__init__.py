@@ -5,10 +5,11 @@
 """
 
 from sgdtui.errors import InputError
+from sgdtui.version import __version__
 
 # Lazy, so that the command answers --help and Ctrl-C before NumPy loads.
+lazy from sgdtui import export, study
 lazy from sgdtui.session import load
 lazy from sgdtui.study import run
 
-__all__ = ["InputError", "load", "run"]
-__version__ = "0.1.0"
+__all__ = ["InputError", "__version__", "export", "load", "run", "study"]

@@ -179,3 +179,26 @@ def test_a_terminal_shows_a_bar_and_gets_its_cursor_back(monkeypatch):
             os.close(screen)
     assert b"%" in shown
     assert shown.rindex(b"\x1b[?25h") > shown.rindex(b"\x1b[?25l")
+
+
+def test_an_interrupt_that_a_library_wraps_is_still_an_interrupt(monkeypatch, capsys):
+    def load(*_, **__):
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        except KeyboardInterrupt as interrupt:
+            raise RuntimeError("could not build a schema") from interrupt
+
+    monkeypatch.setattr("sgdtui.cli.load", load)
+    assert main(["quadratic", "--export", "out"]) == 128 + signal.SIGTERM
+    assert capsys.readouterr().err == "sgdtui: interrupted\n"
+
+
+def test_a_table_given_as_the_session_is_named_as_one(tmp_path, capsys):
+    (tmp_path / "d.csv").write_text("a,y\n1,2\n")
+    assert main([str(tmp_path / "d.csv"), "--export", str(tmp_path / "out")]) == 2
+    assert "problem.data" in capsys.readouterr().err
+
+
+def test_the_documented_submodules_come_with_the_package():
+    script = "import sgdtui; sgdtui.export.write_study, sgdtui.study.stream"
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -33,10 +33,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         complain(str(error))
         return BAD_INPUT
-    except KeyboardInterrupt:
-        complain("interrupted")
-        return SIGNALLED + (signals.received or signal.SIGINT)
-    except OSError as error:
+    except BaseException as error:
+        if signals.received or isinstance(
+            error, KeyboardInterrupt
+        ):  # a library may have wrapped it
+            complain("interrupted")
+            return SIGNALLED + (signals.received or signal.SIGINT)
+        if not isinstance(error, OSError):
+            raise
         complain(cause_of(error))
         return FAILED
     finally:

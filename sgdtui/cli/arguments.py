@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Sequence
 from typing import NoReturn
 
-from sgdtui import __version__
 from sgdtui.errors import InputError, suggestion
+from sgdtui.version import __version__
 lazy from sgdtui.session.keys import parse_value
 
 MAX_THREADS = 1024

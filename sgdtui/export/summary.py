@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from sgdtui import __version__
 from sgdtui.law import Law
 from sgdtui.result import Result, Solution, Theory
 from sgdtui.session import Session
 from sgdtui.study.findings import Findings
 from sgdtui.study.tally import SolverTally, Tally
+from sgdtui.version import __version__
 
 FORMAT = 1
 

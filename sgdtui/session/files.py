@@ -110,7 +110,9 @@ def read(file: Path) -> Document:
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        raise InputError(str(file), from_toml(error, text)) from None
+        is_table = file.suffix.lower() in (".csv", ".tsv")
+        cause = "is a table, not a session; name it as problem.data in one" if is_table else ""
+        raise InputError(str(file), cause or from_toml(error, text)) from None
     except RecursionError:
         raise InputError(str(file), "is nested too deeply") from None
 

@@ -19,13 +19,13 @@ from typing import BinaryIO
 import numpy as np
 from pydantic_core import from_json  # three times as quick as json.loads
 
-from sgdtui import __version__
 from sgdtui.arrays import Mask
 from sgdtui.atomic import replacing
 from sgdtui.law import Marginal
 from sgdtui.session import Session, to_toml
 from sgdtui.session.files import identity
 from sgdtui.study.records import SCALARS, Point, Row
+from sgdtui.version import __version__
 
 _PREFIX = "unfinished-study-"
 _HEAD = struct.Struct("<III")  # the point's number, and the length of its text and of its arrays

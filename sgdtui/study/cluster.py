@@ -17,13 +17,13 @@ lazy import dask
 lazy from distributed import CancelledError, Client, KilledWorker
 lazy from distributed.utils import silence_logging_cmgr
 
-from sgdtui import __version__
 from sgdtui.errors import InputError
 from sgdtui.extras import require_extra
 from sgdtui.study.feed import Feed
 from sgdtui.study.local import drained
 from sgdtui.study.point import Job, Recipe, crashed, solve
 from sgdtui.study.records import Point
+from sgdtui.version import __version__
 
 _CONNECT_SECONDS = 10
 _CENSUS_SECONDS = 1.0

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from sgdtui import __version__, checks
+from sgdtui import checks
 from sgdtui.errors import InputError, printable
 from sgdtui.law import Distances, Law
 from sgdtui.result import Result, Theory, Verdict
@@ -17,6 +17,7 @@ from sgdtui.study.kinds import is_told
 from sgdtui.study.records import BY_VARIABLE, Point, Row
 from sgdtui.study.reference import ADDED, Reference, reference_of, run_against
 from sgdtui.study.sketch import cells_for, sketch
+from sgdtui.version import __version__
 
 Job = tuple[int, Changes]  # a point's number, and what it sets
 

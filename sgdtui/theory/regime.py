@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sgdtui.result import Regime
+from sgdtui.theory.spacing import lattice_spacing
 from sgdtui.theory.traps import Trap
 
 if TYPE_CHECKING:
@@ -61,7 +62,8 @@ def _kind(survey: Survey, trap: Trap) -> tuple[Regime, str]:
         lacks = "no mean" if trap.tail_index <= 1 else "no variance" if trap.tail_index <= 2 else ""
         return "heavy-tail", f"{tail}: {lacks or 'moments below that order exist'}"
     if (slopes == 1).all():
-        return "many", "a random walk: no step draws runs together"
+        kind: Regime = "many" if lattice_spacing(survey, trap) else "unknown"  # a law to each phase
+        return kind, "a random walk: no step draws runs together"
     if _barrier(survey, trap) > _METASTABLE:
         return "metastable", "metastable: one law, but runs rarely pass between its wells"
     if len(p) == 1:

@@ -69,6 +69,18 @@ class Survey:
         return tuple(sorted([*traps, ring], key=lambda trap: trap.low) if ring else traps)
 
     @cached_property
+    def repellers(self) -> Array:
+        """The points in a trap that every step keeps, though runs do not end there."""
+        points = np.concatenate([self.land.fixed_points, *self.land.brinks])
+        if not len(points):
+            return points
+        on_brink = np.arange(len(points)) >= len(self.land.fixed_points)
+        stays = ~on_brink | (self.step_length(points) <= 1e-13 * self.scale)
+        traps = (trap for trap in self.traps if trap.kind == "interval")
+        inside = np.any([trap.holds(points, 1e-10 * self.scale) for trap in traps], axis=0)
+        return np.unique(points[stays & inside])
+
+    @cached_property
     def near_scale(self) -> float:
         """The scale, unless features far from a trap make that too coarse to resolve it by."""
         widths = (trap.high - trap.low for trap in self.traps if trap.kind == "interval")

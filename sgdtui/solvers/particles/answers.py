@@ -1,16 +1,29 @@
 """From the particles so far to a solution, with its status and its message."""
 
 from dataclasses import replace
+from operator import add
+from typing import NamedTuple
 
 from sgdtui.result import Solution
 from sgdtui.solvers.particles.length import Plan
 from sgdtui.solvers.particles.tally import Tally
 
+_FEW = 1e-3  # a share of the runs that only adds to the errors
 
-def solution_of(
-    tally: Tally, plan: Plan, count: int, late: int = 0, leaked: int = 0, period: int = 1
-) -> Solution:
-    """Of `count` runs, `late` have reached no trap, and `leaked` were lost in their second half."""
+
+class Strays(NamedTuple):
+    """The runs that do not stand for the law."""
+
+    late: int = 0  # they have reached no trap
+    leaked: int = 0  # they were lost in their second half, where no law is known to exist
+    frozen: int = 0  # rounding has caught them on a point that repels
+
+    def plus(self, other: Strays) -> Strays:
+        return Strays(*map(add, self, other, strict=True))
+
+
+def solution_of(tally: Tally, plan: Plan, count: int, strays: Strays, period: int = 1) -> Solution:
+    late, leaked, frozen = strays
     diverged = (count - tally.size) / count
     solution = Solution(
         detail=detail(count, plan.steps), steps=round(plan.steps), diverged=diverged
@@ -19,6 +32,11 @@ def solution_of(
         advice = "Lower eta, or move the start nearer to a trap or a minimiser."
         return replace(solution, status="no-law", message=f"Every run diverged. {advice}")
     shortfall = plan.shortfall
+    if frozen > _FEW * count:
+        shortfall = (
+            f"Rounding has caught {frozen:,} of {count:,} particles on a point that every step "
+            "keeps, which exact runs would leave again. Set fewer steps, or use ulam."
+        )
     if late:
         shortfall = (
             f"{late:,} of {count:,} particles have not reached a trap. "
@@ -29,7 +47,8 @@ def solution_of(
             f"Runs are still diverging: {leaked:,} of {count:,} in the last {plan.steps / 2:,.0f} "
             "steps. This is how the survivors lie, and may be no stationary law. Lower eta."
         )
-    law = tally.law(1.0 if plan.shortfall else leaked / (leaked + tally.size) + late / tally.size)
+    astray = leaked / (leaked + tally.size) + (late + frozen) / tally.size
+    law = tally.law(1.0 if plan.shortfall else astray)
     solution = replace(solution, laws=(replace(law, weight=1 - diverged, period=period),))
     if shortfall:
         return replace(solution, status="unconverged", message=shortfall)

@@ -69,6 +69,15 @@ def on_the_way(task: AnyTask, x: Array) -> Mask:
     return away & alive(task, x) if away.any() else away
 
 
+def frozen(task: AnyTask, x: Array) -> int:
+    """How many runs rounding has put on a point that repels, and that they can now never leave."""
+    if not isinstance(survey := task.survey, Survey):
+        return 0
+    starts = survey.start[survey.start[:, 0] == survey.start[:, 1], 0]
+    points = [z for z in survey.repellers.tolist() if z not in starts]
+    return sum(int((np.abs(x[0] - z) <= max(4 * math.ulp(z), 1e-300)).sum()) for z in points)
+
+
 def come_to_rest(survey: AnySurvey, x: Array) -> None:
     """Put the runs that have all but reached a point or a plateau on it. Exactly, they never do."""
     if isinstance(survey, Survey):

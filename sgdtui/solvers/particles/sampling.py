@@ -12,7 +12,7 @@ from sgdtui_kernels import draws
 from sgdtui.arrays import Array
 from sgdtui.result import Progress, Solution
 from sgdtui.solvers.particles import cycles, fates, methods
-from sgdtui.solvers.particles.answers import detail, solution_of
+from sgdtui.solvers.particles.answers import Strays, detail, solution_of
 from sgdtui.solvers.particles.engine import Engine, Ensemble, Working
 from sgdtui.solvers.particles.escape import escape
 from sgdtui.solvers.particles.length import (
@@ -122,21 +122,21 @@ def _preview(engine: Engine, runs: Ensemble) -> Solving:
     engine.report = report
     if tally.size:
         so_far = Plan(runs.steps, shortfall="The particles may not have settled yet.")
-        yield solution_of(tally, so_far, len(runs))
+        yield solution_of(tally, so_far, len(runs), Strays())
 
 
 def _sample(engine: Engine, plan: Plan) -> Solving:
     task, count = engine.task, engine.task.settings.count
     tally, paths, period = Tally(task, engine.bias), None, 1
     kept = np.empty((count if task.settings.keep else 0, len(task.problem.spec.variables)))
-    late, leaked, began, shown = 0, 0, time.perf_counter(), -math.inf
+    strays, began, shown = Strays(), time.perf_counter(), -math.inf
     engine.chore = tally.add_one  # one batch is counted while the next runs
     for first, last in _batches(count, task.problem.dimension):
         engine.report = lambda share, first=first, last=last: Progress(  # type: ignore[misc]
             f"running {detail(count, plan.steps)}", (first + share * (last - first)) / count
         )
-        x, unfinished, lost = yield from _final_positions(engine, plan, first, last - first)
-        late, leaked = late + unfinished, leaked + lost
+        x, late, leaked = yield from _final_positions(engine, plan, first, last - first)
+        strays = strays.plus(Strays(late, leaked, fates.frozen(task, x)))
         living = fates.alive(task, x)
         if task.settings.keep:
             kept[first:last] = np.where(living, x, np.nan).T
@@ -149,7 +149,7 @@ def _sample(engine: Engine, plan: Plan) -> Solving:
         due = time.perf_counter() > shown + np.clip((shown - began) / 2, *_REDRAW)
         if last == count or (due and task.interim):
             yield from _catch_up(engine, tally)
-            solution = replace(solution_of(tally, plan, last, late, leaked, period), paths=paths)
+            solution = replace(solution_of(tally, plan, last, strays, period), paths=paths)
             yield replace(solution, kept={"particles": kept[:last]} if len(kept) else {})
             shown = time.perf_counter()
 

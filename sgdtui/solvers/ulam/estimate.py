@@ -9,6 +9,7 @@ import numpy as np
 from sgdtui.arrays import Array
 from sgdtui.solvers.settings import DEFAULT_TOLERANCE
 from sgdtui.solvers.ulam import accuracy
+from sgdtui.solvers.ulam.floor import Floor, floors
 from sgdtui.solvers.ulam.grid import Grid, is_divisible
 from sgdtui.solvers.ulam.level import Level, Region
 
@@ -39,6 +40,8 @@ class Estimate:
             return np.ones(len(level.logs))
         index, centre = region.trap.tail_index, region.survey.centre
         slack = self.change.slack + accuracy.beyond_reach(law, level.residual, index, centre)
+        for floor in () if self.judge else self.floors:  # a judge has counted its own
+            slack += floor.slack(level)
         if self.coarser is not None and len(level.wells) > 1:
             # The wells' masses err by the difference between the errors in two barriers, and
             # that difference can change little under refinement by chance.
@@ -48,6 +51,13 @@ class Estimate:
             shifted = math.exp(min((left + right).max() + error, 0.0)) * -math.expm1(-error)
             slack += np.minimum(shifted, min(2 * error, 1e6) * law.tails)
         return slack
+
+    @cached_property
+    def floors(self) -> list[Floor]:
+        return self.judge.floors if self.judge else floors(self.level)
+
+    def floor_over(self, tolerance: float) -> Floor | None:
+        return next((floor for floor in self.floors if floor.share > tolerance), None)
 
     @cached_property
     def unresolved(self) -> float:

@@ -5,7 +5,6 @@ depends on the start. On cells that the steps carry onto each other, the chain i
 """
 
 import math
-from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +18,9 @@ from sgdtui.solvers.ulam.grid import Grid, whole
 from sgdtui.solvers.ulam.level import Level, Region
 from sgdtui.solvers.ulam.refine import locate
 from sgdtui.solvers.ulam.work import finished
+from sgdtui.theory.spacing import lattice_spacing
 from sgdtui.theory.traps import Trap
 
-_FINEST = 1000  # lattice spacings to the shortest step
 _MOST_CELLS = 1 << 21
 
 
@@ -31,37 +30,16 @@ class Lattice(NamedTuple):
     on_a_kink: bool  # the lattice passes through a jump, where rounding decides what real runs do
 
 
-def _spacing(region: Region, within: Trap) -> float | None:
-    """The length that every step in an interval is a multiple of, if there is one."""
-    survey = region.survey
-    if (
-        not len(survey.land.kinks)
-        or (survey.steps.slopes(x := survey.points_in(within)) != 1).any()
-    ):
-        return None
-    x = np.append(
-        x, [each for each in survey.land.kinks.ravel() if within.low < each < within.high]
-    )
-    lengths = np.unique(np.abs(survey.steps.gradients(x))) * survey.problem.eta
-    lengths = lengths[lengths > 1e-12 * lengths[-1]]
-    parts = 1
-    for ratio in np.unique(np.round(lengths / lengths[0], 11)):
-        parts = math.lcm(parts, Fraction(ratio).limit_denominator(_FINEST).denominator)
-        if parts > _FINEST or abs(ratio * parts - round(ratio * parts)) > 1e-7:
-            return None
-    return float(lengths[0]) / parts
-
-
 def on_lattice(region: Region) -> Lattice | None:
     """The long-run law from the start, if the steps in this trap keep to a lattice."""
     survey, trap = region.survey, region.trap
-    spacing = _spacing(region, trap) if trap.kind == "interval" else None
+    spacing = lattice_spacing(survey, trap) if trap.kind == "interval" else None
     if spacing is None:
         return None
     window = (trap.low, trap.high) if trap.bounded else finished(locate(region))[0].window()
     start = survey.start
     ends = min(window[0], start.min()), max(window[1], start.max())
-    if len(survey.traps) > 1 or _spacing(region, Trap(*ends)) != spacing:
+    if len(survey.traps) > 1 or lattice_spacing(survey, Trap(*ends)) != spacing:
         # The way here does not keep the phase: take every phase of the trap as equally likely.
         inside = start[trap.holds(start).all(axis=1)]
         start, ends = inside if len(inside) else np.array([window]), window

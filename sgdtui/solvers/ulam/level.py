@@ -155,6 +155,9 @@ def solve_on(
             in_trap |= (grid.widths == 0) & trap.holds(grid.centres)  # atoms at its very ends
         if not (simple := simple and bool(in_trap[active].all())):
             classes = [each for each in closed_classes(chain) if in_trap[each].any()]
+        if parent and len(classes) > 1:  # a cell at the rim only seems closed, for want of others
+            held = grid.meets(Grid(parent.grid.edges, parent.logs > -np.inf).pieces)
+            classes = [each for each in classes if held[each].any()] or classes
         if not classes:  # on a grid too coarse for the trap, everything leaks out of it
             inside = Grid(grid.edges, grid.active & in_trap)
             return (yield from solve_on(region, inside, parent, precision))

@@ -56,6 +56,8 @@ def ranks(survey: Survey, edges: Array, threads: int) -> Work[Ranks]:
     rare = np.geomspace(min(max(steps.weights.min(), _RAREST), half[1]), half[1], 6)[:-1]
     half = np.union1d(half[:-1], rare[rare < 0.9 * half[1]])
     levels = np.concatenate([half, [0.5], 1 - half[::-1]])
+    if not np.ptp(steps.weights):  # a band that took part of an outlier would blunt it
+        levels = np.unique(np.round(levels * len(steps.weights))) / len(steps.weights)
     groups = np.array_split(anchors, math.ceil(len(anchors) / _POINTS_AT_ONCE))
     means = yield from side_by_side(partial(_band_means, steps, levels), groups, threads)
     return Ranks(np.diff(levels), anchors, -survey.problem.eta * np.vstack(means).T.copy())

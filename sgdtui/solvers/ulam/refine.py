@@ -43,6 +43,8 @@ class Goal(NamedTuple):
     def wants_more(self, estimate: Estimate) -> bool:
         # The order of convergence takes two changes to measure, so one is never believed.
         early = estimate.resolution < 16 * FIRST_RESOLUTION
+        if not early and estimate.floor_over(self.tolerance) and estimate.unresolved:
+            return False  # no grid of floats goes deeper
         return not estimate.settled and (early or estimate.shortfall(self.tolerance) > 1)
 
 

@@ -135,6 +135,12 @@ def _judged(
         if cut > goal.tolerance:
             message = f"{cut:.2g} of the mass lies outside the domain {list(domain)}. Widen it."
             return replace(solution, status="unconverged", message=message)
+    for floor in filter(None, (each.floor_over(goal.tolerance) for each in estimates)):
+        message = (
+            f"Runs linger nearer to {floor.point:.6g} than cells can resolve, so up to "
+            f"{floor.share:.1g} of the mass is out of place. Use the errors given."
+        )
+        return replace(solution, status="unconverged", message=message)
     if not asked and task.settings.cells:
         if any(each.variance_error > _USELESS for each in estimates):
             message = "The tail is too heavy for this grid to give a variance. Remove cells."

@@ -23,9 +23,12 @@ def solved(a, y, eta, **problem):
     return result.solvers["ulam"].laws[0]
 
 
-@pytest.mark.parametrize("eta", [0.05, 0.2])  # the second has a heavy tail
-def test_least_squares_has_its_exact_mean_and_variance(eta):
+@pytest.mark.parametrize(
+    ("eta", "outlier"), [(0.05, 0), (0.05, 5000), (0.2, 0)]
+)  # 0.2: a heavy tail
+def test_least_squares_has_its_exact_mean_and_variance(eta, outlier):
     a, y = rows(ranks.MOST_MAPS + 1000)
+    y[0] += outlier
     mean = a @ y / (a @ a)
     variance = np.mean((2 * eta * a * (y - a * mean)) ** 2) / (
         1 - np.mean((1 - 2 * eta * a**2) ** 2)

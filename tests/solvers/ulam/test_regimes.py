@@ -347,3 +347,40 @@ def test_kinks_that_go_on_for_ever_do_not_hide_the_law(kinked):
 def test_a_well_that_a_far_kink_dwarfs_is_solved_or_declined_but_not_denied():
     for far, status in (("1e10", "ok"), ("5e11", "not-applicable")):
         assert solve("ulam", [f"x^2 + x + relu(x - {far})", "x^2 - x"], 0.1).status == status
+
+
+@pytest.mark.parametrize(
+    ("b", "status"), [(0.8, "ok"), (0.9, "unconverged"), (0.908, "unconverged")]
+)
+@pytest.mark.parametrize("settings", [{}, {"cells": 1000}])
+def test_mass_that_lingers_at_a_repelling_point_is_in_the_errors(b, status, settings):
+    # Each step multiplies x, so the mean logarithm of the factor is 0 under the true law.
+    growth = {"growth": f"log(1 + eta*(1 - x^2)) + log(1 - eta*{b})"}
+    ulam = solve("ulam", ["x^4/4 - x^2/2", f"{b}*x^2/2"], 0.1, settings, observables=growth)
+    assert ulam.status == status
+    for law in ulam.laws:
+        assert abs(law.observables["growth"].value) <= law.observables["growth"].error
+
+
+def test_runs_that_dive_below_every_float_are_owned_up_to():
+    maps = ["sqrt(x)", "x^1.5/2"]
+    random, depth = np.random.default_rng(0), np.ones(20_000)  # −log x
+    for _ in range(300):
+        depth = np.where(random.random(len(depth)) < 0.5, depth / 2, 1.5 * depth + math.log(2))
+    ulam = solve("ulam", maps, 1, kind="maps")
+    assert abs(ulam.laws[0].mean[0] - np.exp(-depth).mean()) < ulam.laws[0].error
+    particles = solve("particles", maps, 1, {"count": 500}, kind="maps")
+    assert (ulam.status, particles.status) == ("unconverged", "unconverged")
+
+
+@pytest.mark.parametrize("cells", [1000, 2048, 3000])
+def test_a_grid_of_ones_own_invents_no_laws_beside_a_cycle(cells):
+    maps = ["3.5*x*(1 - x)", "3.51*x*(1 - x)"]
+    law, _ = only(solve("ulam", maps, 1, {"cells": cells}, kind="maps", start=0.3))
+    assert law.period > 1
+
+
+@pytest.mark.parametrize(("weight", "regime"), [("2", "many"), ("sqrt(2)", "unknown")])
+def test_only_a_walk_on_a_lattice_has_many_laws(weight, regime):
+    made = session(["abs(x - 1)", f"{weight}*abs(x + 1)"], 0.13, {"gaussian": {}})
+    assert sgdtui.run(made).theory.regime == regime
