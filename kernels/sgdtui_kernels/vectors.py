@@ -12,9 +12,9 @@ from sgdtui_kernels.draws import BLOCK, LANES, NIBBLES, WORD
 _VECTOR, _FUSE = ir.VectorType(ir.DoubleType(), LANES), ("contract",)
 _WHOLE, _LANE = ir.IntType(64), ir.IntType(32)
 _WORDS = ir.VectorType(_WHOLE, LANES)
-# Vectors step together in tiles: of each width, so many. Two multiply-adds can start
-# in each cycle and each takes four, so a tile needs over eight; and it must fit in the registers.
-_TILES = {11: 4, 10: 2}
+# Vectors step together in tiles: of each width, so many. Two multiply-adds can start in each cycle
+# and each takes four, so a tile is best over eight wide; but only if it then fits in the registers.
+_WIDE, _NARROW = {9: 6, 10: 1}, {8: 8}
 
 
 def _runs(builder: Any, pointer: Any, first: Any, count: int) -> list[Any]:
@@ -97,8 +97,8 @@ def _iterate(
         common, ones, others = (cgutils.unpack_tuple(builder, each) for each in args[4:])
         common = [_spread(builder, each) for each in common]
         tables = [_outcomes(builder, *pair) for pair in zip(ones, others, strict=True)]
-        begin = 0
-        for width, count in _TILES.items():
+        begin, tiles = 0, _WIDE if len(common) <= 5 and len(tables) <= 2 else _NARROW
+        for width, count in tiles.items():
             span = map(_WHOLE, (begin, begin := begin + count * width * LANES, width * LANES))
             with cgutils.for_range_slice(builder, *span) as (tile, _):
                 places = _runs(builder, args[0], tile, width * LANES)
