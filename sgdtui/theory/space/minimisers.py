@@ -83,8 +83,8 @@ def _descend(surface: Surface, starts: Array, units: Array, rounds: int) -> tupl
     """BFGS with a weak Wolfe line search, which also copes with kinks. A round is one trial."""
     x, (count, d) = starts.copy(), starts.shape
     value, slope = surface.loss(x.T), surface.gradient(x.T).T
-    sound = np.isfinite(value) & np.isfinite(slope).all(axis=1)
-    first = 0.1 / np.maximum(np.linalg.norm(slope * units, axis=1), 1e-100)
+    steepness = np.linalg.norm(slope * units, axis=1)
+    sound, first = np.isfinite(value) & np.isfinite(steepness), 0.1 / np.maximum(steepness, 1e-100)
     inverse, fresh = np.eye(d) * (first[:, None] * units**2)[:, None], np.ones(count, bool)
     length, short, long = np.ones(count), np.zeros(count), np.full(count, np.inf)
     settled = sound & ~slope.any(axis=1)
@@ -154,13 +154,14 @@ def _sorted_out(surface: Surface, ends: Array, lengths: Array, rounds: int) -> W
     isolated, lowest = np.ones((2, len(ends)), bool)
     if len(doubtful):
         sides = np.repeat([[-1], [1]], len(doubtful) // 2, axis=0)
-        nudged = ends[doubtful] + sides * nudges[doubtful]
+        aside = np.random.default_rng(0).normal(size=ends[doubtful].shape) * _SAME * lengths
+        nudged = ends[doubtful] + sides * nudges[doubtful] + aside  # exactly on a kink, it stalls
         again, _ = _descend(surface, nudged, np.broadcast_to(lengths, nudged.shape), rounds)
         before, after = surface.loss(ends[doubtful].T), surface.loss(again.T)
-        isolated[
-            doubtful[np.linalg.norm((again - ends[doubtful]) / lengths, axis=1) > _NUDGE / 4]
-        ] = False
-        lowest[doubtful[before - after > 1e-10 * (np.abs(before) + steepest[doubtful])]] = False
+        level = 1e-10 * (np.abs(before) + steepest[doubtful])
+        away = np.linalg.norm((again - ends[doubtful]) / lengths, axis=1) > _NUDGE / 4
+        isolated[doubtful[away & ~(after - before > level)]] = False
+        lowest[doubtful[before - after > level]] = False
     points, floor = ends[isolated & lowest], np.flatnonzero(~isolated & lowest)
     floor = floor[_are_level(surface, ends[floor], lengths)][:1] if len(floor) else floor
     points = points[_are_walled(surface, points, lengths)]

@@ -12,6 +12,8 @@ RIDGE = ["softplus(x + y) + 0.1*(x^2 + y^2)", "softplus(x - 2*y) + cos(x*y) + 0.
         (["(x^2 - 1)^2", "(y - 2*x)^2"], [[-1, -2], [1, 2]], 1e-9),
         (["(x - 1000)^2 + (x - y)^4", "(y - 1001)^2"], [[1000.25, 1000.75]], 1e-8),
         (["abs(x + y - 1)", "abs(x - 2*y)", "abs(x + 3*y - 2)"], [[0.8, 0.4]], 1e-8),
+        (["abs(x - 1) + y^2", "2*abs(x + 1) + (y - 1)^2"], [[-1, 0.5]], 1e-6),
+        (["abs(y) + 0.01*(x - 3)^2", "3*abs(y - 2) + 0.01*x^2"], [[1.5, 2]], 1e-6),
         (["(x + y - 1)^4", "(x - y)^4"], [[0.5, 0.5]], 1e-3),
         (["x*y - log(x)", "y^2/2 - 2*log(y)"], [[1, 1]], 1e-9),
         (["softplus(x + y)", "softplus(x - y)"], np.empty((0, 2)), 0),
@@ -22,6 +24,20 @@ def test_minimisers(losses, expected, accuracy):
     theory = space(losses, 0.001).theory
     assert theory.minimisers == pytest.approx(np.array(expected), abs=accuracy)
     assert not theory.flat
+
+
+@pytest.mark.parametrize(
+    "losses",
+    [
+        ["abs(x - 1) + y^2", "abs(x + 1) + (y - 1)^2"],
+        ["abs(x - 1) + abs(y)", "abs(x + 1) + 2*abs(y - 1)"],
+        ["abs(x + y - 1)", "2*abs(x + y + 1)"],
+    ],
+)
+def test_kinks_can_leave_a_continuum(losses):
+    theory = space(losses, 0.001).theory
+    assert theory.flat
+    assert not len(theory.minimisers)
 
 
 def test_the_minimisers_of_a_network_are_a_continuum():
