@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sgdtui.arrays import Array
 from sgdtui.theory.traps import Trap
 
 if TYPE_CHECKING:
@@ -24,11 +25,18 @@ def lattice_spacing(survey: Survey, within: Trap) -> float | None:
     x = np.append(
         x, [each for each in survey.land.kinks.ravel() if within.low < each < within.high]
     )
-    lengths = np.unique(np.abs(survey.steps.gradients(x))) * survey.problem.eta
-    lengths = lengths[lengths > 1e-12 * lengths[-1]]
+    return common_length(survey.problem.eta * survey.steps.gradients(x), _FINEST)
+
+
+def common_length(moves: Array, finest: int) -> float | None:
+    """What all of them are multiples of, if the shortest holds it at most `finest` times."""
+    lengths = np.unique(np.abs(moves[np.isfinite(moves)]))
+    lengths = lengths[lengths > 1e-12 * lengths.max(initial=0.0)]
+    if not len(lengths):
+        return None
     parts = 1
     for ratio in np.unique(np.round(lengths / lengths[0], 11)):
-        parts = math.lcm(parts, Fraction(ratio).limit_denominator(_FINEST).denominator)
-        if parts > _FINEST or abs(ratio * parts - round(ratio * parts)) > 1e-7:
+        parts = math.lcm(parts, Fraction(ratio).limit_denominator(finest).denominator)
+        if parts > finest or abs(ratio * parts - round(ratio * parts)) > 1e-7:
             return None
     return float(lengths[0]) / parts

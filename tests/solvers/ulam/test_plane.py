@@ -150,3 +150,20 @@ def test_a_law_far_from_the_origin_keeps_its_spread():
     losses = [loss.replace("x", "(x - 1e9)") for loss in LEAST_SQUARES]
     (law,) = solve("ulam", losses, 0.05, **XY).laws
     assert law.covariance[0, 0] == pytest.approx(0.00664247, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("losses", "declined"),
+    [
+        (["abs(x + y - 1)", "abs(x - y)", "abs(x + 1)", "abs(y - 0.5)"], True),
+        (["abs(x - 1) + y^2", "2*abs(x + 1) + (y - 1)^2"], True),
+        (["abs(x + y - 1) + x^2 + y^2", "abs(x - y) + x^2 + y^2"], False),
+        (["abs(x + y)", "sqrt(2)*abs(x - y - 1)", "abs(x/pi + y*sqrt(3) - 1)"], False),
+    ],
+)
+def test_a_lattice_that_cells_would_smear_is_declined(losses, declined):
+    problem = {"losses": losses, "variables": ["x", "y"]}
+    solvers = {"ulam": {"cells": 32}}
+    made = sgdtui.load({"problem": problem, "parameters": {"eta": 0.13}, "solvers": solvers})
+    ulam = sgdtui.run(made).solvers["ulam"]
+    assert ("multiple of 0.13" in ulam.message, bool(ulam.laws)) == (declined, not declined)

@@ -29,12 +29,14 @@ from sgdtui.solvers.ulam.plane.window import (
 from sgdtui.solvers.ulam.work import Work, reported
 from sgdtui.theory.space.hessians import modes
 from sgdtui.theory.space.survey import Space
+from sgdtui.theory.spacing import common_length
 
 DEFAULT_TOLERANCE = 1e-2
 _MOST_CELLS = 1024  # each way, unless the user asks for more
 _MOST_IMAGES = 2e8  # cells times maps
 _MOST_MAPS = 5_000
 _SLOWEST = 1e-5  # of the way back to the minimiser, in a step
+_COARSE = 32  # lattice spacings to the shortest step; a finer one is within the tolerance
 _ROUNDING = 1e-24
 _USELESS = 0.1  # a relative error
 
@@ -54,6 +56,12 @@ def solve(task: Task[Space]) -> Solving:
         yield Solution("no-law", survey.theory.summary + advice)
     elif survey.obstacle or _keeps_its_start(survey):
         yield Solution("not-applicable", f"{survey.theory.summary} Use particles.")
+    elif lattice := _lattice(survey, steps):
+        message = (
+            f"Every step in {lattice[0]} is a multiple of {lattice[1]:.6g}, so the law depends on "
+            "the start in a way that cells would smear. Use particles."
+        )
+        yield Solution("not-applicable", message)
     elif _is_too_slow(task):
         message = "Steps this short are lost within the cells of any planar grid. Use gaussian."
         yield Solution("not-applicable", message)
@@ -73,6 +81,19 @@ def _keeps_its_start(space: Space) -> bool:
     if not space.theory.flat:
         return False
     return bool(space.terrain.quadratic) or len(modes(space.terrain.bowls[-1].noise).rates) < 2
+
+
+def _lattice(space: Space, steps: Steps) -> tuple[str, float] | None:
+    """A variable that keeps to a coarse lattice, as |x − c| can make it, and the spacing."""
+    if not any(shape.kinks for shape in space.problem.shapes):
+        return None
+    random = np.random.default_rng(0)
+    spread = random.normal(size=(2, 64)) * np.geomspace(0.01, 10, 64)
+    x = space.centres[:, None] + space.scales[:, None] * spread
+    for name, moves in zip(space.problem.spec.variables, steps.images(x) - x[:, None], strict=True):
+        if spacing := common_length(moves, _COARSE):
+            return name, spacing
+    return None
 
 
 def _is_too_slow(task: Task[Space]) -> bool:
