@@ -59,13 +59,14 @@ def scan(problem: Problem) -> Scan:
     far = 1e9 * (1 + np.abs(hints).max(initial=0))
     unending = [np.count_nonzero(row > far) > 5 for row in turns]
     if unending[RISING]:
-        low, high = domain or (-turns[RISING][5], turns[RISING][5])
-        x = np.linspace(low, high, 4 * _EVEN_POINTS + 1)
-        features, kinks = _features(problem, x, False)
-        return Scan(x, *_extent(features, hints), kinks, endless=True)
+        return _of_endless_wells(problem, turns[RISING][5], hints)
     features, kinks = _features(problem, x, ripples := any(unending))
-    if not ripples and (ripples := _go_on_for_ever(kinks, far)):
-        features, kinks = _features(problem, x, ripples)
+    if _go_on_for_ever(kinks, far):
+        # Beside each pole lies a well, which far out is too narrow for any scan to meet.
+        if len(poles := _poles(problem, kinks)) > 5:
+            return _of_endless_wells(problem, np.sort(np.abs(poles))[5], hints)
+        if not ripples:
+            features, kinks = _features(problem, x, ripples := True)
     # Where each point costs a pass over very many rows, their mean is also the smoother.
     stride = min(1 + problem.crowd.work // _DEAR, 6) if problem.crowd else 1
     for _ in range(5):
@@ -83,6 +84,19 @@ def scan(problem: Problem) -> Scan:
         if len(features) <= known:
             break
     return Scan(x, *_extent(features, hints), kinks, endless=False)
+
+
+def _of_endless_wells(problem: Problem, reach: float, hints: Array) -> Scan:
+    x = np.linspace(*problem.spec.domain or (-reach, reach), 4 * _EVEN_POINTS + 1)
+    features, kinks = _features(problem, x, False)
+    return Scan(x, *_extent(features, hints), kinks, endless=True)
+
+
+def _poles(problem: Problem, kinks: Array) -> Array:
+    """The kinks at which F′ grows without bound, as for tan x or √|cos x|."""
+    away = np.multiply.outer(np.outer([16, 1e6], [-1, 1]), np.spacing(np.abs(kinks)))
+    near, far = np.fmax.reduce(np.abs(signs(problem, kinks + away)[RISING]), axis=1)
+    return np.asarray(kinks[near > 3 * far])
 
 
 def _go_on_for_ever(kinks: Array, far: float) -> bool:

@@ -91,7 +91,7 @@ class Survey:
         """Why the stationary laws cannot be listed, if they cannot."""
         if self.land.endless and not self.problem.spec.domain:
             return "The wells go on for ever. Set problem.domain to the stretch that you want."
-        if not self.traps and self._dwarfs_a_well:
+        if self._dwarfs_a_well:
             return (
                 "Some feature lies so far off that a well is lost beside it. Leave that part out."
             )
@@ -108,9 +108,14 @@ class Survey:
     @property
     def _dwarfs_a_well(self) -> bool:
         """Whether runs may be held, by steps that differ, in a trap too narrow to be listed."""
-        wells = self.land.minimisers
+        wells, narrow = self.wells_in(Trap(*self.land.domain)), 1e-10 * self.scale
+        for trap in self.traps:
+            if trap.kind != "ring":  # which is what a trap that was not resolved looks like
+                wells = wells[~trap.holds(wells, narrow)]
+        if not len(wells) or not len(wells := wells[self.step_length(wells) < narrow]):
+            return False
         ends = [self.images.closure(x, x) for x in wells[self.problem.noise(wells) > 0].tolist()]
-        return any(high - low < 1e-10 * self.scale for low, high in filter(None, ends))
+        return any(high - low < narrow for low, high in filter(None, ends))
 
     @property
     def features(self) -> Ends:

@@ -330,9 +330,7 @@ def test_a_lattice_walk_has_the_period_of_its_steps(losses, start, period):
     assert only(solve("ulam", losses, 0.13, start=start))[0].period == period
 
 
-@pytest.mark.parametrize(
-    "kinked", ["abs(sin(3*x))/3", "relu(cos(2*x))/2", "max(sin(x), cos(x))", "tan(x)/1e4"]
-)
+@pytest.mark.parametrize("kinked", ["abs(sin(3*x))/3", "relu(cos(2*x))/2", "max(sin(x), cos(x))"])
 def test_kinks_that_go_on_for_ever_do_not_hide_the_law(kinked):
     losses = [f"{kinked} + x^2 + 2*x", "x^2 - 2*x"]
     law, _ = only(solve("ulam", losses, 0.1))
@@ -347,6 +345,29 @@ def test_kinks_that_go_on_for_ever_do_not_hide_the_law(kinked):
 def test_a_well_that_a_far_kink_dwarfs_is_solved_or_declined_but_not_denied():
     for far, status in (("1e10", "ok"), ("5e11", "not-applicable")):
         assert solve("ulam", [f"x^2 + x + relu(x - {far})", "x^2 - x"], 0.1).status == status
+
+
+def test_a_dwarfed_well_is_not_left_out_of_the_list_of_laws():
+    near, far = ([f"(x - {c})^2*(1 - x/{at})^2" for c in (0, 1)] for at in ("1e9", "1e11"))
+    assert len(solve("ulam", near, 0.1).laws) == 2
+    assert "lost beside it" in solve("ulam", far, 0.1).message
+
+
+@pytest.mark.parametrize(
+    "poles",
+    ["tan(x)/1e4", "tan(x/4)", "-tan(x/9)", "1/cos(x/4)", "-log(cos(x/4))", "sqrt(abs(cos(x/4)))"],
+)
+def test_poles_that_go_on_for_ever_call_for_a_domain(poles):
+    losses = [f"{poles} + x^2", "(x - 1)^2"]
+    assert "problem.domain" in solve("ulam", losses, 0.1).message
+    problem = {"losses": losses, "domain": [-20, 20]}
+    made = sgdtui.load({"problem": problem, "parameters": {"eta": 0.1}, "solvers": {"ulam": {}}})
+    (law,), random = sgdtui.run(made).solvers["ulam"].laws, np.random.default_rng(0)
+    x = np.zeros(20_000)
+    for _ in range(60):
+        x -= 0.1 * np.choose(random.integers(2, size=len(x)), made.problem.gradients(x))
+    assert law.mean[0] == pytest.approx(x.mean(), abs=5 * x.std() / len(x) ** 0.5)
+    assert law.covariance[0, 0] == pytest.approx(x.var(), rel=0.05)
 
 
 @pytest.mark.parametrize(
