@@ -51,6 +51,9 @@ def _preimage(rise: float, slope: float, bend: float, sign: float) -> float:
     """The t with slope·t + bend·t² = rise, on the branch that has this sign of derivative."""
     if bend == 0.0:
         return rise / slope
+    size = abs(slope) + abs(bend)
+    if size > 1e150:  # or the squares would overflow
+        rise, slope, bend = rise / size, slope / size, bend / size
     root = sign * math.sqrt(max(slope * slope + 4.0 * bend * rise, 0.0))
     return 2.0 * rise / (slope + root) if sign * slope > 0.0 else (root - slope) / (2.0 * bend)
 

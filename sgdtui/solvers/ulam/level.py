@@ -62,6 +62,7 @@ class Level:
     period: int = 1
     residual: float = 0.0  # the mass that the solve may have left out of place
     escape_rate: float = 0.0
+    entries: int = 0  # in the matrix that it was solved with
 
     @cached_property
     def marginal(self) -> Marginal:
@@ -166,7 +167,7 @@ def solve_on(
     if region.leaky and not has_cycle(chain):  # every run is soon gone, and leaves no shape
         logs = np.where(grid.active, guess - _log_total(guess[active]), -np.inf)
         return [Level(region, grid, logs, (trap.low, trap.high), escape_rate=1.0)]
-    levels = []
+    levels, entries = [], len(chain.entries)
     for cells in classes:
         members = cells
         if survey.pivot is not None:  # in order of distance, a swing across it is a short move
@@ -184,7 +185,7 @@ def solve_on(
         cycle = 1 if simple else period(chain, cells)
         rate = float(np.exp(found.logs) @ flows.leaks) if region.leaky else 0.0
         support = _support(grid.edges, cells, active, known)
-        levels.append(Level(region, grid, logs, support, cycle, found.error, rate))
+        levels.append(Level(region, grid, logs, support, cycle, found.error, rate, entries))
     return levels
 
 

@@ -113,6 +113,10 @@ def refine(estimate: Estimate, goal: Goal) -> Work[list[Estimate]]:
     wanted = _wanted(level, grid, estimate.resolution, goal.focus)
     most = goal.most_cells if estimate.change else MOST_CELLS  # one change is always needed
     ratio = min(4.0, min(_affordable(region, 4 * estimate.resolution), most) / wanted.sum())
+    # A step that spreads a cell over many, as at a cusp, fills in a block of the matrix.
+    spread = level.entries - 3 * len(survey.steps.weights) * len(level.logs)
+    if estimate.change and spread > 0:
+        ratio = min(ratio, (_MOST_ENTRIES / spread) ** 0.5)
     if ratio < 1.5 or estimate.resolution > _FINEST:
         return [replace(estimate, settled=True)]
     resolution = ratio * estimate.resolution

@@ -8,9 +8,11 @@ import pytest
 from scipy import optimize, sparse
 from support import double_well, quadratic, session, solve
 
+from sgdtui.solvers.ulam import refine
 from sgdtui.solvers.ulam.chain import Chain, assemble, closed_classes, period
 from sgdtui.solvers.ulam.elimination import factorise, restrict
 from sgdtui.solvers.ulam.grid import whole
+from sgdtui.solvers.ulam.level import Region
 from sgdtui.solvers.ulam.stationary import stationary
 from sgdtui.solvers.ulam.work import finished
 from sgdtui.theory.survey import survey
@@ -48,6 +50,24 @@ def test_a_jump_sends_nothing_to_the_cells_that_it_skips():
     matrix = assemble(surveyed, whole(np.linspace(0, 1, 9))).matrix().toarray()
     assert matrix[2] == pytest.approx([0.4, 0, 0, 0, 0.6, 0, 0, 0], abs=1e-12)
     assert np.count_nonzero(matrix[2]) == 2
+
+
+def test_rows_sum_to_one_where_images_are_near_the_largest_float():
+    surveyed = survey(session(["x/2", "x - exp(x)"], 1, kind="maps").problem)
+    edges = np.concatenate([-np.geomspace(1e12, 1, 3000), np.linspace(0, 700, 9)])
+    assert assemble(surveyed, whole(edges)).matrix().sum(axis=1) == pytest.approx(1)
+
+
+def test_a_cusp_does_not_fill_the_matrix_without_bound(monkeypatch):
+    monkeypatch.setattr(refine, "_MOST_ENTRIES", 1 << 20)
+    losses = [
+        "1.05*(x + 1.18)^2 + 2.47*relu(x + 0.85)^2 - 0.28*x*sin(x)",
+        "0.79*(x - 1.65)^2 + 0.78*sqrt(abs(x + 0.16))",
+        "0.9*(x - 1.3)^2",
+    ]
+    surveyed = survey(session(losses, 0.3).problem)
+    found = finished(refine.to_goal(Region(surveyed, surveyed.traps[0]), refine.Goal(1e-9)))
+    assert 1 << 18 < found[0].level.entries < 3 << 19
 
 
 def test_what_leaves_an_open_grid_is_counted():
